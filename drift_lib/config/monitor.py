@@ -1,0 +1,152 @@
+"""A monitor file's keys."""
+
+from datetime import timedelta
+from itertools import pairwise
+from typing import Literal, Self
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from pydantic import Field, field_validator, model_validator
+
+from drift_lib.config.alerts import Alerts, Event, Holidays
+from drift_lib.config.base import Dates, Duration, Names, Secret, Section, When
+from drift_lib.config.model import LabelsConfig, ModelConfig
+from drift_lib.config.notify import Channel
+from drift_lib.config.source import Ready, SourceConfig
+from drift_lib.model import LAYERS, Layer
+from drift_lib.windows import Calendar, Unit
+
+MAX_EDGES = 100
+
+
+class ReferenceConfig(Section):
+    first: When | None = Field(None, alias="from")
+    last: When | None = Field(None, alias="to")
+    source: SourceConfig | None = None
+    """Such as the training file. It needs no timestamp."""
+    exclude: tuple[Dates, ...] = ()
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if (self.first is None) != (self.last is None) or not (self.first or self.source):
+            raise ValueError("give `from` and `to`, or a `source`")
+        return self
+
+
+class Rule(Section):
+    min: float | None = None
+    max: float | None = None
+    values: tuple[bool | str, ...] | None = None
+    required: bool = False
+    unique: bool = False
+    mostly: float = Field(1, gt=0, le=1)
+    """The share of rows that must keep each of the rules."""
+
+
+class MonitorConfig(Section):
+    name: str = Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,99}$")
+    source: SourceConfig
+    timestamp: str
+    reference: ReferenceConfig
+    id: Names = ()
+    """Joins labels, and counts repeats."""
+    window: Unit = "day"
+    timezone: str = "UTC"
+    """Cuts the windows, and is the zone of naive timestamps."""
+    delay: Duration = timedelta()
+    """How long after a window closes its data is complete."""
+    ready: Ready | None = None
+    lookback: int = Field(0, ge=0, le=1000)
+    """Each run profiles again those of this many earlier windows whose source has changed."""
+    engine: Literal["local", "spark"] = "local"
+    features: Names | None = None
+    """Default: every column that has no other role."""
+    categorical: Names = ()
+    bins: dict[str, tuple[float, ...]] = {}
+    """Default: quantiles of the reference."""
+    smoothing: float = Field(0.5, ge=0)
+    """Rows added to every bin for KL and PSI, when a bin is empty on one side."""
+    segments: Names = ()
+    layers: tuple[Layer, ...] | None = Field(None, min_length=1)
+    """Default: all that the file allows."""
+    contract: dict[str, Rule] = {}
+    suite: str | None = None
+    """A Great Expectations suite, as a JSON file."""
+    model: ModelConfig | None = None
+    labels: LabelsConfig | None = None
+    alerts: Alerts = Field(default_factory=Alerts)
+    holidays: Holidays | None = None
+    events: tuple[Event, ...] = ()
+    seasonal: Literal["yearly"] | None = None
+    redact: Names = ()
+    """Columns whose values and bin edges are never shown."""
+    notify: tuple[Channel, ...] = ()
+    important: Names = ()
+    """Features whose drift is never held for a channel's hours."""
+    owner: str | None = None
+    runbook: str | None = None
+    heartbeat: Secret | None = Field(None, repr=False, exclude=True)
+    """A URL that is fetched after every run, for a service that notices when runs stop."""
+
+    @field_validator("timezone")
+    @classmethod
+    def _known_zone(cls, name: str) -> str:
+        try:
+            ZoneInfo(name)
+        except (ZoneInfoNotFoundError, ValueError, OSError):
+            raise ValueError(f"{name!r} is not a time zone; write one such as Europe/Lisbon") from None
+        return name
+
+    @field_validator("bins")
+    @classmethod
+    def _rising(cls, bins: dict[str, tuple[float, ...]]) -> dict[str, tuple[float, ...]]:
+        for name, edges in bins.items():
+            if not 2 <= len(edges) <= MAX_EDGES or not all(low < high for low, high in pairwise(edges)):
+                raise ValueError(f"the edges of {name!r} must be 2 to {MAX_EDGES} numbers that rise")
+        return bins
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        problems = []
+        if self.labels and not self.model:
+            problems.append("`labels` needs `model`")
+        if self.labels and self.labels.source and not self.join_keys:
+            problems.append("labels from another source need `id` or `labels.join_on`")
+        for layer in set(self.layers or ()) - set(self._possible_layers):
+            problems.append(f"the {layer} layer needs `{'model' if layer == 'prediction' else 'labels'}`")
+        for name in set(self.redact) & {*self.segments, self.version_column}:
+            problems.append(f"{name!r} cannot be redacted, since findings are named after its values")
+        for name in set(self.bins) & set(self.categorical):
+            problems.append(f"{name!r} cannot have `bins` and be `categorical`")
+        if problems:
+            raise ValueError("; ".join(problems))
+        return self
+
+    @property
+    def calendar(self) -> Calendar:
+        return Calendar(self.window, self.timezone)
+
+    @property
+    def _possible_layers(self) -> tuple[Layer, ...]:
+        return LAYERS[: 3 + bool(self.model) + bool(self.model and self.labels)]
+
+    @property
+    def active_layers(self) -> tuple[Layer, ...]:
+        return tuple(layer for layer in self._possible_layers if not self.layers or layer in self.layers)
+
+    @property
+    def join_keys(self) -> tuple[str, ...]:
+        return (self.labels.join_on if self.labels else ()) or self.id
+
+    @property
+    def version_column(self) -> str | None:
+        return self.model.version if self.model else None
+
+    @property
+    def roles(self) -> set[str]:
+        """The columns that are not features unless they are named as such."""
+        names = {self.timestamp, *self.id, *self.join_keys, self.source.updated_at}
+        if self.model:
+            names |= {*self.model.outputs, self.model.version, self.model.threshold_column}
+        if self.labels:
+            names |= {self.labels.column, self.labels.arrived, self.labels.weight, *self.labels.conditions}
+        return {name for name in names if name}

@@ -1,0 +1,48 @@
+"""Where rows come from, and when a window of them is complete."""
+
+from datetime import timedelta
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from drift_lib.config.base import Duration, Secret, Section
+
+
+class SourceConfig(Section):
+    path: str | None = None
+    """A file, folder or glob, relative to the monitor file, or an object store's address."""
+    url: Secret | None = Field(None, repr=False, exclude=True)
+    """A SQLAlchemy URL."""
+    connection: str | None = None
+    """An Airflow connection, in place of `url`."""
+    table: str | None = None
+    query: str | None = None
+    sample: float | None = Field(None, gt=0, le=1)
+    """Read only this stable share of the rows."""
+    updated_at: str | None = None
+    """A column that tells when a row last changed, for `lookback`."""
+
+    @model_validator(mode="after")
+    def _one_place(self) -> Self:
+        if not (self.path or self.table or self.query):
+            raise ValueError("give `path`, or a database with `table` or `query`")
+        if sum(map(bool, (self.path, self.table, self.query))) > 1:
+            raise ValueError("give only one of `path`, `table` and `query`")
+        return self
+
+
+class Ready(Section):
+    asset: str | None = None
+    """An Airflow asset that is updated when a window is complete."""
+    sql: str | None = None
+    """A query on the source's database, with :start and :end, whose first value is true once it is complete."""
+    marker: str | None = None
+    """A file that exists once it is complete, with strftime codes for the window's start."""
+    timeout: Duration = timedelta(hours=6)
+    """How long past `delay` to wait before the lateness is reported."""
+
+    @model_validator(mode="after")
+    def _one_sign(self) -> Self:
+        if sum(map(bool, (self.asset, self.sql, self.marker))) != 1:
+            raise ValueError("give one of `asset`, `sql` and `marker`")
+        return self
