@@ -51,7 +51,7 @@ Names = Annotated[
     BeforeValidator(lambda value: [value] if isinstance(value, str | int) else value),
     WithJsonSchema({"type": ["string", "array"], "items": {"type": ["string", "integer"]}}),
 ]
-Secret = Annotated[str, Field(repr=False, exclude=True)]  # keeps its `${NAME}` until it is used, and is never stored
+Secret = str  # keeps its `${NAME}` until it is used; its field is left out of `repr` and of stored settings
 
 
 class Dates(Section):

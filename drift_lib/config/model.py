@@ -80,7 +80,7 @@ class LabelsConfig(Section):
     """The rows that can get a label: a column that is true for them, or columns and their values."""
     weight: str | None = None
     """A column of either source with each labelled row's weight, for sampled reviews."""
-    window: Literal["hour", "day", "week", "month"] | None = Field(None)
+    window: Literal["hour", "day", "week", "month"] | None = None
     """Pool windows to this unit before judging. Default: as far as it takes."""
 
     @property
