@@ -1,9 +1,9 @@
 """Where rows come from, and when a window of them is complete."""
 
 from datetime import timedelta
-from typing import Self
+from typing import Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from drift_lib.config.base import Duration, Secret, Section
 
@@ -21,6 +21,27 @@ class SourceConfig(Section):
     """Read only this stable share of the rows."""
     updated_at: str | None = None
     """A column that tells when a row last changed, for `lookback`."""
+    time_format: str | None = None
+    """How timestamps are spelled, in strptime codes such as %d/%m/%Y. Default: recognised from the values."""
+    format: Literal["parquet", "csv", "tsv", "jsonl"] | None = None
+    """Default: by the file's extension."""
+    delimiter: str | None = Field(None, min_length=1, max_length=1)
+    """CSV: what separates the cells. Default: whichever of comma, semicolon, tab and bar fits."""
+    decimal: Literal[".", ","] | None = None
+    """CSV: the decimal mark. Default: the one that the numbers show."""
+    encoding: str = "utf-8"
+    """CSV: such as cp1252 or utf-16."""
+    skip_rows: int | None = Field(None, ge=0, le=1000)
+    """CSV: the number of lines above the header. Default: titles and empty lines are passed over."""
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, name: str) -> str:
+        try:
+            "".encode(name)
+        except LookupError:
+            raise ValueError(f"{name!r} is not an encoding; write one such as utf-8, cp1252 or utf-16") from None
+        return name
 
     @model_validator(mode="after")
     def _one_place(self) -> Self:
@@ -28,6 +49,10 @@ class SourceConfig(Section):
             raise ValueError("give `path`, or a database with `table` or `query`")
         if sum(map(bool, (self.path, self.table, self.query))) > 1:
             raise ValueError("give only one of `path`, `table` and `query`")
+        if self.path and (self.url or self.connection):
+            raise ValueError("`url` and `connection` go with `table` or `query`, not with `path`")
+        if not self.path and bool(self.url) == bool(self.connection):
+            raise ValueError("a `table` or `query` needs one of `url` and `connection`")
         return self
 
 

@@ -1,0 +1,27 @@
+"""Rows from files, databases and data frames, as Arrow batches."""
+
+from collections.abc import Sequence
+from os import PathLike, fspath
+from typing import Any
+
+from drift_lib.config.source import SourceConfig
+from drift_lib.sources.base import UNDATED, Batch, Clock, Source
+
+__all__ = ["UNDATED", "Batch", "Clock", "Source", "open_source"]
+
+
+def open_source(what: Any, clock: Clock | None = None, key: Sequence[str] = ()) -> Source:
+    """The rows of a `SourceConfig`, a path or a data frame. `key` names the id columns, by which a sample is drawn."""
+    if isinstance(what, str | PathLike):
+        what = SourceConfig(path=fspath(what) or ".")
+    if not isinstance(what, SourceConfig):
+        from drift_lib.sources.frames import FrameSource
+
+        return FrameSource(what, clock, key)
+    if what.path:
+        from drift_lib.sources.files import FileSource
+
+        return FileSource(what, clock, key)
+    from drift_lib.sources.sql import SqlSource
+
+    return SqlSource(what, clock, key)

@@ -1,0 +1,46 @@
+"""Python values of any mixture of types, as an Arrow column."""
+
+import json
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from decimal import Decimal
+from typing import Any
+
+import pyarrow as pa
+
+_PLAIN = {bool: pa.bool_(), int: pa.int64(), float: pa.float64(), str: pa.string()}
+_EXACT_FLOATS = 2**53
+
+
+def column_of(cells: Sequence[Any]) -> pa.Array:
+    """The cells' own type where they share one that loses nothing, and else text."""
+    kinds = set(map(type, cells)) - {type(None)}
+    try:
+        if not kinds:
+            return pa.nulls(len(cells))
+        if len(kinds) == 1 and kinds <= _PLAIN.keys():
+            return pa.array(cells, _PLAIN[kinds.pop()])
+        if kinds <= {int, float, Decimal}:
+            return _numbers(cells)
+        if all(issubclass(kind, datetime) for kind in kinds):
+            naive = {cell.tzinfo is None for cell in cells if cell is not None}
+            if naive == {False}:
+                return pa.array([cell and cell.astimezone(UTC) for cell in cells], pa.timestamp("us", "UTC"))
+            if naive == {True}:
+                return pa.array(cells, pa.timestamp("us"))
+        elif len(kinds) == 1 and not isinstance((column := pa.array(cells)).type, pa.BaseExtensionType):
+            return column
+    except (pa.ArrowException, OverflowError, TypeError, ValueError):
+        pass
+    if kinds <= {dict, list}:  # not text, which would make it a feature
+        return pa.array([None if cell is None else json.dumps(cell, default=str) for cell in cells], pa.binary())
+    return pa.array([None if cell is None else str(cell).encode(errors="replace") for cell in cells], pa.string())
+
+
+def _numbers(cells: Sequence[Any]) -> pa.Array:
+    floats = [None if cell is None else float(cell) for cell in cells]
+    if any(value and _EXACT_FLOATS <= abs(value) < 1e38 for value in floats):
+        whole = [None if cell is None else int(cell) for cell in cells]
+        if whole == list(cells):  # ids, which floats would round
+            return pa.array(whole, pa.decimal128(38))
+    return pa.array(floats, pa.float64())
