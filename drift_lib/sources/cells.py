@@ -1,12 +1,16 @@
 """Python values of any mixture of types, as an Arrow column."""
 
 import json
+from collections import Counter
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from decimal import Decimal
 from typing import Any
 
 import pyarrow as pa
+
+from drift_lib.model import ColumnType
+from drift_lib.values import column_type
 
 _PLAIN = {bool: pa.bool_(), int: pa.int64(), float: pa.float64(), str: pa.string()}
 _EXACT_FLOATS = 2**53
@@ -35,6 +39,15 @@ def column_of(cells: Sequence[Any]) -> pa.Array:
     if kinds <= {dict, list}:  # not text, which would make it a feature
         return pa.array([None if cell is None else json.dumps(cell, default=str) for cell in cells], pa.binary())
     return pa.array([None if cell is None else str(cell).encode(errors="replace") for cell in cells], pa.string())
+
+
+def usual_type(cells: Sequence[Any]) -> ColumnType | None:
+    """The type of most of the cells that have a value."""
+    kinds = Counter(type(cell) for cell in cells if cell is not None)
+    if not kinds:
+        return None
+    usual = kinds.most_common(1)[0][0]
+    return column_type(column_of([next(cell for cell in cells if type(cell) is usual)]).type)
 
 
 def _numbers(cells: Sequence[Any]) -> pa.Array:

@@ -97,4 +97,4 @@ class FileSource(Scan):
             return JsonPart(file)
         from drift_lib.sources.delimited import DelimitedPart
 
-        return DelimitedPart(file, self.config, self.clock.column if self.clock else None, self.key)
+        return DelimitedPart(file, self.config)

@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import PurePath
 from typing import Any
@@ -32,7 +32,7 @@ _LIKELY_FORMATS = {".txt": "csv", ".dat": "csv", ".json": "jsonl", "": "parquet"
 
 @dataclass(frozen=True)
 class File:
-    system: Any
+    system: Any = field(compare=False)
     path: str
     size: int
     modified: int | None
