@@ -23,7 +23,7 @@ def column_of(cells: Sequence[Any]) -> pa.Array:
         if not kinds:
             return pa.nulls(len(cells))
         if len(kinds) == 1 and kinds <= _PLAIN.keys():
-            return pa.array(cells, _PLAIN[kinds.pop()])
+            return pa.array(cells, _PLAIN[next(iter(kinds))])
         if kinds <= {int, float, Decimal}:
             return _numbers(cells)
         if all(issubclass(kind, datetime) for kind in kinds):

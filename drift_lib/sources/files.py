@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from hashlib import sha256
+from zlib import crc32
 
 import numpy as np
 import pyarrow as pa
@@ -20,10 +21,12 @@ from drift_lib.values import from_numpy, from_texts
 _DESCRIBED_BY = 50  # files, spread over the folder, that `columns` looks at
 
 
-class Partitioned:
+class FolderPart:
     """A file with the values of its key=value folders as further columns."""
 
-    def __init__(self, part: Part, values: dict[str, str | None]) -> None:
+    def __init__(self, part: Part, inside: str) -> None:
+        values = partition_values(inside)
+        self.first = crc32(inside.encode()) << 30  # so that a sample does not take the same rows of every file
         self.part, self.label, self.typed = part, part.label, part.typed
         held = match(values, part.names)
         self.values = {key: value for key, value in values.items() if key not in held}
@@ -36,7 +39,7 @@ class Partitioned:
         for first, chunk in self.part.read([name for name in columns if name not in self.values], span):
             rows = chunk.num_rows
             found = {name: self._column(name, rows) if name in self.values else chunk.column(name) for name in columns}
-            yield first, assemble(found, rows)
+            yield self.first + first, assemble(found, rows)
 
     def _column(self, name: str, rows: int) -> pa.Array:
         value = self.values[name]
@@ -84,9 +87,9 @@ class FileSource(Scan):
 
     def _opened(self, files: Iterable[File]) -> Iterator[Part]:
         for file in files:
-            part, values = self._open(file), partition_values(file.inside)
+            part = self._open(file)
             if part.names:
-                yield Partitioned(part, values) if values else part
+                yield FolderPart(part, file.inside)
 
     def _open(self, file: File) -> Part:
         if file.format == "parquet":

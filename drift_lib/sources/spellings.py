@@ -36,6 +36,10 @@ _TIME = (
 _STRAYS = 0.001  # the share of values that may contradict the others' order of day and month
 
 
+class UnsettledOrder(UserError):
+    """The values do not tell whether the day or the month comes first."""
+
+
 def civil(year: np.ndarray, month: np.ndarray, day: np.ndarray, *clock: np.ndarray) -> np.ndarray:
     """Microseconds since 1970 of a date with hour, minute and second; UNDATED where there is no such time."""
     hour, minute, second = clock
@@ -78,12 +82,12 @@ def day_first(column: Iterable[pa.Array]) -> bool:
         if example is None and len(open_to_doubt := np.flatnonzero((first != second) & (first <= 12) & (second <= 12))):
             example = text[int(open_to_doubt[0])].as_py()
     if min(days_first, months_first) > _STRAYS * max(days_first, months_first):
-        raise UserError(
+        raise UnsettledOrder(
             "Some timestamps have the day first and others the month. Write them one way, or say which is right "
             'with `time_format: "%d/%m/%Y"` or "%m/%d/%Y" under `source`.'
         )
     if example and not days_first and not months_first:
-        raise UserError(
+        raise UnsettledOrder(
             f"The timestamp {example!r} could have the day or the month first, and no other value tells which. "
             'Give the format under `source`: `time_format: "%d/%m/%Y"` or "%m/%d/%Y".'
         )

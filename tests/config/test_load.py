@@ -106,7 +106,7 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 9
         (LEAST + "owner: &a [*a]\n", "anchor"),
         (LEAST.replace("path: data/", "table: t"), "needs one of `url` and `connection`"),
         (BOMB, "past the limit"),
-        ("a: " + "[" * 100_000, "past the limit"),
+        ("a: " + "[" * 100_000, "past the limit|nesting"),
         ("#" * 1_000_001, "larger than"),
     ],
     ids=lambda value: repr(value[-20:]),

@@ -62,7 +62,7 @@ def in_files(kind, folder):
         path = folder / "part-*"
     elif kind == "hive":
         table = pa.Table.from_pandas(FRAME.assign(dt=MOMENTS.strftime("%Y-%m-%d")))
-        pq.write_to_dataset(table, path, partition_cols=["dt", "country"])
+        pq.write_to_dataset(table, path, partition_cols=["dt", "country"], basename_template="{i}.parquet")
         (path / "_SUCCESS").touch()
     elif kind == "csv.zip":
         with zipfile.ZipFile(path, "w") as archive:

@@ -156,7 +156,7 @@ def test_a_delta_table_is_not_read_as_its_files(tmp_path):
 
 def test_parquet_and_csv_import_no_heavy_library(tmp_path):
     write(tmp_path / "kind=a" / "a.parquet", ts=DAYS, text=list(map(str, DAYS)))
-    (tmp_path / "b.csv").write_text("ts;text\n13/01/2025;1,5\n10/01/2025;2\n")
+    (tmp_path / "b.csv").write_text("ts;text\n13/01/2025;1,5\n10/01/2025 12:00;2\n")
     script = f"""
 import sys
 from drift_lib.sources import Clock, open_source
