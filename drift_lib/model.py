@@ -3,7 +3,9 @@
 A window is known by its start, and every other moment by the same measure: whole seconds since 1970, in UTC.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any, Literal, NamedTuple, get_args
 
 Layer = Literal["schema", "univariate", "multivariate", "prediction", "performance"]
@@ -16,6 +18,7 @@ STATUSES: tuple[Status, ...] = get_args(Status)  # from least to most severe
 
 ROW_COUNT, MODEL, ALL = "row_count", "model", "all"  # the subjects that are not columns
 MIN_ROWS = 20  # a window or segment with fewer rows gets no verdict on drift
+MOST_EDGES = 100
 
 
 class Span(NamedTuple):
@@ -26,7 +29,7 @@ class Span(NamedTuple):
 
 
 class Measurement(NamedTuple):
-    """One number from a layer. The judge weighs those that carry `rows` or `error`; the rest keep their status."""
+    """One number from a layer. The judge weighs those that carry `rows`; the rest keep the status they come with."""
 
     subject: str
     segment: str | None
@@ -34,9 +37,9 @@ class Measurement(NamedTuple):
     unit: str
     value: float | None
     status: Status = "ok"
-    rows: float | None = None  # how many rows a share rests on
-    error: float | None = None  # the standard error of any other value
-    usual: float | None = None  # the reference's own value, where it differs from window to window
+    rows: float | None = None  # how many independent rows it rests on
+    error: float | None = None  # its standard error
+    usual: float | None = None  # the reference's own value; for late labels, at this window's age
     detail: dict[str, Any] | None = None
 
 
@@ -51,6 +54,9 @@ class Finding(NamedTuple):
     value: float | None
     status: Status
     reference_version: int
+    low: float | None = None  # the value's 95% interval
+    high: float | None = None
+    usual: float | None = None
     warning_at: float | None = None
     critical_at: float | None = None
     excess: float | None = None  # how far from usual, as a multiple of the distance to the warning band
@@ -72,6 +78,16 @@ class Trouble(NamedTuple):
 
 
 @dataclass
+class Measured:
+    """What one layer found in one window: measurements by the version of the reference that they were made against."""
+
+    window: int
+    parts: dict[int, list[Measurement]] = field(default_factory=dict)
+    provisional: bool = False  # more rows or labels are still to come
+    error: str | None = None
+
+
+@dataclass
 class Verdict:
     """What the judge says of one layer in one window."""
 
@@ -88,3 +104,10 @@ class Verdict:
 
 def worst(*statuses: Status) -> Status:
     return max(statuses, key=STATUSES.index, default="insufficient")
+
+
+def edges_problem(name: str, edges: Sequence[float]) -> str | None:
+    """What is wrong with the bin edges that a user gave, if anything."""
+    if 2 <= len(edges) <= MOST_EDGES and all(low < high for low, high in pairwise(edges)):
+        return None
+    return f"the edges of {name!r} must be 2 to {MOST_EDGES} numbers that rise"

@@ -56,7 +56,9 @@ def from_numpy(values: np.ndarray) -> pa.Array:
 def from_texts(texts: Sequence[str]) -> pa.Array:
     encoded = [text.encode() for text in texts]
     offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
-    return pa.Array.from_buffers(pa.string(), len(texts), [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))])
+    return pa.Array.from_buffers(
+        pa.string(), len(texts), [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
+    )
 
 
 def numbers(array: pa.Array) -> tuple[np.ndarray, np.ndarray | None]:
@@ -64,10 +66,8 @@ def numbers(array: pa.Array) -> tuple[np.ndarray, np.ndarray | None]:
     if pa.types.is_dictionary(array.type):
         array = array.dictionary_decode()
     kind = column_type(array.type)
-    if pa.types.is_decimal(array.type) or pa.types.is_float32(array.type):
-        # By way of their digits: widened directly, a stored 0.1 would not equal the 0.1 of any other format.
-        distinct = array.dictionary_encode()
-        array = distinct.dictionary.cast(pa.string()).cast(pa.float64()).take(distinct.indices)
+    if pa.types.is_decimal(array.type):
+        array = array.cast(pa.string()).cast(pa.float64())  # Arrow's direct cast does not give the nearest float
     if kind in ("number", "boolean"):
         return to_numpy(array, np.float64, np.nan), None
     if kind != "text":

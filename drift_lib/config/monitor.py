@@ -1,7 +1,6 @@
 """A monitor file's keys."""
 
 from datetime import timedelta
-from itertools import pairwise
 from typing import Literal, Self
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
@@ -12,10 +11,8 @@ from drift_lib.config.base import Dates, Duration, Names, Secret, Section, When
 from drift_lib.config.model import LabelsConfig, ModelConfig
 from drift_lib.config.notify import Channel
 from drift_lib.config.source import Ready, SourceConfig
-from drift_lib.model import LAYERS, Layer
+from drift_lib.model import LAYERS, Layer, edges_problem
 from drift_lib.windows import Calendar, Unit
-
-MAX_EDGES = 100
 
 
 class ReferenceConfig(Section):
@@ -100,8 +97,8 @@ class MonitorConfig(Section):
     @classmethod
     def _rising(cls, bins: dict[str, tuple[float, ...]]) -> dict[str, tuple[float, ...]]:
         for name, edges in bins.items():
-            if not 2 <= len(edges) <= MAX_EDGES or not all(low < high for low, high in pairwise(edges)):
-                raise ValueError(f"the edges of {name!r} must be 2 to {MAX_EDGES} numbers that rise")
+            if problem := edges_problem(name, edges):
+                raise ValueError(problem)
         return bins
 
     @model_validator(mode="after")
