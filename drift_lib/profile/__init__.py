@@ -1,0 +1,1 @@
+"""Rows become profiles: mergeable counts on bins that a reference has frozen."""
