@@ -1,0 +1,1 @@
+"""Late labels: joining them to rows, and what the reference says they should show at each age."""

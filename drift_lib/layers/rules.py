@@ -1,0 +1,80 @@
+"""Hard rules: the monitor's `contract`, and the Great Expectations suite that the user brings."""
+
+import json
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from drift_lib import values
+from drift_lib.config import MonitorConfig
+from drift_lib.errors import UserError
+from drift_lib.layers import expectations
+from drift_lib.model import ALL, Status
+
+Form = Literal["number", "text", "present"]
+Scope = Literal["row", "unique", "window"]
+_ACROSS_ROWS = ("increasing", "decreasing", "z_scores", "type")  # expectations on values that look at other rows too
+
+
+@dataclass(frozen=True)
+class Check:
+    subject: str
+    metric: str
+    columns: dict[str, Form]  # what it reads, and as what
+    scope: Scope
+    expectation: Any = None
+    mostly: float = 1
+    severity: Status = "critical"
+
+
+def checks(config: MonitorConfig, numeric: set[str], everything: Sequence[str]) -> list[Check]:
+    """`everything` names the source's columns, and `numeric` those that a suite should see as numbers."""
+    found: list[Check] = []
+    for name, rule in config.contract.items():
+        gx = expectations.library().expectations
+        rules: list[tuple[str, Form, Any]] = []
+        if rule.required:
+            rules.append(("required", "present", gx.ExpectColumnValuesToNotBeNull(column=name)))
+        if rule.min is not None:
+            rules.append(("min", "number", gx.ExpectColumnValuesToBeBetween(column=name, min_value=rule.min)))
+        if rule.max is not None:
+            rules.append(("max", "number", gx.ExpectColumnValuesToBeBetween(column=name, max_value=rule.max)))
+        if rule.values is not None:
+            allowed = [values.spelled(value) for value in rule.values]
+            rules.append(("values", "text", gx.ExpectColumnValuesToBeInSet(column=name, value_set=allowed)))
+        found += [Check(name, f"contract_{key}", {name: form}, "row", each, rule.mostly) for key, form, each in rules]
+        if rule.unique:
+            found.append(Check(name, "contract_unique", {name: "text"}, "unique", mostly=rule.mostly))
+    return found + (_suite(Path(config.suite), numeric, everything) if config.suite else [])
+
+
+def _suite(path: Path, numeric: set[str], everything: Sequence[str]) -> list[Check]:
+    gx = expectations.library()
+    from great_expectations.expectations.expectation import ColumnMapExpectation
+
+    try:
+        written = json.loads(path.read_text("utf-8-sig"))["expectations"]
+        suite = gx.ExpectationSuite("suite", expectations=[each | {"id": None} for each in written])
+    except Exception as error:  # GX raises many kinds, with no common base
+        raise UserError(f"{path} is not a Great Expectations 1.x suite in JSON: {error}") from None
+    found, seen = [], Counter[tuple[str, str]]()
+    for each in suite.expectations:
+        kind = each.expectation_type
+        names = [getattr(each, key) for key in ("column", "column_A", "column_B") if getattr(each, key, None)]
+        names = names or list(getattr(each, "column_list", None) or [])
+        subject = names[0] if names and not kind.startswith("expect_table") else ALL
+        plain = isinstance(each, ColumnMapExpectation) and not each.row_condition
+        scope: Scope = "row" if plain and not any(word in kind for word in _ACROSS_ROWS) else "window"
+        if plain and kind == "expect_column_values_to_be_unique":
+            scope = "unique"
+        if getattr(each, "row_condition", None) or "table_column" in kind:
+            names = list(everything)
+        forms: dict[str, Form] = {name: "number" if name in numeric and scope != "unique" else "text" for name in names}
+        seen[subject, kind] += 1
+        metric = kind if seen[subject, kind] == 1 else f"{kind}_{seen[subject, kind]}"
+        severity = getattr(getattr(each, "severity", None), "value", "critical")
+        status: Status = "critical" if severity == "critical" else "warning" if severity == "warning" else "ok"
+        found.append(Check(subject, metric, forms, scope, each, getattr(each, "mostly", 1), status))
+    return found
