@@ -1,0 +1,1 @@
+"""The one judge: a fold over windows in time order, from profiles and measurements to findings and pages."""

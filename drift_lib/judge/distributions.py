@@ -1,0 +1,132 @@
+"""Distributions as cells.
+
+Normal movement lies in a few directions and faults lie elsewhere, so single bins see what the JSD in total does not.
+A column's cells are each bin's share; for numbers also the shares above each edge, the mean rank and the spread;
+and the distance to the reference, for changes that are spread thinly over many bins.
+"""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from drift_lib.judge.checks import Checks, History, Observed, Rule, angle, by_cell, nudge
+from drift_lib.model import MIN_ROWS
+from drift_lib.profile.bins import FIRST_ORDERED, NumberBins
+from drift_lib.profile.reference import Reference
+from drift_lib.stats import normal
+
+BIN, ABOVE_EDGE, LOCATION, SPREAD, DISTANCE = range(5)
+_WEIGHTS = {BIN: 1.0, ABOVE_EDGE: 0.5, LOCATION: 12.0, SPREAD: 5.0, DISTANCE: 1.0}
+
+
+class Distributions:
+    """Some of a reference's columns, whole and by segment. Lines of counts are as in `Profile.counts`."""
+
+    def __init__(self, reference: Reference, names: Sequence[str]) -> None:
+        self.reference, self.names = reference, list(names)
+        layout = reference.layout
+        self.segments: list[str | None] = [None, *layout.segment_names]
+        self.taken = np.concatenate([np.arange(layout.coarse[name].start, layout.coarse[name].stop) for name in names])
+        self.counts = reference.counts[:, self.taken]
+        self.sizes = np.array([len(layout.bins[name].labels) for name in names])
+        self.firsts = np.cumsum(self.sizes) - self.sizes
+        self.column = np.repeat(np.arange(len(names)), self.sizes)
+        self._scores = np.zeros((2, len(self.taken)))
+        self._ordered = np.zeros(len(self.taken))
+        edges: list[int] = []
+        for name, first, size in zip(names, self.firsts, self.sizes, strict=True):
+            ordered = slice(first + FIRST_ORDERED, first + size)
+            counts = self.counts[0, ordered]
+            if isinstance(layout.bins[name], NumberBins) and (counts > 0).sum() > 2:
+                self._ordered[ordered], self._scores[:, ordered] = 1, _contrasts(counts)
+                edges += range(ordered.start + 2, ordered.stop - 1)
+        self._edges = np.array(edges, int)
+        self._angles = angle(self.counts / np.maximum(self.rows(self.counts), 1)[:, self.column])
+
+        # `_raw` gives every kind of cell for every segment. These pick the ones in use, in the order of the checks.
+        each = np.arange(len(names))
+        kinds = np.repeat(range(5), [len(self.column), len(edges), *[len(names)] * 3])
+        columns = np.concatenate([self.column, self.column[self._edges], each, each, each])
+        ranked = np.add.reduceat(self._ordered, self.firsts)[columns] > 0
+        useful = ranked | (kinds == BIN) | (kinds == DISTANCE)
+        order = np.lexsort([np.arange(len(kinds)), columns])
+        mine = np.split(order[useful[order]], np.cumsum(np.bincount(columns[useful]))[:-1])
+        owners = [None, *(name for name, values in layout.segments.items() for _ in values)]
+        self.pairs = [(c, s) for c, name in enumerate(names) for s, owner in enumerate(owners) if owner != name]
+        picked = [mine[c][(kinds[mine[c]] != ABOVE_EDGE) | (s == 0)] + s * len(kinds) for c, s in self.pairs]
+        self._picked, self._width = np.concatenate(picked), len(kinds)
+        self._kinds, self._sizes = kinds[self._picked % len(kinds)], np.array([len(cells) for cells in picked])
+
+    def checks(self) -> Checks:
+        kinds = by_cell(Rule(weight=weight, direction=kind == DISTANCE) for kind, weight in _WEIGHTS.items())
+        rule = Rule(*(np.take(field, self._kinds) for field in kinds))
+        # The whole has half of the budget, and its segments share the rest.
+        rule.weight[self._picked >= self._width] /= max(len(self.segments) - 1, 1)  # type: ignore[index]
+        keys = [f"{self.reference.keys[self.names[c]]} {self.names[c]} {self._segment(s)}" for c, s in self.pairs]
+        start = self.observe(self.counts)
+        return Checks(keys, self._sizes, rule, start.value, start.variance, self._history)
+
+    def rows(self, counts: np.ndarray) -> np.ndarray:
+        return np.add.reduceat(counts, self.firsts, axis=-1)
+
+    def observe(self, counts: np.ndarray) -> Observed:
+        """`counts` has the segments and this object's bins on its last two axes."""
+        rows = self.rows(counts)
+        rows = np.where(rows >= MIN_ROWS, rows, np.nan)
+        running = np.cumsum(counts, axis=-1)
+        above = running[..., (self.firsts + self.sizes - 1)[self.column[self._edges]]] - running[..., self._edges - 1]
+        base = rows[..., np.concatenate([self.column, self.column[self._edges]])]
+        shares = np.concatenate([counts, above], axis=-1) / base
+        angles = angle(shares)
+
+        numbers = self.rows(counts * self._ordered)
+        numbers = np.where(numbers >= MIN_ROWS, numbers, np.nan)
+        means = [self.rows(counts * scores) / numbers for scores in self._scores]
+        squares = [self.rows(counts * scores**2) / numbers for scores in self._scores]
+        scatter = [np.maximum(square - mean**2, 1) / numbers for mean, square in zip(means, squares, strict=True)]
+
+        # Near the reference this is the root of 8 ln 2 times the JSD, less what sampling gives.
+        gaps = self.rows((angles[..., : len(self.column)] - self._angles) ** 2)
+        freedom = self.rows((self.counts > 0) | (counts > 0))
+        distance = np.sqrt(np.maximum(gaps - 1.3 * freedom / rows, 0))
+
+        parts = (
+            [angles, *means, distance],
+            [1 / base, *scatter, np.sqrt(2 * freedom) / rows],
+            [nudge(shares, base), *means, distance],
+        )
+        return Observed(
+            *(np.concatenate(part, -1).reshape(*counts.shape[:-2], -1)[..., self._picked] for part in parts)
+        )
+
+    def bins_of(self, cells: np.ndarray) -> np.ndarray:
+        """The cells that are bins, laid out as counts are. NaN where a segment does not check a column."""
+        spread = np.full(len(self.segments) * self._width, np.nan)
+        spread[self._picked] = cells
+        return spread.reshape(len(self.segments), -1)[:, : len(self.column)]
+
+    def _segment(self, place: int) -> str | None:
+        return self.reference.segment(self.segments[place])
+
+    def _history(self, wanted: np.ndarray) -> Iterator[History]:
+        columns = np.array([column for column, _ in self.pairs])
+        cells = np.repeat(columns, self._sizes)
+        for place in np.unique(columns[wanted]):
+            column = self.reference.columns[self.names[place]]
+            if len(column.windows):
+                counts = np.stack([column.whole, *(column.segment_history[s] for s in self.segments[1:] if s)], 1)
+                observed = Distributions(self.reference, [self.names[place]]).observe(counts)
+                mine = np.flatnonzero(cells == place)
+                needed = np.repeat(wanted, self._sizes)[mine]
+                yield History(mine[needed], column.windows, Observed(*(part[:, needed] for part in observed)))
+
+
+def _contrasts(counts: np.ndarray) -> np.ndarray:
+    """Scores for ordered bins whose means follow location and spread. In the reference they are standardized."""
+    shares, scores = counts / counts.sum(), normal.bin_scores(counts)
+    found: list[np.ndarray] = []
+    for line in (scores, scores**2):
+        line = line - shares @ line
+        line = line - sum((shares @ (line * other) * other for other in found), np.zeros(1))
+        found.append(line / max(np.sqrt(shares @ line**2), 0.05))
+    return np.array(found)

@@ -1,0 +1,153 @@
+"""What the judge has learned of some checks, and how it learns from one more window."""
+
+from dataclasses import dataclass, fields
+
+import numpy as np
+
+from drift_lib.judge import seasons
+from drift_lib.judge.checks import Checks
+from drift_lib.packing import stored
+
+LEVEL_GAIN, QUICK_GAIN = 0.15, 0.45
+REMEMBERED = 80  # windows, for a cell's movement
+TRUSTED = 28  # windows after which nothing is assumed any more
+CLIP = 3.0  # standard deviations: no window teaches more than this
+
+
+@stored
+@dataclass(eq=False)
+class Cells:
+    """Arrays with the cells along their last axis. Levels have the weekly pattern taken out."""
+
+    level: np.ndarray  # of the recent windows
+    quick: np.ndarray  # of the last few; its gap to `level` shows a trend
+    anchor: np.ndarray  # of the reference
+    anchor_movement: np.ndarray  # the variance about it, less sampling
+    movement: np.ndarray  # the variance about `level`, less sampling
+    carry: np.ndarray  # how much of one window's surprise the next one shares
+    surprise: np.ndarray  # the last one, in standard deviations
+    count: np.ndarray  # windows learned from
+    season: np.ndarray  # a line for each slot of the week
+    centre: np.ndarray  # their mean
+    visits: np.ndarray
+    year: np.ndarray  # a line for each of the last weeks, if the monitor is seasonal
+    waiting: np.ndarray  # value, variance and slot of the windows that may yet prove to be a fault's first
+    rises: np.ndarray  # a bit for each of the last windows that was past the band
+    falls: np.ndarray
+    unsettled: np.ndarray  # variance of a level that has just jumped
+    home: np.ndarray  # during a fault: the level before it,
+    previous: np.ndarray  # the level before the last jump,
+    signature: np.ndarray  # and how its first and its latest jump differ from home
+
+
+@stored
+@dataclass(eq=False)
+class Counters:
+    """Arrays by check."""
+
+    fault: np.ndarray
+    calm: np.ndarray  # windows in a row without the fault
+    slow: np.ndarray  # slow drift has become large
+    pressure: np.ndarray  # windows that speak for changing `slow`
+    idle: np.ndarray  # windows in a row with too little to see
+
+
+@stored
+@dataclass(eq=False)
+class Memory:
+    name: str
+    keys: list[str]
+    sizes: np.ndarray
+    cells: Cells
+    counters: Counters
+    week: int = 0  # the latest in `cells.year`
+    early: bool = False  # for windows within the reference or before it, which must not teach a second time
+
+    @staticmethod
+    def blank(name: str, checks: Checks, slots: int, lag: int, yearly: bool) -> "Memory":
+        size = len(checks.owner)
+        lines = {"season": (slots,), "visits": (slots,), "waiting": (lag, 3), "signature": (2,)}
+        lines["year"] = (seasons.WEEKS_KEPT * yearly,)
+        arrays = {field.name: np.zeros((*lines.get(field.name, ()), size)) for field in fields(Cells)}
+        for unknown in ("year", "waiting", "home", "previous"):
+            arrays[unknown][...] = np.nan
+        arrays |= {key: checks.start.copy() for key in ("level", "quick", "anchor")}
+        arrays |= {key: arrays[key].astype(np.uint8) for key in ("rises", "falls", "visits")}
+        arrays["unsettled"] = np.nan_to_num(checks.start_variance)
+        arrays["anchor_movement"] = checks.rule.prior**2 + arrays["unsettled"]
+        counters = Counters(*(np.zeros(len(checks.keys), kind) for kind in (bool, int, bool, int, int)))
+        return Memory(name, list(checks.keys), checks.sizes, Cells(**arrays), counters)
+
+    def inherit(self, other: "Memory", wanted: np.ndarray) -> np.ndarray:
+        """Take over what `other` knows of the wanted checks, and tell which are still wanted."""
+        known = {key: place for place, key in enumerate(other.keys)}
+        mine = np.array([place for place in np.flatnonzero(wanted) if self.keys[place] in known], int)
+        theirs = np.array([known[self.keys[place]] for place in mine], int)
+        target, source = _cells_of(self.sizes, mine), _cells_of(other.sizes, theirs)
+        for holder, to, start in (("cells", target, source), ("counters", mine, theirs)):
+            for field in fields(getattr(self, holder)):
+                new, old = (getattr(getattr(memory, holder), field.name) for memory in (self, other))
+                if new.shape[:-1] == old.shape[:-1]:  # else a setting has changed what it holds
+                    new[..., to] = old[..., start]
+        self.week = max(self.week, other.week)
+        return wanted & ~np.isin(np.arange(len(wanted)), mine)
+
+
+def _cells_of(sizes: np.ndarray, checks: np.ndarray) -> np.ndarray:
+    own = sizes[checks]
+    return np.repeat((np.cumsum(sizes) - sizes)[checks] - (np.cumsum(own) - own), own) + np.arange(own.sum())
+
+
+def movement(learned: np.ndarray, count: np.ndarray, prior: np.ndarray | float) -> np.ndarray:
+    """The variance between windows, leaning on the prior while history is short."""
+    assumed = 4 * np.maximum(1 - count / TRUSTED, 0)
+    return (np.maximum(learned, 0) * count + prior**2 * assumed) / (count + assumed)
+
+
+def teach(cells: Cells, lesson: np.ndarray, spread: np.ndarray) -> None:
+    """Learn from a window that has waited long enough. `lesson` is a line of `Cells.waiting`."""
+    taught = np.flatnonzero(~np.isnan(lesson[0]))
+    where = slice(None) if len(taught) == len(spread) else taught
+    value, variance, slot = lesson[:, where]
+    place = (slot.astype(int), taught)
+    spread, count, visits = spread[where], cells.count[where], cells.visits[place]
+    slots = len(cells.season)
+    # The first visits to a slot may be far off, and that is the slot's to learn, not the cell's.
+    new = (visits < 2) & (slots > 1) & (count > 0)
+    limit = CLIP * spread * (1 + 2 * new)
+    level = value - cells.season[place] + cells.centre[where]
+    miss = np.clip(level - cells.level[where], -limit, limit)
+    level = cells.level[where] + miss
+
+    if slots > 1:
+        step = miss / (np.minimum(visits, 14) + 1.3) * (count > 0)
+        cells.season[place] += step
+        cells.visits[place] = np.minimum(visits, 254) + 1
+        cells.centre[where] += step / slots
+        for name in ("level", "quick", "home", "previous"):  # so that the other slots' expectations stand
+            getattr(cells, name)[where] += step / slots
+        level -= step * new
+    cells.level[where] += np.maximum(LEVEL_GAIN, 1 / (count + 2)) * (level - cells.level[where])
+    cells.quick[where] += QUICK_GAIN * (level - cells.quick[where])
+    cells.unsettled[where] *= 0.7
+
+    gain = 1 / (np.minimum(count, REMEMBERED) + 1)
+    miss = np.clip(miss, -CLIP * spread, CLIP * spread)
+    # A small window's own noise hides the movement, so it tells less of it.
+    usual = np.maximum(cells.movement[where], 0)
+    telling = np.where(count < TRUSTED, 1, np.clip(4 * usual / (usual + variance), 0.25, 1))
+    cells.movement[where] += gain * telling * (miss**2 - variance - cells.movement[where])
+    surprise = miss / spread
+    cells.carry[where] += (surprise * cells.surprise[where] - cells.carry[where]) / REMEMBERED
+    cells.surprise[where] = surprise
+    cells.count[where] += 1
+
+
+def note_year(memory: Memory, window: int, levels: np.ndarray, cells: np.ndarray | slice = slice(None)) -> None:
+    """Keep a running mean of this week, for the same week next year."""
+    year, week = memory.cells.year, seasons.week(window)
+    for passed in range(max(memory.week, week - seasons.WEEKS_KEPT) + 1, week + 1):
+        year[passed % seasons.WEEKS_KEPT, cells] = np.nan
+    memory.week = week
+    was = year[week % seasons.WEEKS_KEPT, cells]
+    year[week % seasons.WEEKS_KEPT, cells] = np.where(np.isnan(was), levels, was + 0.3 * np.nan_to_num(levels - was))
