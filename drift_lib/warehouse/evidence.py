@@ -1,0 +1,97 @@
+"""Stored profiles and measurements: what the judge reads."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import sqlalchemy as sa
+
+from drift_lib.model import Layer, Measured, Measurement
+from drift_lib.packing import pack, unpack
+from drift_lib.profile.profile import WindowProfile
+from drift_lib.warehouse.connection import upsert
+from drift_lib.warehouse.tables import layers, windows
+from drift_lib.windows import now
+
+STALE, MEASURED, JUDGED = "stale", "measured", "judged"
+PAGE = 32  # windows that are read at once
+
+
+def save_profiles(
+    connection: sa.Connection, monitor: int, profiles: Sequence[WindowProfile], stamps: Sequence[str | None]
+) -> None:
+    """Their windows' earlier results stand until the layers and the judge have replaced them."""
+    rows = [
+        {"window_start": each.window, "row_count": each.rows, "late": each.late, "stamp": stamp, "profile": pack(each)}
+        for each, stamp in zip(profiles, stamps, strict=True)
+    ]
+    upsert(connection, windows, [row | {"monitor_id": monitor, "run_at": now()} for row in rows])
+    for some in pages_of([each.window for each in profiles]):
+        theirs = (layers.c.monitor_id == monitor) & layers.c.window_start.in_(some)
+        connection.execute(layers.update().where(theirs).values(state=STALE))
+
+
+def load_profiles(connection: sa.Connection, monitor: int, starts: Sequence[int]) -> dict[int, WindowProfile]:
+    query = sa.select(windows.c.window_start, windows.c.profile).filter_by(monitor_id=monitor)
+    return {
+        start: unpack(content)
+        for some in pages_of(starts)
+        for start, content in connection.execute(query.where(windows.c.window_start.in_(some)))
+        if content is not None
+    }
+
+
+def window_rows(connection: sa.Connection, monitor: int, first: int, last: int) -> dict[int, sa.Row[Any]]:
+    """The row count, lateness and stamp of the stored windows from `first` to `last`."""
+    query = sa.select(windows.c.window_start, windows.c.row_count, windows.c.late, windows.c.stamp, windows.c.run_at)
+    query = query.filter_by(monitor_id=monitor).where(windows.c.window_start.between(first, last))
+    return {row.window_start: row for row in connection.execute(query.order_by(windows.c.window_start))}
+
+
+def latest_windows(connection: sa.Connection, monitor: int, count: int = 1, before: int = 2**62) -> list[int]:
+    """In rising order."""
+    query = sa.select(windows.c.window_start).filter_by(monitor_id=monitor).where(windows.c.window_start < before)
+    return sorted(connection.scalars(query.order_by(windows.c.window_start.desc()).limit(count)))
+
+
+def add_unread_windows(connection: sa.Connection, monitor: int, starts: Sequence[int]) -> None:
+    """So that a window whose source failed still has a status."""
+    known = window_rows(connection, monitor, min(starts), max(starts))
+    blank = {"monitor_id": monitor, "late": False, "run_at": now()}
+    upsert(connection, windows, [blank | {"window_start": start} for start in starts if start not in known])
+
+
+def save_measured(connection: sa.Connection, monitor: int, layer: Layer, found: Sequence[Measured]) -> None:
+    rows = [
+        {
+            "monitor_id": monitor,
+            "layer": layer,
+            "window_start": each.window,
+            "state": MEASURED,
+            "provisional": each.provisional,
+            "error": each.error,
+            "measurements": pack(list(each.parts.items())),
+        }
+        for each in found
+    ]
+    upsert(connection, layers, rows)
+
+
+def layer_windows(connection: sa.Connection, monitor: int, layer: Layer, *conditions: Any, **equal: Any) -> list[int]:
+    query = sa.select(layers.c.window_start).filter_by(monitor_id=monitor, layer=layer, **equal).where(*conditions)
+    return sorted(connection.scalars(query))
+
+
+def replay(
+    connection: sa.Connection, monitor: int, layer: Layer, starts: Sequence[int]
+) -> Iterator[tuple[Measured, WindowProfile | None]]:
+    """Consecutive windows of a layer in order, with their profiles if the judge needs them."""
+    query = layers.select().filter_by(monitor_id=monitor, layer=layer).order_by(layers.c.window_start)
+    for some in pages_of(starts):
+        profiles = load_profiles(connection, monitor, some) if layer in ("univariate", "prediction") else {}
+        for row in connection.execute(query.where(layers.c.window_start.between(some[0], some[-1]))).all():
+            parts = {version: [Measurement(*each) for each in found] for version, found in unpack(row.measurements)}
+            yield Measured(row.window_start, parts, row.provisional, row.error), profiles.get(row.window_start)
+
+
+def pages_of(starts: Sequence[int]) -> Iterator[Sequence[int]]:
+    return (starts[first : first + PAGE] for first in range(0, len(starts), PAGE))

@@ -1,0 +1,170 @@
+"""The tables as they are today. Users query the views, which the migrations define. Times are epoch seconds."""
+
+from typing import Any
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    UniqueConstraint,
+)
+
+metadata = MetaData()
+Json = JSON(none_as_null=True)
+
+
+def _key(name: str, kind: Any) -> Column[Any]:
+    return Column(name, kind, primary_key=True, autoincrement=False)
+
+
+def _needed(name: str, kind: Any) -> Column[Any]:
+    return Column(name, kind, nullable=False)
+
+
+def _serial() -> Column[Any]:
+    return Column("id", Integer, primary_key=True)
+
+
+monitors = Table(
+    "drift_monitors",
+    metadata,
+    _serial(),
+    Column("name", Text, nullable=False, unique=True),
+    _needed("settings", Json),  # of the monitor file, without its secrets
+    Column("path", Text),
+    Column("pruned_until", BigInteger),  # earlier windows keep their verdicts and have no profiles
+)
+
+references = Table(
+    "drift_references",
+    metadata,
+    _key("monitor_id", Integer),
+    _key("version", Integer),
+    Column("model_version", Text),
+    Column("valid_from", BigInteger),
+    Column("valid_until", BigInteger),
+    _needed("retired", Boolean),
+    _needed("created_at", BigInteger),
+    _needed("summary", Json),
+    _needed("content", LargeBinary),
+)
+
+label_baselines = Table(
+    "drift_label_baselines", metadata, _key("monitor_id", Integer), _key("key", Text), _needed("content", LargeBinary)
+)
+
+windows = Table(
+    "drift_windows",
+    metadata,
+    _key("monitor_id", Integer),
+    _key("window_start", BigInteger),
+    Column("row_count", BigInteger),  # null if the source could not be read
+    _needed("late", Boolean),
+    Column("stamp", Text),  # of the source when it was read
+    _needed("run_at", BigInteger),
+    Column("profile", LargeBinary),
+)
+
+layers = Table(
+    "drift_layers",
+    metadata,
+    _key("monitor_id", Integer),
+    _key("layer", Text),
+    _key("window_start", BigInteger),
+    _needed("state", Text),  # stale: of an earlier profile; measured; judged
+    _needed("provisional", Boolean),
+    Column("severity", Integer),  # the verdict's place in model.STATUSES
+    Column("troubles", Json),
+    Column("error", Text),
+    Column("measurements", LargeBinary),
+    Index("drift_layers_by_state", "monitor_id", "layer", "state", "provisional", "window_start"),
+    Index("drift_layers_by_window", "monitor_id", "window_start"),
+)
+
+# What a finding is about is stored once. "" stands for no segment and no baseline, so that they can be in a key.
+series = Table(
+    "drift_series",
+    metadata,
+    _serial(),
+    _needed("monitor_id", Integer),
+    *(_needed(name, Text) for name in ("layer", "subject", "segment", "baseline", "metric", "unit")),
+    UniqueConstraint(
+        "monitor_id", "layer", "subject", "segment", "baseline", "metric", "unit", name="drift_series_key"
+    ),
+)
+
+results = Table(
+    "drift_results",
+    metadata,
+    _key("monitor_id", Integer),
+    _key("layer", Text),
+    _key("window_start", BigInteger),
+    _key("series_id", Integer),
+    Column("value", Double),
+    _needed("status", Text),
+    _needed("reference_version", Integer),
+    *(Column(name, Double) for name in ("low", "high", "usual", "warning_at", "critical_at", "excess")),
+    *(Column(name, Double) for name in ("usual_low", "usual_high", "sampling")),
+    Column("history", Integer),
+    Column("detail", Json),
+    sqlite_with_rowid=False,
+)
+
+pages = Table(
+    "drift_pages",
+    metadata,
+    _key("monitor_id", Integer),
+    _key("layer", Text),
+    _key("window_start", BigInteger),
+    _key("subject", Text),
+    _key("segment", Text),
+    _needed("since", BigInteger),
+)
+
+checkpoints = Table(
+    "drift_checkpoints",
+    metadata,
+    _key("monitor_id", Integer),
+    _key("layer", Text),
+    _key("window_start", BigInteger),  # the judge's state after this window
+    _needed("state", LargeBinary),
+)
+
+verdict_changes = Table(
+    "drift_verdict_changes",
+    metadata,
+    _serial(),
+    _needed("monitor_id", Integer),
+    _needed("window_start", BigInteger),
+    _needed("series_id", Integer),
+    _needed("changed_at", BigInteger),
+    Column("old_status", Text),
+    Column("new_status", Text),
+    Column("old_value", Double),
+    Column("new_value", Double),
+    _needed("reason", Text),
+    Index("drift_verdict_changes_by_window", "monitor_id", "window_start"),
+)
+
+actions = Table(
+    "drift_actions",
+    metadata,
+    _serial(),
+    _needed("monitor_id", Integer),
+    _needed("action", Text),
+    _needed("acted_at", BigInteger),
+    _needed("actor", Text),
+    Column("reason", Text),
+    Column("subject", Text),
+    Column("incident_id", Integer),
+    Column("until", BigInteger),
+    Column("detail", Json),
+)
