@@ -1,0 +1,69 @@
+"""`drift explain`, `backtest` and `prune`."""
+
+from typing import Annotated
+
+import typer
+
+from drift_lib import wording
+from drift_lib.cli.terminal import By, MonitorFile, opened, say, table
+
+
+def explain(
+    monitor: MonitorFile,
+    subject: Annotated[
+        str | None, typer.Argument(help="A column, row_count, model or all. Default: what is raised.")
+    ] = None,
+    window: Annotated[str | None, typer.Option(metavar="DATE", help="Default: the last window.")] = None,
+) -> None:
+    """Show a window's findings with their usual ranges, bands and bins.
+
+    Example: drift explain fraud.yaml amount --window 2025-04-08
+    """
+    with opened(monitor) as opening:
+        found = opening.explain(window, subject)
+    if not found:
+        say(f"The window has no finding on {subject}." if subject else "Nothing is raised in that window.")
+    for layer, finding, bins in sorted(found, key=lambda each: (each.finding.subject, bool(each.finding.segment))):
+        if finding.segment and finding.status in ("ok", "insufficient"):
+            continue
+        say(f"{wording.where(finding.subject, finding.segment)} ({layer}): {' '.join(wording.explanation(finding))}")
+        if shown := bins or (finding.detail or {}).get("bins"):
+            rows = [
+                ("", b["bin"], wording.percent(b["was"]), wording.percent(b["now"]), f"{b['part']:.5f}") for b in shown
+            ]
+            table(["", "bin", finding.baseline or "", "window", "part of JSD (bits)"], rows)
+        elif finding.detail and finding.detail.keys() & {"values", "relied_on"}:
+            say(f"  {wording.change(finding)}")
+
+
+def backtest(monitor: MonitorFile) -> None:
+    """Print the pages that the stored windows would give under the file's present settings. Writes nothing.
+
+    Example: drift backtest fraud.yaml
+    """
+    with opened(monitor) as opening:
+        pages = opening.backtest()
+    label = opening.config.calendar.label
+    if pages:
+        rows = [
+            (label(p.paged), layer, p.subject, p.segment or "", "slow" if p.slow else "sudden") for layer, p in pages
+        ]
+        table(["window", "layer", "subject", "segment", "change"], rows)
+    say(f"{len(pages)} pages in {len({page.paged for _, page in pages})} windows.")
+
+
+def prune(
+    monitor: MonitorFile,
+    before: Annotated[str, typer.Option(metavar="DATE", help="The first day to keep whole.")],
+    by: By = None,
+) -> None:
+    """Drop old windows' profiles and ok findings. Statuses, pages, raised findings and the audit trail stay.
+
+    Example: drift prune fraud.yaml --before 2025-01-01
+    """
+    with opened(monitor) as opening:
+        count = opening.prune(before, by)
+    say(f"Pruned {count} windows.")
+
+
+COMMANDS = (explain, backtest, prune)

@@ -1,0 +1,133 @@
+"""`drift fit`, `run`, `backfill` and `accept`."""
+
+import shlex
+from collections import Counter
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from drift_lib import wording
+from drift_lib.cli.terminal import By, FailOn, MonitorFile, Why, fail_on, opened, say, table
+
+if TYPE_CHECKING:
+    from drift_lib.monitor import Result
+    from drift_lib.profile.reference import Reference
+
+AsOf = Annotated[str | None, typer.Option(metavar="DATE", help="Use only the labels that had arrived by then.")]
+SHOWN = 15
+
+
+def fit(
+    monitor: MonitorFile,
+    reference: Annotated[
+        Path | None, typer.Option(help="A file to fit on, in place of the monitor's reference.")
+    ] = None,
+    version: Annotated[str | None, typer.Option(help="Stage it for the rows of this model version.")] = None,
+    by: By = None,
+) -> None:
+    """Freeze a reference: its types, bins and usual movement.
+
+    Example: drift fit fraud.yaml --reference train_v2.parquet --version v2
+    """
+    with opened(monitor) as opening:
+        fitted = opening.fit(reference, version, by)
+    _describe(fitted)
+
+
+def run(
+    monitor: MonitorFile,
+    window: Annotated[str | None, typer.Option(metavar="DATE", help="Default: the last complete window.")] = None,
+    as_of: AsOf = None,
+    threshold: FailOn = None,
+) -> None:
+    """Judge one window, and notify.
+
+    Example: drift run fraud.yaml --window 2025-04-01
+    """
+    with opened(monitor) as opening:
+        result = opening.run(window, as_of)
+    if not result.statuses:
+        say("The window is not complete yet, so nothing was judged." if result.waiting else "There is no new snapshot.")
+    for label, status in result.statuses.items():
+        say(f"{opening.config.name} {label}: {status}")
+        raised = sorted(
+            opening.explain(label), key=lambda each: (each.finding.status != "critical", bool(each.finding.segment))
+        )
+        lines = {(each.finding.status, each.layer, wording.change(each.finding)): None for each in raised}
+        if lines:
+            table(["status", "layer", "change"], list(lines)[:SHOWN])
+            say(f"In full: drift explain {shlex.quote(str(monitor))} --window {shlex.quote(label)}")
+    fail_on(threshold, result.status)
+
+
+def backfill(
+    monitor: MonitorFile,
+    first: Annotated[str | None, typer.Option("--from", metavar="DATE", help="Default: the reference's end.")] = None,
+    last: Annotated[
+        str | None, typer.Option("--to", metavar="DATE", help="Inclusive. Default: the data's end.")
+    ] = None,
+    as_of: AsOf = None,
+) -> None:
+    """Judge many windows in one scan. Notifies nobody.
+
+    Example: drift backfill fraud.yaml --from 2025-04-01 --to 2025-06-30
+    """
+    with opened(monitor) as opening:
+        result = opening.backfill(first, last, as_of)
+    labels = list(result.statuses)
+    counts = ", ".join(f"{count} {status}" for status, count in Counter(result.statuses.values()).most_common())
+    say(f"{opening.config.name}: {len(labels)} windows from {labels[0]} to {labels[-1]}: {counts}.")
+    show_pages(result)
+    if result.pages:
+        say(f"To see why: drift explain {shlex.quote(str(monitor))} --window {shlex.quote(result.pages[-1][0])}")
+
+
+def accept(
+    monitor: MonitorFile,
+    since: Annotated[str, typer.Option("--from", metavar="DATE", help="The first day of the new normal.")],
+    features: Annotated[
+        list[str] | None,
+        typer.Option("--features", "--feature", help="Features, `row_count` or `model`. Default: all."),
+    ] = None,
+    until: Annotated[
+        str | None, typer.Option(metavar="DATE", help="Go back to the old normal after this date.")
+    ] = None,
+    by: By = None,
+    why: Why = None,
+) -> None:
+    """Make the rows since a date the new normal, from the next window on.
+
+    Example: drift accept fraud.yaml --from 2025-05-01 --features amount,merchant --why "new market"
+    """
+    with opened(monitor) as opening:
+        known = opening.config.features or ()
+        names = [name for each in features or () for name in ([each] if each in known else each.split(","))]
+        fitted = opening.accept(since, [name.strip() for name in names], until, by, why)
+    for reference in fitted:
+        _describe(reference)
+    say(f"It applies from the next window{f' to {until}' if until else ' on'}. Earlier windows keep their reference.")
+
+
+def show_pages(result: "Result") -> None:
+    """One line for each window that paged, the latest last."""
+    windows: dict[str, dict[str, None]] = {}
+    for label, layer, subject, _ in result.pages:
+        windows.setdefault(label, {})[f"{subject} ({layer})"] = None
+    say(
+        f"Pages in {len(windows)} windows"
+        + (f"; the last {SHOWN}:" if len(windows) > SHOWN else ":" if windows else ".")
+    )
+    for label, subjects in list(windows.items())[-SHOWN:]:
+        more = f" and {len(subjects) - 5} more" if len(subjects) > 5 else ""
+        say(f"  {label}  {', '.join(list(subjects)[:5])}{more}")
+
+
+def _describe(reference: "Reference") -> None:
+    staged = f" for model version {reference.model_version}" if reference.model_version else ""
+    say(f"Reference {reference.version}{staged}: {reference.rows:,} rows, {len(reference.layout.features)} features.")
+    for name, why in reference.left_out.items():
+        say(f"  {name} is left out: {why}.")
+
+
+COMMANDS = (fit, run, backfill, accept)

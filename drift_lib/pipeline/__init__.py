@@ -1,0 +1,1 @@
+"""The steps that the command, the library and the DAG share."""

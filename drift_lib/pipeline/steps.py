@@ -1,0 +1,145 @@
+"""The steps of a run, in the order of the DAG. Each is safe to repeat, and only windows' keys pass between them."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from drift_lib.errors import DriftError, UserError
+from drift_lib.model import Layer, Measured, Span
+from drift_lib.pipeline import fitting, judging, measuring, origins
+from drift_lib.pipeline.job import Job
+from drift_lib.pipeline.judging import Rejudged
+from drift_lib.pipeline.scanning import scan
+from drift_lib.profile.profile import WindowProfile
+from drift_lib.warehouse import evidence, tables
+from drift_lib.windows import now
+
+LATE_LOOKBACK = 31  # windows for which one that was late is tried again
+log = logging.getLogger(__name__)
+
+
+def due(job: Job, span: Span | None = None) -> list[int]:
+    """The windows that a span overlaps. With none: the last complete one, or the snapshots that have not run."""
+    config, calendar = job.config, job.config.calendar
+    complete = now() - int(config.delay.total_seconds())
+    if span is not None:
+        return [window for window in origins.windows_in(job.engine, span) if calendar.end(window) <= complete]
+    if calendar.unit != "snapshot":
+        return [calendar.floor(calendar.floor(complete) - 1)]
+    with job.warehouse.reading() as connection:
+        latest = evidence.latest_windows(connection, job.monitor)
+    found = job.engine.snapshots(Span(latest[0] + 1 if latest else 0, complete))
+    return found if latest else found[-1:]
+
+
+def is_complete(job: Job, window: int) -> bool:
+    """By the monitor's `ready.sql` or `ready.marker`, if it has one."""
+    if not job.config.ready:
+        return True
+    from drift_lib.sources import readiness
+
+    return readiness.is_complete(job.config, Span(window, job.config.calendar.end(window)))
+
+
+def deadline(job: Job, window: int) -> int:
+    """When to stop waiting for a window, and report that it is late."""
+    config = job.config
+    waiting = config.delay + config.ready.timeout if config.ready else config.delay
+    return config.calendar.end(window) + int(waiting.total_seconds())
+
+
+def profile(job: Job, windows: Sequence[int], late: bool = False, look_back: bool = True) -> list[int]:
+    """Profile these windows, and earlier ones whose source has changed. Returns all that the layers should measure."""
+    fitting.ensure(job)
+    wanted = sorted({*windows, *(_changed(job, min(windows)) if look_back else ())})
+    for _ in store_profiles(job, wanted, windows if late else ()):
+        pass
+    return wanted
+
+
+def store_profiles(job: Job, windows: Sequence[int], late: Sequence[int] = ()) -> Iterator[list[WindowProfile]]:
+    with job.warehouse.reading() as connection:
+        pruned = judging.pruned_until(job, connection)
+    if windows and pruned is not None and windows[0] < pruned:
+        raise UserError(f"Windows before {job.config.calendar.label(pruned)} were pruned, and cannot run again.")
+    # Stamped before they are read, so that a change in between shows in the next run.
+    stamps = dict(zip(windows, stamps_of(job, windows), strict=True))
+    for profiles in scan(job, windows, late):
+        with job.warehouse.writing(job.monitor) as connection:
+            evidence.save_profiles(connection, job.monitor, profiles, [stamps[each.window] for each in profiles])
+        yield profiles
+
+
+def measure(
+    job: Job,
+    layer: Layer,
+    windows: Sequence[int],
+    as_of: int | None = None,
+    profiles: list[WindowProfile] | None = None,
+) -> None:
+    """Run a layer and store what it found. If it fails, that is stored as its result and raised again."""
+    with _recorded(job, layer, windows):
+        if layer == "performance":
+            from drift_lib.pipeline import labelling
+
+            found = labelling.measure(job, windows, as_of)
+        else:
+            if profiles is None:
+                with job.warehouse.reading() as connection:
+                    stored = evidence.load_profiles(connection, job.monitor, windows)
+                profiles = [stored[window] for window in windows]
+            found = measuring.measure(job, layer, profiles)
+    with job.warehouse.writing(job.monitor) as connection:
+        evidence.save_measured(connection, job.monitor, layer, found)
+
+
+def decide(job: Job, windows: Sequence[int], notify: bool, failure: str | None = None) -> dict[Layer, Rejudged]:
+    """Judge all that has been measured, in one transaction. A layer with no result for these windows has failed."""
+    with job.warehouse.writing(job.monitor) as connection:
+        if windows:
+            evidence.add_unread_windows(connection, job.monitor, windows)
+        rejudged = {}
+        for layer in job.config.active_layers:
+            if windows:
+                column = tables.layers.c
+                fresh = column.window_start.between(min(windows), max(windows)) & (column.state != evidence.STALE)
+                missing = sorted(set(windows) - set(evidence.layer_windows(connection, job.monitor, layer, fresh)))
+                why = failure or "The layer did not finish. Its task's log tells why."
+                evidence.save_measured(connection, job.monitor, layer, [Measured(each, error=why) for each in missing])
+            rejudged[layer] = judging.judge(job, connection, layer)
+    return rejudged
+
+
+def stamps_of(job: Job, windows: Sequence[int]) -> list[str | None]:
+    return job.engine.stamps([Span(window, job.config.calendar.end(window)) for window in windows]) if windows else []
+
+
+def plain(error: Exception) -> str:
+    """An error as it may be stored and sent. Only this package's own messages are known to hold no secret or value."""
+    return str(error) if isinstance(error, DriftError) else f"{type(error).__name__}. The run's log has the details."
+
+
+@contextmanager
+def _recorded(job: Job, layer: Layer, windows: Sequence[int]) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        with job.warehouse.writing(job.monitor) as connection:
+            evidence.save_measured(
+                connection, job.monitor, layer, [Measured(each, error=plain(error)) for each in windows]
+            )
+        raise
+
+
+def _changed(job: Job, before: int) -> list[int]:
+    """Earlier windows to profile again: those within `lookback` that have changed, and late ones that are complete."""
+    lookback = job.config.lookback
+    with job.warehouse.reading() as connection:
+        starts = evidence.latest_windows(connection, job.monitor, max(lookback, LATE_LOOKBACK), before)
+        stored = evidence.window_rows(connection, job.monitor, starts[0], starts[-1]) if starts else {}
+        pruned = judging.pruned_until(job, connection)
+    recent = [window for window in starts[-lookback:] if lookback and not stored[window].late]
+    stamps = zip(recent, stamps_of(job, recent), strict=True)
+    found = [window for window, stamp in stamps if stamp is None or stamp != stored[window].stamp]
+    found += [window for window in starts if stored[window].late and is_complete(job, window)]
+    return [window for window in found if pruned is None or window >= pruned]
