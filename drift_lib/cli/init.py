@@ -50,7 +50,8 @@ def init(
         raise UserError(f"{out} cannot be written ({error.strerror}). Name another file with --out.") from None
     plan = proposal.schedule
     typer.echo(
-        f"Wrote {out}: {len(proposal.features)} features by {plan.window}, with {' to '.join(plan.reference)} as the reference."
+        f"Wrote {out}: {len(proposal.features)} features by {plan.window}, "
+        f"with {' to '.join(plan.reference)} as the reference."
     )
     if f"${{{_VARIABLE}}}" in place.values():
         typer.echo(f"The address holds a secret, so it is not in the file. Set {_VARIABLE} to it.")
@@ -75,7 +76,7 @@ def _source(data: str, table: str | None, pairs: list[str]) -> "SourceConfig":
     if not in_database and re.match(r"(postgres|sqlite|duckdb|mysql|mssql|oracle|snowflake)[\w+]*://", data):
         raise UserError("A database has many tables. Name one with --table.")
     try:
-        return SourceConfig(**options | {"url" if in_database else "path": data})
+        return SourceConfig.model_validate(options | {"url" if in_database else "path": data})
     except ValidationError as error:
         fault = error.errors()[0]
         where = ".".join(map(str, ("source", *fault["loc"])))

@@ -40,7 +40,10 @@ def read_document(text: str) -> Document:
         # Not the error's own text, which quotes the line and so any secret in it.
         mark = error.context_mark if "flow" in str(error.context) or "scanning" in str(error.context) else None
         mark = mark or error.problem_mark
-        raise Unreadable(mark.line + 1 if mark else 1, f"This is not valid YAML: {error.problem}. {_QUOTE}") from None
+        line = mark.line if mark else 0
+        tabbed = any(row.lstrip(" ").startswith("\t") for row in text.split("\n")[line : line + 2])
+        cure = "Indent with spaces, not tabs." if tabbed else _QUOTE
+        raise Unreadable(line + 1, f"This is not valid YAML: {error.problem}. {cure}") from None
     except yaml.YAMLError:
         raise Unreadable(1, "The file has control characters in it. Save it as plain UTF-8 text.") from None
 

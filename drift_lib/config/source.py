@@ -11,13 +11,13 @@ from drift_lib.config.base import Duration, Secret, Section
 class SourceConfig(Section):
     path: str | None = None
     """A file, folder or glob, relative to the monitor file, or an object store's address."""
-    url: Secret | None = Field(None, repr=False, exclude=True)
+    url: Secret | None = Field(default=None, repr=False, exclude=True)
     """A SQLAlchemy URL."""
     connection: str | None = None
     """An Airflow connection, in place of `url`."""
     table: str | None = None
     query: str | None = None
-    sample: float | None = Field(None, gt=0, le=1)
+    sample: float | None = Field(default=None, gt=0, le=1)
     """Read only this stable share of the rows."""
     updated_at: str | None = None
     """A column that tells when a row last changed, for `lookback`."""
@@ -25,13 +25,15 @@ class SourceConfig(Section):
     """How timestamps are spelled, in strptime codes such as %d/%m/%Y. Default: recognised from the values."""
     format: Literal["parquet", "csv", "tsv", "jsonl"] | None = None
     """Default: by the file's extension."""
-    delimiter: str | None = Field(None, min_length=1, max_length=1)
+    prune: bool = True
+    """False if folders such as dt=2025-03-31 are not dated by the timestamp, but for example by the day of loading."""
+    delimiter: str | None = Field(default=None, min_length=1, max_length=1)
     """CSV: what separates the cells. Default: whichever of comma, semicolon, tab and bar fits."""
     decimal: Literal[".", ","] | None = None
     """CSV: the decimal mark. Default: the one that the numbers show."""
     encoding: str = "utf-8"
     """CSV: such as cp1252 or utf-16."""
-    skip_rows: int | None = Field(None, ge=0, le=1000)
+    skip_rows: int | None = Field(default=None, ge=0, le=1000)
     """CSV: the number of lines above the header. Default: titles and empty lines are passed over."""
 
     @field_validator("encoding")

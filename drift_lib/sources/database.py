@@ -103,7 +103,7 @@ class DuckDatabase(Database):
 
     def chunks(self, statement: Any) -> Iterator[list[pa.Array]]:
         with self._result(statement) as result:
-            stream = getattr(result, "to_arrow_reader", None) or result.fetch_record_batch
+            stream = getattr(result, "to_arrow_reader", None) or result.fetch_arrow_reader
             for batch in stream(batch_rows(len(result.description))):
                 yield [plain(column) for column in batch.columns]
 
@@ -118,7 +118,7 @@ class DuckDatabase(Database):
             with duckdb.connect(path, path != ":memory:", {"autoinstall_known_extensions": False}) as connection:
                 connection.execute("SET enable_progress_bar = false")
                 connection.execute("SET TimeZone = ?", [self.timezone])
-                yield connection.execute(str(compiled), [compiled.params[name] for name in compiled.positiontup])
+                yield connection.sql(str(compiled), params=[compiled.params[name] for name in compiled.positiontup])
         except (duckdb.Error, pa.ArrowException, OSError) as error:
             raise self._failure(error) from None
 

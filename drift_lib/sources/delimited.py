@@ -49,7 +49,7 @@ class DelimitedPart:
             head = codecs.getincrementaldecoder(self.encoding)().decode(start).removeprefix("\ufeff")
         except UnicodeError:
             raise self._wrong_encoding() from None
-        if "\0" in head[:1000]:
+        if "\0" in head[:1000].partition("\n")[0]:
             raise self._wrong_encoding()
         self.only_header = len(start) < _HEAD and not re.search(r"[\r\n]", head)
         return head if len(start) < _HEAD else head[: head.rfind("\n") + 1] or head
@@ -111,8 +111,15 @@ class DelimitedPart:
                     raise self._open_quote(f", or a row longer than the limit of {_BLOCK >> 20} MB") from None
                 if "Empty CSV" not in str(error):
                     raise
-        if last and last.endswith("\n"):  # Arrow takes all that follows such a quote as one cell
-            raise self._open_quote()
+        if last and last.endswith("\n") and not self._ends_in_quote():
+            raise self._open_quote()  # Arrow takes all that follows it as one cell
+
+    def _ends_in_quote(self) -> bool:
+        tail = b""
+        with self.file.open() as stream:
+            while block := stream.read(_BLOCK):
+                tail = tail[-100:] + block
+        return tail.rstrip(b"\r\n\0").endswith(b'"')
 
     def _without_filler(self, block: pa.RecordBatch) -> pa.RecordBatch:
         """Less the rows that are no data: a spreadsheet's empty ones, and the header again where files were joined."""

@@ -33,7 +33,8 @@ class FolderPart:
         self.names = [*part.names, *self.values]
 
     def types(self) -> list[ColumnType | None]:
-        return [*self.part.types(), *("text" for _ in self.values)]
+        text: list[ColumnType | None] = ["text"]
+        return self.part.types() + text * len(self.values)
 
     def read(self, columns: list[str], span: Span | None) -> Chunks:
         for first, chunk in self.part.read([name for name in columns if name not in self.values], span):
@@ -81,7 +82,7 @@ class FileSource(Scan):
         return [file for file in list_files(str(self.config.path), self.config.format) if self._may_hold(file, span)]
 
     def _may_hold(self, file: File, span: Span | None) -> bool:
-        if not span or not self.clock or self.config.time_format:
+        if not span or not self.clock or not self.config.prune:
             return True
         return may_overlap(partition_values(file.inside), self.clock.column, span)
 

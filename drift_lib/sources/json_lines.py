@@ -68,6 +68,6 @@ def _row(line: bytes, path: str, number: int) -> dict[str, Any]:
         row = None
     if not isinstance(row, dict):
         raise UserError(
-            f"{path}, line {number}, is not a whole JSON object. Export it again in UTF-8, with one object on each line."
+            f"{path}, line {number}, is not a whole JSON object. Export it again in UTF-8, one object to a line."
         )
     return row

@@ -48,7 +48,8 @@ def find_layout(head: str, where: str, delimiter: str | None, skip_rows: int | N
     place = 0 if skip_rows is not None else _header(rows)
     header = rows[place]
     values = [cell for cell in header.filled if _VALUE.fullmatch(cell)]
-    if skip_rows is None and not all(map(str.isdigit, values)) and (place or 2 * len(values) >= len(header.filled)):
+    headless = not all(map(str.isdigit, values)) and 2 * len(values) >= len(header.filled)  # integers may be names
+    if skip_rows is None and values and (place or headless):
         raise UserError(
             f"{where}, line {header.last_line}, holds values where the columns' names should be. Add a header with "
             "a name for each column, or give the number of lines above it as `skip_rows` under `source`."

@@ -1,6 +1,7 @@
 """Numbers as spreadsheets write them, such as 1.234,5 and $1,234.50, rewritten in plain form."""
 
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -9,10 +10,11 @@ from drift_lib.errors import UserError
 
 _GAP = r"[ '\x{2019}\x{a0}\x{202f}\x{2009}]"
 _CURRENCY = r"[$\x{20ac}\x{a3}\x{a5}\x{20b9}]"
-_DRESSING = (b",", b" ", b"'", b"$", b"%", b"(", b"\xc2", b"\xe2")  # a column with none of these bytes is plain
+_SEPARATORS = (b",", b" ", b"'")
+_SIGNS = (b"$", b"%", b"(", b"\xc2", b"\xe2")  # the last two begin the UTF-8 of such as the euro sign
 _UNDRESS = (
     (rf"^([-(]?){_CURRENCY}{_GAP}?|{_GAP}?{_CURRENCY}$", r"\1"),
-    (r"^\((.*)\)$", r"-\1"),
+    (r"^\((.*)\)$|^(.*\d)-$", r"-\1\2"),
     (r"^\x{2212}", "-"),
     (rf"{_GAP}?%$", "e-2"),
 )
@@ -37,10 +39,14 @@ class Numerals:
 
     def plain(self, name: str, column: pa.Array) -> pa.Array:
         usual = "." if self.delimiter == "," else None
-        if (self.decimal or self.marks.get(name, usual)) == "." and not _holds(column, _DRESSING):
+        doubtful_dots = (self.decimal or self.marks.get(name, usual)) != "." and _holds(column, (b".",))
+        if not (doubtful_dots or _holds(column, _SEPARATORS) or _signed(column)) or not _numeric(column):
             return column
-        if not _holds(column, (b".", *_DRESSING)) or not _numeric(column):
-            return column
+        if (self.decimal or self.marks.get(name)) == "," and not doubtful_dots:
+            with suppress(pa.ArrowInvalid):  # the usual case, without the patterns
+                swapped = pc.replace_substring(column, ",", ".")
+                swapped.cast(pa.float64())
+                return swapped
         text = _undressed(column)
         fits = self._note(name, text)
         doubtful = pc.and_(pc.and_(*fits.values()), pc.match_substring_regex(text, "[.,]"))
@@ -84,6 +90,10 @@ def _holds(column: pa.Array, marks: tuple[bytes, ...]) -> bool:
     return any(mark in content for mark in marks)
 
 
+def _signed(column: pa.Array) -> bool:
+    return _holds(column, _SIGNS) or bool(pc.ends_with(column, "-").true_count)
+
+
 def _numeric(column: pa.Array) -> bool:
     first = column.drop_null()[:_LOOK]
     first = first.filter(pc.invert(pc.match_substring_regex(first, r"(?i)^\s*(|-|#?n/?a|nan|null|none|\\n)\s*$")))
@@ -92,7 +102,7 @@ def _numeric(column: pa.Array) -> bool:
 
 def _undressed(column: pa.Array) -> pa.Array:
     column = pc.utf8_trim_whitespace(column)
-    if _holds(column, _DRESSING[3:]):
+    if _signed(column):
         for pattern, replacement in _UNDRESS:
             column = pc.replace_substring_regex(column, pattern, replacement)
     return column

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from drift_lib.errors import DriftError
 from drift_lib.model import ColumnType, Span
 from drift_lib.sources.base import UNDATED, Clock
 from drift_lib.sources.frames import plain, type_of
@@ -51,6 +52,8 @@ class ParquetPart:
         with self.file.reading(), self.file.system.open_input_file(self.file.path) as handle:
             text = self._repetitive(columns, np.flatnonzero(wanted).tolist())
             reader = pq.ParquetFile(handle, read_dictionary=text, buffer_size=_BUFFER, pre_buffer=False)
+            if not reader.metadata.equals(self.metadata):
+                raise DriftError(f"{self.label} was replaced while it was being read. Try again.")
             for is_wanted, members in groupby(groups, lambda group: wanted[group]):
                 run = list(members)
                 first = firsts[run[0]]
@@ -63,7 +66,7 @@ class ParquetPart:
         return {self.metadata.schema.column(place).path: place for place in range(self.metadata.num_columns)}
 
     def _repetitive(self, columns: list[str], groups: list[int]) -> list[str]:
-        """The text columns to read as dictionaries: not those such as ids, whose dictionary would grow with the rows."""
+        """The text columns to read as dictionaries: not those such as ids, whose dictionary grows with the rows."""
         largest = max((self.metadata.row_group(group) for group in groups), key=lambda group: group.total_byte_size)
         text = {field.name for field in self.fields if type_of(field.type) == "text"}
         chunks = {name: largest.column(self._leaves[name]) for name in columns if name in text}

@@ -33,7 +33,8 @@ def _is_true(sql: str, config: MonitorConfig, span: Span) -> bool:
     if config.source.path:
         raise UserError("`ready.sql` needs a source in a database. For files, use `ready.marker`.")
     database = connect(config.source, config.timezone)
-    sql, parameters = verbatim(sql), []
+    sql = verbatim(sql)
+    parameters: list[sa.BindParameter[object]] = []
     for name, moment in span._asdict().items():
         sql, uses = re.subn(rf"(?<![:\w])\\:{name}\b", f"(:{name})", sql)
         local = config.calendar.local(moment)

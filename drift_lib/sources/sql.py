@@ -78,10 +78,10 @@ class SqlSource(Scan):
             sa.column(require(updated_at, "`updated_at`", relation.names, self.label)) if updated_at else sa.null()
         )
         edges = sorted({edge for window in windows for edge in window})
-        found = {}
+        found: dict[int, tuple[int, Any]] = {}
         for first in range(0, len(edges) - 1, _EDGES):
             bounds = [boundary(example, edge, self.calendar) for edge in edges[first : first + _EDGES + 1]]
-            time = sa.column(str(clock))
+            time: Any = sa.column(str(clock))
             rows = self.select(interval_of(time, bounds, first).label("place"), changed.label("changed"))
             inner = rows.where(time >= bounds[0], time < bounds[-1]).subquery()
             latest = sa.func.max(inner.c.changed) if updated_at else sa.null()

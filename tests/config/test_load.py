@@ -101,7 +101,7 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 9
         ("name: m\n", "`source` is missing"),
         (LEAST + "labels: {column: y}\n", ":5: `labels` needs `model`"),
         (LEAST + "notify: [{url: ${HOOK}}]\n", ":5: .*put quotes"),
-        (LEAST + "\towner: x\n", "not valid YAML"),
+        (LEAST + "\towner: x\n", "not tabs"),
         (LEAST + "---\n" + LEAST, ":5: A second document"),
         (LEAST + "owner: &a [*a]\n", "anchor"),
         (LEAST.replace("path: data/", "table: t"), "needs one of `url` and `connection`"),

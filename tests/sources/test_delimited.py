@@ -26,6 +26,7 @@ def amounts(source):
         CLEAN.replace("1234.5", '"$1,234.50"').replace("-0.25", "(0.25)"),
         CLEAN.replace("1234.5", "1\u202f234.5").replace("-0.25", "\u221225%"),
         "Sales report\nMade on, Monday\n\n" + CLEAN,
+        CLEAN.replace("-0.25", "0.25-"),
         "Sales report,,\n,,\n" + CLEAN + ",,\n,,\n",
         CLEAN.replace("\n", "\n\n  \n"),
         CLEAN.replace("\n", ",\n"),
@@ -71,6 +72,7 @@ def test_a_type_that_changes_late_loses_no_row(tmp_path):
 
 def test_text_is_left_alone(tmp_path):
     source = saved(tmp_path, 'note,0\n"Lisbon, 1,5",1\n"two\nlines",2\n5" disk,3\n')
+    assert cells(saved(tmp_path, 'a,b\n1,"closed\n"\n', "b.csv"), "b") == ["closed"]
     assert cells(source, "note") == ["Lisbon, 1,5", "two\nlines", '5" disk']
     assert cells(source, "0") == ["1", "2", "3"]
 

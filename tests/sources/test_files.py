@@ -57,6 +57,11 @@ def test_another_date_in_the_folders_prunes_nothing(tmp_path):
     assert cells(open_source(tmp_path, CLOCK), "signup_date", TENTH) == ["2020-01-01"]
 
 
+def test_folders_dated_by_the_day_of_loading(tmp_path):
+    write(tmp_path / "dt=2025-01-20" / "a.parquet", ts=[DAYS[9]])
+    assert len(times(open_source(SourceConfig(path=str(tmp_path), prune=False), CLOCK), TENTH)) == 1
+
+
 def test_a_partition_can_be_the_timestamp(tmp_path):
     for day in ("2025-01-09", "2025-01-10"):
         write(tmp_path / f"ts={day}" / "a.parquet", x=[day, day])
