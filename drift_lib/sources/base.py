@@ -22,7 +22,7 @@ class Batch(NamedTuple):
     data: pa.RecordBatch  # those of the wanted columns that these rows have, under the names that were asked for
     times: np.ndarray  # each row's microseconds since 1970 in UTC, or UNDATED; all 0 if the source has no clock
     names: tuple[str, ...]  # every column that these rows have, read or not
-    typed: bool  # False for formats such as CSV, where every value is text
+    typed: bool  # False for formats such as CSV, where every value is text, and for rows that mix text into numbers
 
 
 class Source(Protocol):

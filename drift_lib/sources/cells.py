@@ -15,6 +15,9 @@ from drift_lib.values import column_type
 _PLAIN = {bool: pa.bool_(), int: pa.int64(), float: pa.float64(), str: pa.string()}
 _EXACT_FLOATS = 2**53
 
+# Numbers with some text among them, such as "n/a". Those cells are to be counted: the column's type has not changed.
+MOSTLY_NUMBERS = pa.opaque(pa.string(), "mostly_numbers", "drift")
+
 
 def column_of(cells: Sequence[Any]) -> pa.Array:
     """The cells' own type where they share one that loses nothing, and else text."""
@@ -38,7 +41,12 @@ def column_of(cells: Sequence[Any]) -> pa.Array:
         pass
     if kinds <= {dict, list}:  # not text, which would make it a feature
         return pa.array([None if cell is None else json.dumps(cell, default=str) for cell in cells], pa.binary())
-    return pa.array([None if cell is None else str(cell).encode(errors="replace") for cell in cells], pa.string())
+    text = pa.array([None if cell is None else str(cell).encode(errors="replace") for cell in cells], pa.string())
+    return MOSTLY_NUMBERS.wrap_array(text) if str in kinds and usual_type(cells) == "number" else text
+
+
+def unwrapped(array: pa.Array) -> pa.Array:
+    return array.storage if array.type == MOSTLY_NUMBERS else array
 
 
 def usual_type(cells: Sequence[Any]) -> ColumnType | None:

@@ -9,7 +9,7 @@ import pyarrow as pa
 from drift_lib.errors import UserError
 from drift_lib.model import ColumnType, Span
 from drift_lib.sources.base import Clock
-from drift_lib.sources.cells import column_of
+from drift_lib.sources.cells import MOSTLY_NUMBERS, column_of
 from drift_lib.sources.scan import Chunks, Part, Scan, assemble, batch_rows
 from drift_lib.values import column_type
 
@@ -17,7 +17,7 @@ from drift_lib.values import column_type
 def plain(array: pa.Array) -> pa.Array:
     """A column in a layout that every Arrow kernel takes."""
     kind = array.type
-    if isinstance(kind, pa.BaseExtensionType):
+    if isinstance(kind, pa.BaseExtensionType) and kind != MOSTLY_NUMBERS:
         if kind.extension_name == "arrow.uuid":
             return column_of(array.to_pylist())
         return plain(array.storage)
@@ -31,6 +31,8 @@ def plain(array: pa.Array) -> pa.Array:
 
 
 def type_of(kind: pa.DataType) -> ColumnType | None:
+    if kind == MOSTLY_NUMBERS:
+        return "number"
     if isinstance(kind, pa.BaseExtensionType):
         return "text" if kind.extension_name == "arrow.uuid" else type_of(kind.storage_type)
     return None if pa.types.is_null(kind) else column_type(kind)

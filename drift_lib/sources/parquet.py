@@ -21,7 +21,7 @@ from drift_lib.sources.timestamps import instants
 from drift_lib.values import from_numpy, from_texts
 from drift_lib.windows import DAY, HOUR
 
-_BUFFER = 1 << 20  # without one, Arrow loads a row group's whole column, however long it is
+_BUFFER = 1 << 16  # without one, Arrow loads a row group's whole column, however long it is
 _MAX_DICTIONARY = 1 << 20
 
 

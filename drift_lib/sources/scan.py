@@ -10,6 +10,7 @@ import pyarrow as pa
 from drift_lib.config.source import SourceConfig
 from drift_lib.model import ColumnType, Span
 from drift_lib.sources.base import UNDATED, Batch, Clock
+from drift_lib.sources.cells import MOSTLY_NUMBERS, unwrapped
 from drift_lib.sources.names import check_names, loose, match, renamed, require
 from drift_lib.sources.sampling import sampled
 from drift_lib.sources.spellings import SECOND
@@ -34,7 +35,7 @@ class Part(Protocol):
 
 
 def batch_rows(columns: int) -> int:
-    return max(1024, min(131_072, 4_000_000 // max(columns, 1)))
+    return max(1024, min(131_072, 3_300_000 // max(columns, 1)))
 
 
 def assemble(columns: dict[str, pa.Array], rows: int) -> pa.RecordBatch:
@@ -99,15 +100,17 @@ class Scan(ABC):
             needed = list(dict.fromkeys([*found.values(), *keys, *([clock] if clock else [])]))
             for first, chunk in part.read(needed, span):
                 rows = chunk.num_rows
-                times = self.read_times(chunk.column(clock)) if clock else np.zeros(rows, np.int64)
+                typed = part.typed and MOSTLY_NUMBERS not in chunk.schema.types
+                cells = {name: unwrapped(chunk.column(name)) for name in needed}
+                times = self.read_times(cells[clock]) if clock else np.zeros(rows, np.int64)
                 keep = np.ones(rows, bool)
                 if span and clock:
                     keep = ((times >= span.start * SECOND) & (times < span.end * SECOND)) | (times == UNDATED)
                 if share and rows:
-                    keep &= sampled([chunk.column(key) for key in keys], np.arange(first, first + rows), share)
+                    keep &= sampled([cells[key] for key in keys], np.arange(first, first + rows), share)
                 if keep.any():
-                    data = assemble({name: chunk.column(real) for name, real in found.items()}, rows)
-                    yield Batch(*_kept(data, times, keep), names, part.typed)
+                    data = assemble({name: cells[real] for name, real in found.items()}, rows)
+                    yield Batch(*_kept(data, times, keep), names, typed)
 
     def tally(self, windows: Sequence[Span], updated_at: str | None) -> list[tuple[int, object]]:
         """Each window's rows, sampled or not, and the latest change among them."""
@@ -135,7 +138,7 @@ class Scan(ABC):
     def _whole(self, column: str) -> Iterator[pa.Array]:
         for part in self.parts(None):
             for real in match([column], part.names).values():
-                yield from (chunk.column(real) for _, chunk in part.read([real], None))
+                yield from (unwrapped(chunk.column(real)) for _, chunk in part.read([real], None))
 
 
 def _kept(data: pa.RecordBatch, times: np.ndarray, keep: np.ndarray) -> tuple[pa.RecordBatch, np.ndarray]:

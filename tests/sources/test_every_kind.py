@@ -20,6 +20,10 @@ import sqlalchemy as sa
 from drift_lib.config import SourceConfig
 from drift_lib.errors import UserError
 from drift_lib.model import Span
+from drift_lib.profile.fitting import Declared, choose_bins
+from drift_lib.profile.fold import Fold, fold
+from drift_lib.profile.layout import Layout
+from drift_lib.profile.survey import survey
 from drift_lib.sources import UNDATED, Clock, open_source
 from drift_lib.values import numbers, texts
 from tests.sources.reading import cells, span, times
@@ -115,6 +119,21 @@ def test_a_window_has_its_own_rows_and_the_undated_ones(what):
         rows = zip(FRAME.id.astype(str), micros, FRAME[ODD].fillna(-1), FRAME.country, strict=True)
         expected = [row for row in rows if not day or day.start <= row[1] // 10**6 < day.end]
         assert sorted(row for row in found if not day or row[1] != UNDATED) == expected
+
+
+def profiles(what):
+    source, features = open_source(what, CLOCK), [ODD, "country"]
+    bins, _ = choose_bins(survey(source.batches(features), features, ()), Declared())
+    plan = Fold({None: Layout(bins)}, DAYS)
+    folded = fold(plan, source.batches(plan.columns))
+    counts = {key: (profile.rows, profile.fine.tolist()) for key, profile in folded.profiles.items()}
+    return [bins[name].labels for name in features], counts, folded.undated
+
+
+def test_the_profiles_are_the_same(what):
+    expected = profiles(FRAME)
+    assert [expected[1][day, None][0] for day in range(3)] == [240, 230, 240]
+    assert profiles(what) == expected
 
 
 def test_rows_are_counted_without_columns_and_twice_at_once(what):

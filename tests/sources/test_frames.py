@@ -22,7 +22,7 @@ from tests.sources.reading import cells, span
         (pd.Series([Decimal(2**60 + 1), 1]), "number", [str(2**60 + 1), "1"]),
         (pd.Series([2**70, 1]), "text", [str(2**70), "1"]),
         (pd.Series(pd.Categorical(["a", None], ["unused", "a"])), "text", ["a", None]),
-        (pd.Series([1.5, "n/a", pd.NA]), "text", ["1.5", "n/a", None]),
+        (pd.Series([1.5, "n/a", pd.NA]), "number", ["1.5", "n/a", None]),
         (pd.cut(pd.Series([1, 3]), [0, 2, 4]), "text", ["(0, 2]", "(2, 4]"]),
         (pd.Series([UUID(int=1)]), "text", [str(UUID(int=1))]),
         (pd.Series([date(2025, 1, 1)]), "time", ["2025-01-01"]),
@@ -32,6 +32,14 @@ from tests.sources.reading import cells, span
 def test_pandas_types_are_read_as_their_plain_types(column, kind, expected):
     source = open_source(pd.DataFrame({0: column}))
     assert (source.columns(), cells(source, "0")) == ({"0": kind}, expected)
+
+
+def test_a_few_words_among_numbers_are_no_change_of_type():
+    batches = [next(open_source(pd.DataFrame({"x": x})).batches(["x"])) for x in ([1, 2, "n/a"], ["1", "2", "n/a"])]
+    assert [(batch.typed, batch.data["x"].to_pylist()) for batch in batches] == [
+        (False, ["1", "2", "n/a"]),
+        (True, ["1", "2", "n/a"]),
+    ]
 
 
 def test_polars_categories_and_lazy_frames():
