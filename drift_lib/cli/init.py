@@ -98,7 +98,7 @@ def _place(config: "SourceConfig", out: Path) -> dict[str, str]:
         return path if os.path.isabs(path) or path[0] == "~" else Path(os.path.relpath(path, out.parent)).as_posix()
 
     key, address = ("path", config.path) if config.path else ("url", str(config.url))
-    if _SECRET.search(re.sub(r":\$\{\w+\}@", "@", address)) and "://" in address:
+    if _SECRET.search(re.sub(r":\$\{\w+\}@", "@", address)) and config.url:
         return {key: f"${{{_VARIABLE}}}"}
     if found := re.fullmatch(r"((?:sqlite|duckdb):///)([^$].*)", address):
         return {key: found[1] + relative(found[2])}
@@ -136,6 +136,7 @@ def _prompt(question: "Question") -> str | None:
         except typer.Abort:
             if sys.stdin.isatty():
                 raise
+            typer.echo(err=True)
             return question.guess  # in a script, with no one to answer
         if answer in question.choices:
             return answer

@@ -1,5 +1,6 @@
 """Where rows come from, and when a window of them is complete."""
 
+import re
 from datetime import timedelta
 from typing import Literal, Self
 
@@ -35,6 +36,13 @@ class SourceConfig(Section):
     """CSV: such as cp1252 or utf-16."""
     skip_rows: int | None = Field(default=None, ge=0, le=1000)
     """CSV: the number of lines above the header. Default: titles and empty lines are passed over."""
+
+    @field_validator("path")
+    @classmethod
+    def _no_secret(cls, path: str | None) -> str | None:
+        if path and re.match(r"\w+://([^/@]*:.*@|.*[?&](sig|\w*(secret|token|key)\w*)=)", path, re.I):
+            raise ValueError("a path is shown and stored, so give the store's credentials in its environment variables")
+        return path
 
     @field_validator("encoding")
     @classmethod

@@ -105,6 +105,7 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 9
         (LEAST + "---\n" + LEAST, ":5: A second document"),
         (LEAST + "owner: &a [*a]\n", "anchor"),
         (LEAST.replace("path: data/", "table: t"), "needs one of `url` and `connection`"),
+        (LEAST.replace("data/", "'s3://id:hunter2@bucket/data'"), ":2: .*credentials in its environment"),
         (BOMB, "past the limit"),
         ("a: " + "[" * 100_000, "past the limit|nesting"),
         ("#" * 1_000_001, "larger than"),
