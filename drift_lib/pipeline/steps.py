@@ -8,10 +8,10 @@ from drift_lib.errors import DriftError, UserError
 from drift_lib.model import Layer, Measured, Span
 from drift_lib.pipeline import fitting, judging, measuring, origins
 from drift_lib.pipeline.job import Job
-from drift_lib.pipeline.judging import Rejudged
 from drift_lib.pipeline.scanning import scan
 from drift_lib.profile.profile import WindowProfile
-from drift_lib.warehouse import evidence, tables
+from drift_lib.warehouse import evidence, outbox, tables
+from drift_lib.warehouse.incidents import Incident
 from drift_lib.windows import now
 
 LATE_LOOKBACK = 31  # windows for which one that was late is tried again
@@ -93,8 +93,11 @@ def measure(
         evidence.save_measured(connection, job.monitor, layer, found)
 
 
-def decide(job: Job, windows: Sequence[int], notify: bool, failure: str | None = None) -> dict[Layer, Rejudged]:
-    """Judge all that has been measured, in one transaction. A layer with no result for these windows has failed."""
+def decide(job: Job, windows: Sequence[int], notify: bool, failure: str | None = None) -> list[Incident]:
+    """Judge all that has been measured. A layer with no result for these windows has failed.
+
+    With `notify`, the same transaction updates incidents and queues messages. Returns those it opened or escalated.
+    """
     with job.warehouse.writing(job.monitor) as connection:
         if windows:
             evidence.add_unread_windows(connection, job.monitor, windows)
@@ -107,7 +110,45 @@ def decide(job: Job, windows: Sequence[int], notify: bool, failure: str | None =
                 why = failure or "The layer did not finish. Its task's log tells why."
                 evidence.save_measured(connection, job.monitor, layer, [Measured(each, error=why) for each in missing])
             rejudged[layer] = judging.judge(job, connection, layer)
-    return rejudged
+        if not notify:
+            return []
+        from drift_lib.incidents import lifecycle, scene
+
+        pages = [(layer, page) for layer, each in rejudged.items() for page in each.new_pages]
+        labelled = rejudged["performance"].remeasured if "performance" in rejudged else []
+        return lifecycle.reconcile(
+            scene.Scene(connection, job.monitor, job.config, job.reference, windows, labelled), pages
+        )
+
+
+def has_messages(job: Job) -> bool:
+    """Whether `deliver` has anything to send now."""
+    monitor = job.monitor
+    with job.warehouse.reading() as connection:
+        return bool(outbox.due(connection, monitor))
+
+
+def held_until(job: Job) -> int | None:
+    """When the first message that waits for its channel's hours may be sent. `deliver` should run again then."""
+    monitor = job.monitor
+    with job.warehouse.reading() as connection:
+        queued = outbox.messages(connection, monitor_id=monitor, state="queued")
+    return min((each.held_until for each in queued if each.held_until and each.held_until > now()), default=None)
+
+
+def deliver(job: Job) -> int:
+    """Send what is due, and tell how many messages went. A channel that failed is raised once all were tried."""
+    from drift_lib.incidents import delivery
+
+    return delivery.deliver(job.warehouse, job.monitor, job.config) if has_messages(job) else 0
+
+
+def heartbeat(job: Job) -> None:
+    """Fetch the monitor's `heartbeat`, if it has one. A failure is only logged: that service will notice it."""
+    if job.config.heartbeat:
+        from drift_lib.incidents import delivery
+
+        delivery.heartbeat(job.config.heartbeat)
 
 
 def stamps_of(job: Job, windows: Sequence[int]) -> list[str | None]:

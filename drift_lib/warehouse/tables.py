@@ -168,3 +168,69 @@ actions = Table(
     Column("until", BigInteger),
     Column("detail", Json),
 )
+
+incidents = Table(
+    "drift_incidents",
+    metadata,
+    _serial(),
+    _needed("monitor_id", Integer),
+    _needed("key", Text),  # unique beyond this warehouse, for services that group messages
+    _needed("state", Text),  # open, acknowledged or resolved
+    _needed("kind", Text),
+    _needed("title", Text),
+    _needed("next_step", Text),
+    _needed("since", BigInteger),
+    _needed("last_window", BigInteger),
+    _needed("opened_at", BigInteger),
+    Column("acknowledged_at", BigInteger),
+    Column("acknowledged_by", Text),
+    Column("resolved_at", BigInteger),
+    Column("resolution", Text),
+    _needed("members", Json),
+    _needed("diagnosis", Json),
+    Index("drift_incidents_by_monitor", "monitor_id", "last_window"),
+)
+
+incident_events = Table(
+    "drift_incident_events",
+    metadata,
+    _serial(),
+    _needed("incident_id", Integer),
+    _needed("happened_at", BigInteger),
+    Column("window_start", BigInteger),
+    _needed("event", Text),
+    _needed("text", Text),
+    Index("drift_incident_events_by_incident", "incident_id"),
+)
+
+# What warns, so that it is said once and not in every window.
+notices = Table(
+    "drift_notices",
+    metadata,
+    _key("monitor_id", Integer),
+    _key("key", Text),
+    _needed("text", Text),
+    _needed("kind", Text),
+    _needed("minor", Boolean),
+    Column("seen", BigInteger),  # the last window that had it; null if it is never said again
+    Column("said", BigInteger),  # the window whose message had it
+)
+
+outbox = Table(
+    "drift_outbox",
+    metadata,
+    _serial(),
+    _needed("monitor_id", Integer),
+    Column("incident_id", Integer),  # null for warnings
+    _needed("window_start", BigInteger),
+    _needed("channel", Text),  # its name, never its address
+    *(_needed(name, Text) for name in ("event", "key", "title", "body")),
+    _needed("state", Text),  # queued; sent; orphaned, when its channel has left the monitor file
+    _needed("created_at", BigInteger),
+    Column("held_until", BigInteger),
+    Column("sent_at", BigInteger),
+    _needed("attempts", Integer),
+    Column("error", Text),
+    Index("drift_outbox_by_state", "monitor_id", "state"),
+    Index("drift_outbox_by_incident", "incident_id"),
+)

@@ -55,4 +55,11 @@ SELECT m.name AS monitor, {utc("a.acted_at")} AS acted_at, a.action, a.actor, a.
     {utc("a.until")} AS until, a.detail
 FROM drift_actions a
 JOIN drift_monitors m ON m.id = a.monitor_id""",
+        "incidents": f"""
+SELECT m.name AS monitor, i.id, i.state, i.kind, i.title, i.next_step, {utc("i.since")} AS since,
+    {utc("i.last_window")} AS last_window, {utc("i.opened_at")} AS opened_at,
+    {utc("i.acknowledged_at")} AS acknowledged_at, i.acknowledged_by, {utc("i.resolved_at")} AS resolved_at,
+    i.resolution, i.members, i.diagnosis
+FROM drift_incidents i
+JOIN drift_monitors m ON m.id = i.monitor_id""",
     }

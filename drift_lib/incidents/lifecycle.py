@@ -1,0 +1,2 @@
+def reconcile(scene, pages):
+    return []

@@ -1,0 +1,79 @@
+"""Messages that are decided, and whether each has been sent."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from typing import Any, Literal, NamedTuple
+
+import sqlalchemy as sa
+
+from drift_lib.errors import DriftError
+from drift_lib.warehouse.connection import Warehouse
+from drift_lib.warehouse.tables import outbox
+from drift_lib.windows import now
+
+Occasion = Literal["opened", "escalated", "resolved", "warning", "test"]
+_SENDING_LOCK = 0x64726966
+_WAIT_SECONDS = 600
+
+
+class Message(NamedTuple):
+    """For one channel. Its text is plain, and not yet escaped."""
+
+    channel: str
+    event: Occasion
+    key: str
+    title: str
+    body: str
+    window_start: int = 0
+    incident_id: int | None = None
+    held_until: int | None = None
+    state: Literal["queued", "sent", "orphaned"] = "queued"
+    sent_at: int | None = None
+    attempts: int = 0
+    error: str | None = None  # of the last attempt
+    created_at: int = 0
+    id: int = 0
+
+
+def add(connection: sa.Connection, monitor: int, message: Message) -> None:
+    row = message._asdict() | {"monitor_id": monitor, "created_at": now()}
+    del row["id"]
+    connection.execute(outbox.insert().values(row))
+
+
+def messages(connection: sa.Connection, **equal: Any) -> list[Message]:
+    """In the order in which they were decided."""
+    query = sa.select(*(outbox.c[name] for name in Message._fields)).filter_by(**equal).order_by(outbox.c.id)
+    return [Message(*row) for row in connection.execute(query)]
+
+
+def due(connection: sa.Connection, monitor: int) -> list[Message]:
+    queued = messages(connection, monitor_id=monitor, state="queued")
+    return [message for message in queued if (message.held_until or 0) <= now()]
+
+
+def update(connection: sa.Connection, message: Message, **columns: Any) -> None:
+    connection.execute(outbox.update().filter_by(id=message.id).values(columns))
+
+
+def release(connection: sa.Connection, incident: int) -> None:
+    """An incident's messages wait for their channels' hours no longer."""
+    connection.execute(outbox.update().filter_by(incident_id=incident, state="queued").values(held_until=None))
+
+
+@contextmanager
+def sending(warehouse: Warehouse, monitor: int) -> Iterator[None]:
+    """Senders of one monitor take turns. The lock holds up no run, and it ends with its process, as a lease would not."""
+    if not warehouse.sqlite:
+        with warehouse.reading() as connection:
+            connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_SENDING_LOCK, monitor)))
+            yield
+        return
+    path = f"{warehouse.engine.url.database}-sending-{monitor}"
+    try:
+        with closing(sqlite3.connect(path, timeout=_WAIT_SECONDS, isolation_level=None)) as lock:
+            lock.execute("BEGIN EXCLUSIVE")
+            yield
+    except sqlite3.Error as error:
+        raise DriftError(f"The lock {path} failed: {error}. Messages stay queued.") from None
