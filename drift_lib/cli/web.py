@@ -1,3 +1,47 @@
-from collections.abc import Callable
+"""`drift report` and `serve`."""
 
-COMMANDS: tuple[Callable[..., None], ...] = ()
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from drift_lib.cli.terminal import MonitorFile, say
+
+
+def report(
+    monitor: MonitorFile,
+    out: Annotated[Path | None, typer.Option(metavar="FILE", help="Default: the monitor's name, with .html.")] = None,
+    first: Annotated[str | None, typer.Option("--from", metavar="DATE", help="Default: the first window.")] = None,
+    last: Annotated[str | None, typer.Option("--to", metavar="DATE", help="Default: the last window.")] = None,
+) -> None:
+    """Write one HTML file with the dashboard's views and the evidence for a model review.
+
+    Example: drift report fraud.yaml --from 2025-04-01 --to 2025-06-30 --out q2.html
+    """
+    from drift_lib import config
+    from drift_lib.dashboard.report import write
+    from drift_lib.warehouse import Warehouse
+
+    name = config.load(monitor).name
+    say(f"Wrote {write(Warehouse(create=False), name, out or Path(f'{name}.html'), first, last)}")
+
+
+def serve(
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any that is free.")] = 8765,
+    host: Annotated[
+        str, typer.Option(help="The address to listen on. A public one needs DRIFT_DASHBOARD_PASSWORD.")
+    ] = "127.0.0.1",
+    allow_host: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="A host name that browsers reach it by. May be repeated.")
+    ] = None,
+) -> None:
+    """Serve the dashboard of every monitor in the warehouse. It only reads.
+
+    Example: drift serve --port 8765
+    """
+    from drift_lib.dashboard import server
+
+    server.serve(host, port, allow_host or (), lambda url: say(f"The dashboard is at {url} (Ctrl+C stops it)"))
+
+
+COMMANDS = (report, serve)

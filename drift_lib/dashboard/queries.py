@@ -1,0 +1,118 @@
+"""A scope's findings. A few series are read by key; only `raised` looks through whole windows."""
+
+import math
+from collections.abc import Collection, Iterable
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+
+from drift_lib.dashboard.scope import Scope
+from drift_lib.model import STATUSES, Finding, Layer, Status
+from drift_lib.warehouse import verdicts
+from drift_lib.warehouse.summaries import RAISED
+from drift_lib.warehouse.tables import layers, results, series, windows
+
+SEVERITY = sa.case({status: place for place, status in enumerate(STATUSES)}, value=results.c.status)
+History = dict[int, Finding]  # by window
+
+
+class Series(NamedTuple):
+    """What the findings of one time line are about."""
+
+    subject: str
+    segment: str | None
+    baseline: str | None
+    metric: str
+    unit: str
+
+
+class Raised(NamedTuple):
+    """A series, over the windows in view in which it was not ok."""
+
+    layer: Layer
+    series: Series
+    status: Status
+    windows: int
+    first: int
+    last: int
+    excess: float | None
+    least: float | None
+    most: float | None
+
+
+class LayerState(NamedTuple):
+    status: Status
+    provisional: bool
+    error: str | None
+
+
+def layer_states(scope: Scope) -> dict[Layer, dict[int, LayerState]]:
+    query = sa.select(layers.c.layer, layers.c.window_start, layers.c.severity, layers.c.provisional, layers.c.error)
+    query = query.filter_by(monitor_id=scope.id).where(_in_view(scope, layers), layers.c.severity.is_not(None))
+    found: dict[Layer, dict[int, LayerState]] = {}
+    for layer, window, severity, *rest in scope.connection.execute(query.order_by(layers.c.window_start)):
+        found.setdefault(layer, {})[window] = LayerState(STATUSES[severity], *rest)
+    return found
+
+
+def series_of(scope: Scope, layer: Layer, *conditions: Any, **equal: Any) -> dict[int, Series]:
+    """By id. A keyword's value may be a list of those to allow, and a segment or baseline of None is none."""
+    for name, allowed in equal.items():
+        texts = [each or "" for each in (allowed if isinstance(allowed, list) else [allowed])]
+        conditions += (series.c[name].in_(texts),)
+    query = sa.select(series.c.id, *(series.c[name] for name in Series._fields))
+    rows = scope.connection.execute(query.filter_by(monitor_id=scope.id, layer=layer).where(*conditions).order_by("id"))
+    return {row[0]: Series(row[1], row[2] or None, row[3] or None, row[4], row[5]) for row in rows}
+
+
+def histories(scope: Scope, layer: Layer, *conditions: Any, **equal: Any) -> dict[Series, History]:
+    """Of the series that `series_of` picks."""
+    found: dict[Series, History] = {}
+    if ids := series_of(scope, layer, *conditions, **equal):
+        for window, finding in findings(scope, layer, *by_key(scope, ids)):
+            found.setdefault(Series(*finding[:5]), {})[window] = finding
+    return found
+
+
+def findings(scope: Scope, layer: Layer, *conditions: Any) -> list[tuple[int, Finding]]:
+    found = verdicts.findings(scope.connection, scope.id, layer, scope.windows[0], scope.windows[-1], *conditions)
+    return list(_redacted(found, scope.redacted))
+
+
+def by_key(scope: Scope, ids: Collection[int]) -> tuple[Any, Any]:
+    """Naming the windows lets the database step from key to key, where a range would read every series."""
+    starts = sa.select(windows.c.window_start).filter_by(monitor_id=scope.id).where(_in_view(scope, windows))
+    return results.c.window_start.in_(starts), results.c.series_id.in_(list(ids))
+
+
+def of_layer(scope: Scope, layer: Layer) -> Any:
+    return (results.c.monitor_id == scope.id) & (results.c.layer == layer) & _in_view(scope, results)
+
+
+def raised(scope: Scope, layer: Layer) -> list[Raised]:
+    least, most, start = sa.func.min, sa.func.max, results.c.window_start
+    figures = [most(SEVERITY), sa.func.count(), least(start), most(start), most(results.c.excess)]
+    query = sa.select(results.c.series_id, *figures, least(results.c.value), most(results.c.value))
+    query = query.where(of_layer(scope, layer), results.c.status != "ok", results.c.status.in_(RAISED))
+    rows = scope.connection.execute(query.group_by(results.c.series_id)).all()
+    known = series_of(scope, layer) if rows else {}
+    return worst_first(Raised(layer, known[place], STATUSES[severity], *rest) for place, severity, *rest in rows)
+
+
+def worst_first(found: Iterable[Raised]) -> list[Raised]:
+    """A broken rule has no band, and comes before anything that is merely past one."""
+    return sorted(found, key=lambda each: (-STATUSES.index(each.status), -(each.excess or math.inf), each.first))
+
+
+def _in_view(scope: Scope, table: sa.Table) -> Any:
+    return table.c.window_start.between(scope.windows[0], scope.windows[-1])
+
+
+def _redacted(found: Iterable[tuple[int, Finding]], names: Collection[str]) -> Iterable[tuple[int, Finding]]:
+    """Findings that were stored before their column was redacted still hold its values."""
+    for window, finding in found:
+        if finding.subject not in names:
+            yield window, finding
+        elif finding.unit != "column_units":
+            detail = {key: each for key, each in (finding.detail or {}).items() if key not in ("bins", "values")}
+            yield window, finding._replace(detail=detail or None)
