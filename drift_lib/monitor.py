@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -11,12 +12,14 @@ import sqlalchemy as sa
 
 from drift_lib import config as monitor_file
 from drift_lib.errors import UserError
+from drift_lib.incidents import acting, reading
 from drift_lib.model import LAYERS, Finding, Layer, Span, Status, Trouble, worst
 from drift_lib.pipeline import fitting, history, runs, steps
 from drift_lib.pipeline.explaining import bins_of
 from drift_lib.pipeline.job import Job, Progress
 from drift_lib.profile.reference import Reference
 from drift_lib.warehouse import Warehouse, evidence, references, summaries, verdicts
+from drift_lib.warehouse.incidents import Incident
 from drift_lib.windows import Moment, now
 
 if TYPE_CHECKING:
@@ -85,6 +88,9 @@ class Monitor:
             return Result({}, [], waiting=True)
         if windows:
             runs.run(job, windows, self._end_of(as_of), not complete, notify)
+        elif notify:  # there is no new snapshot, but a channel may be back
+            steps.deliver(job)
+            steps.heartbeat(job)
         return self._result(job, windows)
 
     def backfill(self, first: Moment | None = None, last: Moment | None = None, as_of: Moment | None = None) -> Result:
@@ -115,6 +121,30 @@ class Monitor:
         return fitting.accept(
             self._known(), self.config.calendar.span(since).start, subjects, self._end_of(until), by, why
         )
+
+    def incidents(self, resolved: bool = True) -> list[Incident]:
+        """Those that are not resolved first, and then the newest."""
+        with self._warehouse.reading() as connection:
+            return reading.list_incidents(connection, self.config.name, resolved)
+
+    def ack(self, incident: int, by: str | None = None, why: str | None = None) -> Incident:
+        """Say that someone has an incident in hand. It still pages if it gets worse."""
+        if incident not in [each.id for each in self.incidents()]:
+            raise UserError(f"{self.config.name} has no incident {incident}.")
+        return acting.acknowledge(self._warehouse, incident, by, why)
+
+    def silence(
+        self, until: Moment, subjects: str | Sequence[str] = (), by: str | None = None, why: str | None = None
+    ) -> datetime:
+        """Open no incident on some subjects, or on any, until a date, a time, or for a duration. "now" ends it."""
+        job = self._known()
+        names = [subjects] if isinstance(subjects, str) else subjects
+        end = acting.silence(job.warehouse, job.monitor, self.config.calendar, until, names, by, why)
+        return self.config.calendar.local(end)
+
+    def deliver(self) -> int:
+        """Send the messages that are due, as every run does, and tell how many."""
+        return steps.deliver(self._known())
 
     def backtest(self) -> list[tuple[Layer, Trouble]]:
         """The pages that the stored windows would have caused under the present settings. Writes nothing."""
@@ -158,6 +188,8 @@ class Monitor:
                 raise UserError(f"The warehouse has no view {name!r}.")
             query = sa.select(sa.text("*")).select_from(sa.table(name)).where(sa.column("monitor") == self.config.name)
             frame = pd.read_sql(query, connection)
+        if "provisional" in frame:
+            frame["provisional"] = frame["provisional"].astype(bool)
         if "window_start" in frame:
             frame["window_start"] = pd.to_datetime(frame["window_start"], utc=True)
             frame = frame.sort_values("window_start", kind="stable", ignore_index=True)

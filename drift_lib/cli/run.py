@@ -58,6 +58,8 @@ def run(
         if lines:
             table(["status", "layer", "change"], list(lines)[:SHOWN])
             say(f"In full: drift explain {shlex.quote(str(monitor))} --window {shlex.quote(label)}")
+    for incident in opening.incidents(resolved=False):
+        say(f"Incident {incident.id} is {incident.state}: {incident.title}. In full: drift incidents {incident.id}")
     fail_on(threshold, result.status)
 
 

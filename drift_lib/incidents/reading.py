@@ -47,7 +47,7 @@ def dossier(connection: sa.Connection, number: int) -> Dossier:
 
 
 def commands(about: Dossier) -> dict[str, str]:
-    """Shell commands for `ack`, `silence` and `accept`. A broken pipeline's absent rows or labels cannot be accepted."""
+    """Shell commands for `ack`, `silence` and `accept`. A failing layer and stopped labels cannot be accepted."""
     incident, calendar, file = about.incident, about.calendar, about.path or "MONITOR.yaml"
     subjects, tomorrow = incident.subjects, calendar.local(now()).date() + timedelta(1)
     silence = ["silence", file, "--until", tomorrow.isoformat()]

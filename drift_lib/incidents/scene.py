@@ -1,1 +1,108 @@
-def Scene(*arguments): ...
+"""What a live run knows when it decides: the judge's stored verdicts, and what people have done."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import sqlalchemy as sa
+
+from drift_lib.config import MonitorConfig
+from drift_lib.incidents.status import stride
+from drift_lib.labels.baseline import COVERAGE
+from drift_lib.model import Layer, Trouble
+from drift_lib.profile.reference import Reference
+from drift_lib.warehouse import actions, evidence, verdicts
+from drift_lib.warehouse.incidents import Evidence, Member, Role
+from drift_lib.warehouse.summaries import RAISED
+from drift_lib.warehouse.tables import layers, pages, results, series
+
+_ROLES: dict[Layer, Role] = {"multivariate": "classifier", "prediction": "score", "performance": "performance"}
+
+
+@dataclass
+class Scene:
+    connection: sa.Connection  # in the judge's transaction
+    monitor: int
+    config: MonitorConfig
+    reference: Callable[[int], Reference]
+    profiled: Sequence[int]  # the windows whose rows this run read
+    labelled: Sequence[int]  # and those whose labels it read
+    _raised: dict[tuple[Layer, int], list[Evidence]] = field(default_factory=dict)
+
+    @cached_property
+    def latest(self) -> int:
+        return max(evidence.latest_windows(self.connection, self.monitor), default=0)
+
+    @cached_property
+    def stride(self) -> float:
+        return stride(self.connection, self.monitor, self.config.calendar)
+
+    @cached_property
+    def silences(self) -> dict[str | None, int]:
+        return actions.silences(self.connection, self.monitor)
+
+    @cached_property
+    def troubles(self) -> list[tuple[Layer, Trouble]]:
+        found = [(each, verdicts.latest_troubles(self.connection, self.monitor, each)) for each in self.layers]
+        return [(layer, trouble) for layer, latest in found if latest for trouble in latest[1]]
+
+    @property
+    def layers(self) -> tuple[Layer, ...]:
+        return self.config.active_layers
+
+    @property
+    def outputs(self) -> list[str]:
+        return self.config.model.outputs if self.config.model else []
+
+    def label(self, window: int) -> str:
+        return self.config.calendar.label(window)
+
+    def after(self, first: int, second: int) -> int:
+        """By how many windows the second comes after the first."""
+        return round((second - first) / self.stride)
+
+    def is_silenced(self, subject: str) -> bool:
+        return None in self.silences or subject in self.silences
+
+    def member(self, layer: Layer, trouble: Trouble) -> Member:
+        metrics = {each.finding.metric for each in self.behind(layer, trouble) if each.finding.status != "warning"}
+        role = _ROLES.get(layer, "input")
+        if "layer_failed" in metrics:
+            role = "failure"
+        elif COVERAGE in metrics:
+            role = "labels"
+        elif trouble.subject in self.outputs and metrics == {"out_of_range_share"}:
+            role = "score"
+        return Member(layer, *trouble, role, self.latest)
+
+    def behind(self, layer: Layer, page: Trouble | Member) -> list[Evidence]:
+        """The raised findings of a page."""
+        about = (page.subject, page.segment)
+        return [each for each in self.raised(layer, page.paged) if each.finding[:2] == about]
+
+    def raised(self, layer: Layer, window: int) -> list[Evidence]:
+        if (layer, window) not in self._raised:
+            self._raised[layer, window] = self.findings(layer, window, window, results.c.status.in_(RAISED))
+        return self._raised[layer, window]
+
+    def findings(self, layer: Layer, first: int, last: int, *conditions: Any, **about: str) -> list[Evidence]:
+        """`about` names a subject, segment or metric."""
+        conditions += tuple(series.c[name] == value for name, value in about.items())
+        found = verdicts.findings(self.connection, self.monitor, layer, first, last, *conditions)
+        return [Evidence(window, layer, finding) for window, finding in found]
+
+    def before(self, window: int, count: int) -> list[int]:
+        return evidence.latest_windows(self.connection, self.monitor, count, window)
+
+    def still_paged(self, member: Member) -> bool:
+        """False once the window that paged has been restated as one that does not."""
+        query = pages.select().filter_by(monitor_id=self.monitor, layer=member.layer, window_start=member.paged)
+        query = query.filter_by(subject=member.subject, segment=member.segment or "")
+        return self.connection.execute(query).first() is not None
+
+    def was_in_trouble(self, member: Member) -> bool:
+        """Whether the window in which it was last seen in trouble still says so."""
+        query = sa.select(layers.c.troubles).filter_by(monitor_id=self.monitor, layer=member.layer)
+        stored = self.connection.scalar(query.filter_by(window_start=member.seen)) or ()
+        return any(tuple(each[:2]) == member.key[1:] for each in stored)

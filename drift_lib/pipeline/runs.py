@@ -21,11 +21,13 @@ def run(job: Job, windows: Sequence[int], as_of: int | None = None, late: bool =
     except Exception as error:
         if job.validities():  # a monitor that has never had a reference has no history to mark
             steps.decide(job, windows, notify, steps.plain(error))
+            if notify and (unsent := _notify(job)):
+                log.error("%s", unsent)
         raise
     for layer in job.config.active_layers:
         _attempt(job, layer, windows, as_of, None, failures)
     steps.decide(job, windows, notify)
-    _raise(failures)
+    _raise(failures, _notify(job) if notify else None)
 
 
 def backfill(job: Job, windows: Sequence[int], as_of: int | None = None) -> None:
@@ -81,8 +83,20 @@ def _attempt(
         failures.setdefault(layer, error)
 
 
-def _raise(failures: dict[Layer, Exception]) -> None:
+def _notify(job: Job) -> DriftError | None:
+    """A run that could not page sends no heartbeat, so that someone hears of it all the same."""
+    try:
+        steps.deliver(job)
+    except DriftError as error:
+        return error
+    steps.heartbeat(job)
+    return None
+
+
+def _raise(failures: dict[Layer, Exception], unsent: DriftError | None = None) -> None:
     if failures:
         kind = UserError if all(isinstance(error, UserError) for error in failures.values()) else DriftError
         message = " ".join(f"The {layer} layer failed: {steps.plain(error)}" for layer, error in failures.items())
-        raise kind(message) from next(iter(failures.values()))
+        raise kind(f"{message} {unsent}" if unsent else message) from next(iter(failures.values()))
+    if unsent:
+        raise unsent

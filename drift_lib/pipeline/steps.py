@@ -140,7 +140,7 @@ def deliver(job: Job) -> int:
     """Send what is due, and tell how many messages went. A channel that failed is raised once all were tried."""
     from drift_lib.incidents import delivery
 
-    return delivery.deliver(job.warehouse, job.monitor, job.config) if has_messages(job) else 0
+    return delivery.deliver(job.warehouse, job.monitor, job.config, job.path) if has_messages(job) else 0
 
 
 def heartbeat(job: Job) -> None:

@@ -64,7 +64,7 @@ def release(connection: sa.Connection, incident: int) -> None:
 
 @contextmanager
 def sending(warehouse: Warehouse, monitor: int) -> Iterator[None]:
-    """Senders of one monitor take turns. The lock holds up no run, and it ends with its process, as a lease would not."""
+    """Senders of one monitor take turns. The lock holds up no run, and unlike a lease it ends with its process."""
     if not warehouse.sqlite:
         with warehouse.reading() as connection:
             connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_SENDING_LOCK, monitor)))

@@ -1,0 +1,126 @@
+"""Sending one message to one channel. No address reaches a log or an error from here."""
+
+import html
+import logging
+import os
+import re
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+from drift_lib import connections
+from drift_lib.config import MonitorConfig
+from drift_lib.config.notify import Channel, named
+from drift_lib.errors import DriftError, UserError
+from drift_lib.incidents import messages
+from drift_lib.warehouse.outbox import Message, Occasion
+
+PATIENCE = 30.0  # seconds for one message. Apprise's own timeouts do not end a reply that trickles
+_TYPES: dict[Occasion, str] = {"resolved": "success", "warning": "warning", "test": "info"}
+_MENTIONS = re.compile(r"@(?=everyone|here|channel|all\b|room\b)|<(?=[@!#])")
+Sender = Callable[[Message], None]
+
+
+class _Call(threading.Thread):
+    """A call to a service. Apprise and urllib3 log URLs, tokens and payloads, so what they say in it is dropped."""
+
+    def __init__(self, work: Callable[[], object]) -> None:
+        super().__init__(daemon=True)
+        self._work, self.status = work, ""
+        self.failure: str | None = f"it did not answer in {PATIENCE:g} seconds"
+
+    def run(self) -> None:
+        try:
+            refused = self._work() is False
+            self.failure = (self.status or "it could not be reached, or refused the message") if refused else None
+        except Exception as error:  # its text may quote the address
+            self.failure = type(error).__name__
+
+
+def _outside_calls(record: logging.LogRecord) -> bool:
+    thread = threading.current_thread()
+    if isinstance(thread, _Call) and (status := re.search(r"error=(\d{3})\.$", record.getMessage())):
+        thread.status = f"it answered {status[1]}"
+    return not isinstance(thread, _Call)
+
+
+def call(work: Callable[[], object]) -> str | None:
+    """Why some work on a secret address failed, if it did. It fails by raising, hanging, or returning False."""
+    for name in ("apprise", "urllib3.connectionpool", "urllib3.connection"):
+        logging.getLogger(name).addFilter(_outside_calls)
+    thread = _Call(work)
+    thread.start()
+    thread.join(PATIENCE)
+    return thread.failure
+
+
+def sender(channel: Channel, path: str | None) -> Sender:
+    """`path` is the monitor file's. Both this and what it returns raise DriftError."""
+    address = connections.address(channel.url, channel.connection, "channel").strip()
+    if address.startswith("file:"):
+        target = os.path.expanduser(address.removeprefix("file:").removeprefix("//"))
+        return _to_file(Path(path or "monitor").parent / target)
+    from apprise import Apprise, AppriseAsset
+
+    # With no images, nobody's client fetches anything from Apprise's site.
+    asset = AppriseAsset(app_id="Drift Playbook", app_desc="Drift Playbook", app_url="", image_url_mask="")
+    if call(lambda: Apprise.instantiate(address, asset=asset) is not None):
+        raise UserError("its address is not a URL that Apprise can use")
+
+    def send(message: Message) -> None:
+        if failure := call(lambda: _notify(Apprise.instantiate(address, asset=asset), message)):
+            raise DriftError(failure)
+
+    return send
+
+
+def check(config: MonitorConfig, send: bool, path: str | None = None) -> list[str]:
+    """What is wrong with a monitor's channels. With `send`, each gets a test message. `path` is the monitor file's."""
+    problems = []
+    for name, channel in named(config.notify).items():
+        try:
+            found = sender(channel, path)
+            if send:
+                found(Message(name, "test", uuid4().hex, *messages.test(config)))
+        except DriftError as error:
+            problems.append(f"The channel {name} does not work: {str(error).rstrip('.')}.")
+    return problems
+
+
+def _to_file(path: Path) -> Sender:
+    if path.is_dir() or not path.parent.is_dir():
+        raise UserError(f"{path} is not a file in a folder that exists")
+
+    def send(message: Message) -> None:
+        try:
+            with path.open("a", encoding="utf-8") as file:
+                file.write(f"{message.title}\n{message.body}\n\n")
+        except OSError as error:
+            raise DriftError(f"{path} cannot be written ({error.strerror})") from None
+
+    return send
+
+
+def _notify(service: Any, message: Message) -> bool:
+    from apprise import NotifyFormat, NotifyType
+
+    title, body, kind = message.title, message.body, type(service).__name__
+    if kind == "NotifyPagerDuty":
+        service.dedup, service.action = message.key, "resolve" if message.event == "resolved" else "trigger"
+        service.details["message"], service.overflow_mode = body, "truncate"  # it refuses a longer summary
+        if (last := body.splitlines()[-1]).startswith("http"):
+            service.click = last
+    elif kind == "NotifyJSON":
+        service.payload_extras |= {"key": message.key, "event": message.event, "incident": message.incident_id}
+    elif kind == "NotifySlack":
+        # Apprise leaves a text body as it is, and Slack reads <!channel> in it. It escapes titles only in some modes.
+        title, body = title.replace("<", "<\u200b"), html.escape(body, quote=False)
+    elif kind != "NotifyEmail":  # chat services each have their own mentions, and a space of no width breaks them all
+        title, body = (_MENTIONS.sub("\\g<0>\u200b", text) for text in (title, body))
+    notify_type = NotifyType(_TYPES.get(message.event, "failure"))
+    sent = bool(service.notify(body=body, title=title, notify_type=notify_type, body_format=NotifyFormat.TEXT))
+    if sent and message.event == "test" and kind == "NotifyPagerDuty":  # a test leaves no alert open
+        return _notify(service, message._replace(event="resolved"))
+    return sent

@@ -1,0 +1,197 @@
+"""The playbook: five questions in order, and then the kind of incident and the next step."""
+
+from drift_lib import wording
+from drift_lib.incidents import faults, harm
+from drift_lib.incidents.grouping import HANDED_OVER
+from drift_lib.incidents.messages import listed
+from drift_lib.incidents.scene import Scene
+from drift_lib.model import ROW_COUNT, Finding, Kind
+from drift_lib.warehouse.incidents import Answer, Diagnosis, Evidence, Member, Step
+
+MOST_EVIDENCE = 12
+_ORDER = ("failure", "labels", "input", "performance", "score", "classifier")
+
+
+def diagnose(scene: Scene, members: list[Member], broken: int | None = None) -> Diagnosis:
+    """`broken` is another open incident that is a pipeline fault."""
+    members = sorted(
+        [member for member in members if member.ended != HANDED_OVER] or members,
+        key=lambda member: (_ORDER.index(member.role), bool(member.segment)),
+    )
+    ranked, roles = _ranked(scene, members), {member.role for member in members}
+    signs, labels = faults.signs(scene, members), harm.outcome(scene, members)
+    scores = [member for member in members if member.role == "score"]
+    inputs_moved = bool(roles & {"input", "classifier"}) or (bool(scores) and _inputs_stir(scene, scores[0]))
+    if not signs and not inputs_moved and any(not member.slow for member in scores):
+        text = "The scores moved, and no input that is watched did"
+        signs = [faults.Sign(scores[0].subject, text, "Look for a deploy, or a change in how the model is served.")]
+    judged = "performance" in roles
+    moved_score = bool(scores) or bool(scene.raised("prediction", scene.latest))
+
+    kind: Kind
+    if signs:
+        kind = "pipeline_fault"
+    elif judged and labels.worse and not (inputs_moved and (labels.expected or _regresses(scene))):
+        kind = "concept_drift"
+    elif judged and not labels.worse and (labels.odds or (not inputs_moved and _rate_moved(ranked))):
+        kind = "prior_shift"
+    else:
+        kind = "covariate_drift" if inputs_moved else "unknown"
+    step, advice = _next_step(scene, kind, signs, labels, ranked, judged, moved_score)
+    if broken and step in ("consider retraining", "recalibrate", "move the threshold"):
+        step, advice = "fix the data", f"Mend the pipeline fault of incident {broken} first, which may be the cause."
+
+    explained = {sign.subject for sign in signs}
+    changes = [sign.text for sign in signs]
+    changes += [wording.change(each.finding) for each in _one_each(ranked) if each.finding.subject not in explained]
+    changes += [wording.change(each.finding) for each in ranked if each.layer != "schema" and not each.finding.segment]
+    answers = [
+        Answer("Is the pipeline at fault?", [f"{s.text.rstrip('.')}." for s in signs[:MOST_EVIDENCE]] or [_NO_SIGN]),
+        Answer("How much is sampling noise?", _noise(ranked)),
+        Answer("Where is it?", _whereabouts(scene, members), ranked[:MOST_EVIDENCE]),
+        Answer("What do the labels say?", labels.lines, labels.evidence),
+        Answer("What does it cost?", labels.cost + _decisions(scene, members) or [_NO_COST]),
+    ]
+    important = any(member.subject in scene.config.important for member in members)
+    minor = kind == "covariate_drift" and not (moved_score or judged or important)
+    changes = list(dict.fromkeys(changes))[:3]
+    return Diagnosis(kind, _title(members), changes, step, advice, answers, judged and labels.worse, minor)
+
+
+_NO_SIGN = "No sign of it in the schema, volume, nulls, units or model version."
+_NO_COST = "Not known. With labels and `model.business`, this gives the gain or loss."
+
+
+def _regresses(scene: Scene) -> bool:
+    """A regression has no estimate to tell its error on new inputs from a change in what they mean."""
+    return bool(scene.config.model and scene.config.model.task == "regression")
+
+
+def _inputs_stir(scene: Scene, score: Member) -> bool:
+    """Inputs that only warn can still explain a score. A sudden one needs them to be sudden too."""
+    found = [each.finding for window in {score.since, score.paged} for each in scene.raised("univariate", window)]
+    return any(each.segment in (None, score.segment) and (score.slow or each.baseline == "recent") for each in found)
+
+
+def _rate_moved(ranked: list[Evidence]) -> bool:
+    return any(each.finding.metric.endswith("label_rate") for each in ranked)
+
+
+def _ranked(scene: Scene, members: list[Member]) -> list[Evidence]:
+    """Causes before consequences, wholes before segments, and then by how far each is past its band."""
+    found = [(member, each) for member in members for each in scene.behind(member.layer, member)]
+
+    def weight(pair: tuple[Member, Evidence]) -> tuple[float, ...]:
+        member, finding = pair[0], pair[1].finding
+        names_values = "values" in (finding.detail or {})
+        rank = _ORDER.index(member.role), bool(finding.segment), finding.status == "warning", not names_values
+        return *rank, -(finding.excess or 1e9)
+
+    return [each for _, each in sorted(found, key=weight)]
+
+
+def _one_each(ranked: list[Evidence]) -> list[Evidence]:
+    firsts: dict[str, Evidence] = {}
+    for each in ranked:
+        firsts.setdefault(each.finding.subject, each)
+    return list(firsts.values())
+
+
+def _title(members: list[Member]) -> str:
+    leading = [member for member in members if member.role == members[0].role]
+    if leading[0].role == "failure":
+        return f"{listed([member.layer for member in leading])} cannot run"
+    whole = {member.subject for member in leading if member.segment is None}
+    names = {"labels": "labels", "classifier": "how the features go together", "performance": "model performance"}
+    return listed(
+        [
+            wording.where(names.get(m.role, "volume" if m.subject == ROW_COUNT else m.subject), m.segment)
+            for m in leading
+            if m.segment is None or m.subject not in whole
+        ]
+    )
+
+
+def _noise(ranked: list[Evidence]) -> list[str]:
+    def line(finding: Finding) -> str:
+        name, unit = f"{wording.where(finding.subject, finding.segment)}: {finding.metric}", finding.unit
+        noise = f"{wording.amount(finding.sampling, unit)}"
+        verb = "give" if finding.metric == "js_divergence" else "move it by"
+        return f"{name} is {wording.amount(finding.value, unit)}, and sampling alone would {verb} about {noise}."
+
+    lines = [line(each.finding) for each in _one_each([each for each in ranked if each.finding.sampling])[:3]]
+    return lines or ["None: this is counted, and not estimated from a sample."]
+
+
+def _whereabouts(scene: Scene, members: list[Member]) -> list[str]:
+    by_subject: dict[tuple[str, str], list[Member]] = {}
+    for member in members:
+        by_subject.setdefault((member.subject, member.layer), []).append(member)
+    lines = []
+    for (subject, layer), some in by_subject.items():
+        place = "" if some[0].segment is None else f" in {listed([str(member.segment) for member in some])}"
+        since = scene.label(min(member.since for member in some))
+        when = f"slow drift, large since {since}" if some[0].slow else f"since {since}"
+        ended = f"; {some[0].ended}" if all(member.ended for member in some) else ""
+        lines.append(f"{subject}{place} ({layer}): {when}{ended}.")
+    more = len(lines) - MOST_EVIDENCE
+    return lines[:MOST_EVIDENCE] + [f"And {more} more."] * (more > 0)
+
+
+def _decisions(scene: Scene, members: list[Member]) -> list[str]:
+    """What the model now does differently, which is known before any label is."""
+    window = max(member.paged for member in members)
+    rates = [each.finding for each in scene.findings("prediction", window, window, metric="predicted_rate")]
+    return [
+        f"The model predicts {each.subject if len(scene.outputs) > 1 else 'a positive'} for"
+        f" {wording.amount(each.value, 'share')} of rows, against a usual {wording.amount(each.usual, 'share')}."
+        for each in sorted(rates, key=lambda each: -(each.excess or 0))[:3]
+        if each.usual is not None
+    ]
+
+
+def _next_step(
+    scene: Scene,
+    kind: Kind,
+    signs: list[faults.Sign],
+    labels: harm.Outcome,
+    ranked: list[Evidence],
+    judged: bool,
+    moved_score: bool,
+) -> tuple[Step, str]:
+    if kind == "pipeline_fault":
+        return "fix the data", signs[0].cure
+    if kind == "prior_shift":
+        return _recalibration(scene, labels.odds)
+    if kind == "concept_drift":
+        return (
+            "consider retraining",
+            "The inputs no longer mean what the model learned. Rule out a change in labelling.",
+        )
+    if judged and labels.worse:
+        return "consider retraining", "The model does worse on the rows that now come."
+    if any(each.finding.metric == "new_category_share" for each in ranked):
+        return "adjust rules", "The model has never seen these values. Decide how their rows are handled."
+    if labels.matures and not labels.final:
+        return "wait", f"Labels will show by {labels.matures} whether it hurts. Ask upstream what changed."
+    if kind == "unknown":
+        return "wait", "The evidence points to no one cause yet. Look for a change that is not monitored."
+    if moved_score and not labels.final:
+        return "adjust rules", "The scores moved too. Check what acts on them, and ask upstream what changed."
+    proof = (
+        "Labels show no harm" if labels.final else "The scores have not moved" if scene.outputs else "Nothing is broken"
+    )
+    return "do nothing", f"{proof}. If the change is expected, accept it as the new normal."
+
+
+def _recalibration(scene: Scene, odds: float | None) -> tuple[Step, str]:
+    model = scene.config.model
+    if not odds or not model:
+        return "recalibrate", "The model ranks as well as before, but the classes' shares have changed."
+    advice = f"Multiply the scores' odds by {odds:.2f}"
+    if isinstance(model.threshold, str):
+        return "recalibrate", f"{advice}. The model ranks as well as before."
+    # The raw score whose corrected probability is the old threshold.
+    threshold = model.threshold / (model.threshold + odds * (1 - model.threshold))
+    advice += f", or move the threshold from {model.threshold:g} to {threshold:.3g} for the old trade-off."
+    return "move the threshold" if model.business else "recalibrate", advice
