@@ -2,6 +2,7 @@
 
 Normal movement lies in a few directions and faults lie elsewhere, so single bins see what the JSD in total does not.
 A column's cells are each bin's share; for numbers also the shares above each edge, the mean rank and the spread;
+for categories also whether each common one is there at all;
 and the distance to the reference, for changes that are spread thinly over many bins.
 """
 
@@ -9,14 +10,22 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from drift_lib.judge.checks import Checks, History, Observed, Rule, angle, by_cell, nudge
+from drift_lib.judge.checks import NEVER, Checks, History, Observed, Rule, angle, by_cell, nudge
 from drift_lib.model import MIN_ROWS
 from drift_lib.profile.bins import FIRST_ORDERED, NumberBins
 from drift_lib.profile.reference import Reference
 from drift_lib.stats import normal
 
-BIN, ABOVE_EDGE, LOCATION, SPREAD, DISTANCE = range(5)
-_WEIGHTS = {BIN: 1.0, ABOVE_EDGE: 0.5, LOCATION: 12.0, SPREAD: 5.0, DISTANCE: 1.0}
+BIN, ABOVE_EDGE, LOCATION, SPREAD, DISTANCE, PRESENCE = range(6)
+_LOG_SCALE = 0.3  # brings the logarithm of a share near the scale of the other cells
+_RULES = {
+    BIN: Rule(),
+    ABOVE_EDGE: Rule(weight=0.5),
+    LOCATION: Rule(weight=12),
+    SPREAD: Rule(weight=5),
+    DISTANCE: Rule(least=0.3, direction=1),  # its weekly pattern bends as soon as the level moves
+    PRESENCE: Rule(least=0.6, huge=NEVER, small=NEVER, large=NEVER, prior=0.15, direction=-1),
+}
 
 
 class Distributions:
@@ -41,24 +50,33 @@ class Distributions:
                 self._ordered[ordered], self._scores[:, ordered] = 1, _contrasts(counts)
                 edges += range(ordered.start + 2, ordered.stop - 1)
         self._edges = np.array(edges, int)
-        self._angles = angle(self.counts / np.maximum(self.rows(self.counts), 1)[:, self.column])
+        # The second contrast is this many times the square of the first, plus a line.
+        weights = self.counts[0] * self._ordered
+        self._curvature = self.rows(weights * self._scores[1] ** 2) / np.maximum(
+            self.rows(weights * self._scores[0] ** 2 * self._scores[1]), 1e-9
+        )
+        self._shares = self.counts / np.maximum(self.rows(self.counts), 1)[:, self.column]
+        self._common = np.flatnonzero((self._shares[0] >= 0.02) & (self._ordered == 0))
+        self._angles = angle(self._shares)
 
         # `_raw` gives every kind of cell for every segment. These pick the ones in use, in the order of the checks.
         each = np.arange(len(names))
-        kinds = np.repeat(range(5), [len(self.column), len(edges), *[len(names)] * 3])
-        columns = np.concatenate([self.column, self.column[self._edges], each, each, each])
+        kinds = np.repeat(range(6), [len(self.column), len(edges), *[len(names)] * 3, len(self._common)])
+        columns = np.concatenate([self.column, self.column[self._edges], each, each, each, self.column[self._common]])
         ranked = np.add.reduceat(self._ordered, self.firsts)[columns] > 0
-        useful = ranked | (kinds == BIN) | (kinds == DISTANCE)
+        useful = ranked | np.isin(kinds, [BIN, DISTANCE, PRESENCE])
         order = np.lexsort([np.arange(len(kinds)), columns])
         mine = np.split(order[useful[order]], np.cumsum(np.bincount(columns[useful]))[:-1])
         owners = [None, *(name for name, values in layout.segments.items() for _ in values)]
         self.pairs = [(c, s) for c, name in enumerate(names) for s, owner in enumerate(owners) if owner != name]
-        picked = [mine[c][(kinds[mine[c]] != ABOVE_EDGE) | (s == 0)] + s * len(kinds) for c, s in self.pairs]
+        picked = [
+            mine[c][~np.isin(kinds[mine[c]], [ABOVE_EDGE, PRESENCE]) | (s == 0)] + s * len(kinds) for c, s in self.pairs
+        ]
         self._picked, self._width = np.concatenate(picked), len(kinds)
         self._kinds, self._sizes = kinds[self._picked % len(kinds)], np.array([len(cells) for cells in picked])
 
     def checks(self) -> Checks:
-        kinds = by_cell(Rule(weight=weight, direction=kind == DISTANCE) for kind, weight in _WEIGHTS.items())
+        kinds = by_cell(_RULES.values())
         rule = Rule(*(np.take(field, self._kinds) for field in kinds))
         # The whole has half of the budget, and its segments share the rest.
         rule.weight[self._picked >= self._width] /= max(len(self.segments) - 1, 1)  # type: ignore[index]
@@ -85,15 +103,22 @@ class Distributions:
         squares = [self.rows(counts * scores**2) / numbers for scores in self._scores]
         scatter = [np.maximum(square - mean**2, 1) / numbers for mean, square in zip(means, squares, strict=True)]
 
+        means[1] = means[1] - self._curvature * means[0] ** 2  # about the window's own mean, so a shift is no spread
+
         # Near the reference this is the root of 8 ln 2 times the JSD, less what sampling gives.
         gaps = self.rows((angles[..., : len(self.column)] - self._angles) ** 2)
         freedom = self.rows((self.counts > 0) | (counts > 0))
         distance = np.sqrt(np.maximum(gaps - 1.3 * freedom / rows, 0))
 
+        # On a log scale a category that vanishes lies far from one that is merely scarce today.
+        found, among = counts[..., self._common] + 1, base[..., self._common]
+        presence = _LOG_SCALE * np.log(found / among)
+        doubt = _LOG_SCALE**2 * 2 / (self._shares[:, self._common] * among + 1)
+
         parts = (
-            [angles, *means, distance],
-            [1 / base, *scatter, np.sqrt(2 * freedom) / rows],
-            [nudge(shares, base), *means, distance],
+            [angles, *means, distance, presence],
+            [1 / base, *scatter, np.sqrt(2 * freedom) / rows, doubt],
+            [nudge(shares, base), *means, distance, presence],
         )
         return Observed(
             *(np.concatenate(part, -1).reshape(*counts.shape[:-2], -1)[..., self._picked] for part in parts)

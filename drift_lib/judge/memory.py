@@ -25,6 +25,7 @@ class Cells:
     anchor_movement: np.ndarray  # the variance about it, less sampling
     movement: np.ndarray  # the variance about `level`, less sampling
     carry: np.ndarray  # how much of one window's surprise the next one shares
+    lean: np.ndarray  # the running mean of misses, which shows a trend too slow for `quick`
     surprise: np.ndarray  # the last one, in standard deviations
     count: np.ndarray  # windows learned from
     season: np.ndarray  # a line for each slot of the week
@@ -49,6 +50,7 @@ class Counters:
     calm: np.ndarray  # windows in a row without the fault
     slow: np.ndarray  # slow drift has become large
     pressure: np.ndarray  # windows that speak for changing `slow`
+    peak: np.ndarray  # the size of the last change that was past the band
     idle: np.ndarray  # windows in a row with too little to see
 
 
@@ -75,7 +77,7 @@ class Memory:
         arrays |= {key: arrays[key].astype(np.uint8) for key in ("rises", "falls", "visits")}
         arrays["unsettled"] = np.nan_to_num(checks.start_variance)
         arrays["anchor_movement"] = checks.rule.prior**2 + arrays["unsettled"]
-        counters = Counters(*(np.zeros(len(checks.keys), kind) for kind in (bool, int, bool, int, int)))
+        counters = Counters(*(np.zeros(len(checks.keys), kind) for kind in (bool, int, bool, int, float, int)))
         return Memory(name, list(checks.keys), checks.sizes, Cells(**arrays), counters)
 
     def inherit(self, other: "Memory", wanted: np.ndarray) -> np.ndarray:
@@ -116,11 +118,12 @@ def teach(cells: Cells, lesson: np.ndarray, spread: np.ndarray) -> None:
     new = (visits < 2) & (slots > 1) & (count > 0)
     limit = CLIP * spread * (1 + 2 * new)
     level = value - cells.season[place] + cells.centre[where]
-    miss = np.clip(level - cells.level[where], -limit, limit)
-    level = cells.level[where] + miss
+    recent = (cells.level[where], cells.quick[where])
+    level = np.clip(level, np.minimum(*recent) - limit, np.maximum(*recent) + limit)
+    miss = level - cells.level[where]
 
     if slots > 1:
-        step = miss / (np.minimum(visits, 14) + 1.3) * (count > 0)
+        step = (level - (recent[0] + recent[1]) / 2) / (np.minimum(visits, 14) + 1.3) * (count > 0)
         cells.season[place] += step
         cells.visits[place] = np.minimum(visits, 254) + 1
         cells.centre[where] += step / slots
@@ -137,6 +140,7 @@ def teach(cells: Cells, lesson: np.ndarray, spread: np.ndarray) -> None:
     usual = np.maximum(cells.movement[where], 0)
     telling = np.where(count < TRUSTED, 1, np.clip(4 * usual / (usual + variance), 0.25, 1))
     cells.movement[where] += gain * telling * (miss**2 - variance - cells.movement[where])
+    cells.lean[where] += LEVEL_GAIN * (miss - cells.lean[where])
     surprise = miss / spread
     cells.carry[where] += (surprise * cells.surprise[where] - cells.carry[where]) / REMEMBERED
     cells.surprise[where] = surprise

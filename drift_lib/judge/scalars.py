@@ -24,7 +24,7 @@ class Scalar(NamedTuple):
 
 _PIPELINE = Rule(small=NEVER, large=NEVER, direction=1, yearly=False)
 _MODEL = Rule(least=0.02, huge=0.04, sure=1, small=0.03, large=0.05, prior=0.015, direction=-1, weight=3)
-_CLASSIFIER = Rule(least=0.04, huge=0.3, small=0.15, large=0.25, prior=0.04, direction=1)
+_CLASSIFIER = Rule(least=0.06, huge=0.3, small=0.15, large=0.25, prior=0.04, direction=1)
 SCALARS: dict[tuple[Layer, str], Scalar] = {
     ("schema", "row_count"): Scalar(
         COUNT, Rule(least=0.25, huge=1.4, sure=1.2, small=NEVER, large=NEVER, prior=0.2, weight=40), PLANNED_UNLESS_HUGE
@@ -35,6 +35,8 @@ SCALARS: dict[tuple[Layer, str], Scalar] = {
     ("schema", "twin_row_share"): Scalar(SHARE, _PIPELINE._replace(least=0.7, sure=1.2, weight=5), 0),
     ("schema", "out_of_range_share"): Scalar(SHARE, _PIPELINE._replace(least=0.2, yearly=True), PLANNED_UNLESS_HUGE),
     ("schema", "new_category_share"): Scalar(SHARE, _PIPELINE._replace(least=0.15, yearly=True)),
+    ("schema", "at_minimum_share"): Scalar(SHARE, _PIPELINE._replace(least=0.5), PLANNED_UNLESS_HUGE),
+    ("schema", "at_maximum_share"): Scalar(SHARE, _PIPELINE._replace(least=0.5), PLANNED_UNLESS_HUGE),
     ("multivariate", "roc_auc"): Scalar(PLAIN, _CLASSIFIER._replace(least=0.08)),
     ("multivariate", "joint_roc_auc"): Scalar(PLAIN, _CLASSIFIER._replace(huge=0.2, small=0.1, large=0.15)),
     ("prediction", "predicted_rate"): Scalar(SHARE, Rule()),
@@ -96,7 +98,9 @@ class Scalars:
                 )
                 for angles, more in ((angle(value), 0), (nudge(value, rows), 1))
             )
-            choices = [1 / rows, 1 / (_BEND + value), error**2, error**2, 1 / rows / share**2, (error / value) ** 2]
+            # A worse AUC or accuracy has a larger error, and what counts is the error that a usual one would have.
+            fair = error**2 * np.nan_to_num(np.clip((1 - usual) / (1 - value), 0.5, 2), nan=1)
+            choices = [1 / rows, 1 / (_BEND + value), error**2, fair, 1 / rows / share**2, (error / value) ** 2]
         return Observed(cells, np.fmax(self._scale.choose(choices), 1e-12), nudged)
 
     def findings(

@@ -60,23 +60,41 @@ def step(
     doubt = cells.unsettled + (rule.prior**2 * _UNVISITED[cells.visits[slot]] if len(cells.season) > 1 else 0)
     usual = variance + moved + doubt
     # A level that is already on the move cannot break suddenly by moving on.
-    spread = np.sqrt(usual + np.fmax((cells.quick - cells.level) ** 2 - 0.5 * usual, 0))
+    gap = np.nan_to_num(cells.quick - cells.level)
+    trend = _shrunk(gap, 0.5 * np.sqrt(usual))
+    lean = _shrunk(cells.lean, 0.25 * np.sqrt(usual))
+    ahead = (cells.level + 2 * trend, cells.level + 2.5 * lean)
+    # The further a distribution is from where its weekly pattern was learned, the less that pattern fits its bins.
+    far = np.minimum(checks.most(np.nan_to_num(np.abs(cells.level - cells.anchor))), 1)[owner] ** 2
+    bent = (
+        far * np.maximum((checks.total(season**2) / checks.sizes)[owner], far * season**2) * (checks.sizes > 1)[owner]
+    )
+    spread, least = np.sqrt(usual + 0.5 * trend**2 + lean**2 + bent), rule.least
+    if counters.fault.any():  # only a change that is large beside an open fault is another fault
+        least = least + 0.25 * np.minimum(checks.most(np.abs(cells.signature).max(0)), 1)[owner]
     last_year, year_steps = _last_year(memory, checks, window)
-    miss = beyond(cells.level, cells.home, cells.previous, *(cells.level + year_steps))
+    miss = beyond(cells.level, *ahead, cells.home, cells.previous, *(cells.level + year_steps))
     anchor_spread = np.sqrt(variance + cells.anchor_movement)
 
     # Student's widening, for a spread that is itself an estimate; and more for windows that lean on each other.
     estimated = np.maximum(moved / usual, 0.3) / (4 * (np.minimum(cells.count, REMEMBERED * 2) + 12))
     alone = z.single * (1 + estimated * z.single**2) * spread
     lasting = z.lasting * (1 + estimated * z.needed * z.lasting**2) * spread
-    lasting = np.maximum(lasting * np.sqrt(1 + (z.needed - 1) * np.clip(cells.carry, 0, 1)), rule.least)
+    lasting = np.maximum(lasting * np.sqrt(1 + (z.needed - 1) * np.clip(cells.carry, 0, 1)), least)
     trust = np.minimum(cells.count / TRUSTED, 1)
     at_once = np.maximum(trust * rule.sure * alone + (1 - trust) * z.single * anchor_spread, rule.huge)
 
     flagged = usable & (np.abs(miss) >= lasting)
     earlier = np.where(miss > 0, cells.rises, cells.falls) & (2 ** (z.of - 1) - 1)
-    critical = np.where(usable & (_BITS[earlier] >= z.needed - 1), np.minimum(lasting, at_once), at_once)
-    warning = np.minimum(np.maximum(z.warning * (1 + estimated * z.warning**2) * spread, rule.least), critical)
+    warning = np.maximum(z.warning * (1 + estimated * z.warning**2) * spread, least)
+    # A ripple that happens to come before a large change is not its first window.
+    peak = checks.most(flagged * np.abs(miss))
+    alike = (peak <= 2 * counters.peak)[owner] | (z.needed == 1)
+    critical = np.where(usable & alike & (_BITS[earlier] >= z.needed - 1), np.minimum(lasting, at_once), at_once)
+    counters.peak = np.where(
+        checks.most(usable & (np.abs(miss) >= warning)), NEVER, np.where(peak > 0, peak, counters.peak)
+    )
+    warning = np.minimum(warning, critical)
     if planned.any():
         critical = np.where((planned == PLANNED)[owner], NEVER, critical)
         warning = np.where((planned > 0)[owner], critical, warning)
@@ -90,6 +108,7 @@ def step(
 
     expected, shown = cells.level.copy(), miss
     if counters.fault.any():
+        ago = np.where(_goes_on(memory, checks, miss, usual), 0, ago)
         lasts = _follow_faults(memory, checks, level, usual, judged, broke)[owner]
         expected, shown = np.where(lasts, cells.home, expected), np.where(lasts, level - cells.home, miss)
         held = STILL_THERE * np.where(cells.signature * shown > 0, np.abs(cells.signature), NEVER).min(0)
@@ -117,6 +136,10 @@ def step(
     )
 
 
+def _shrunk(values: np.ndarray, noise: np.ndarray) -> np.ndarray:
+    return np.sign(values) * np.maximum(np.abs(values) - noise, 0)
+
+
 def _last_year(memory: Memory, checks: Checks, window: int) -> tuple[np.ndarray, np.ndarray]:
     """The levels of the weeks around this time last year, and how far each was from the fortnight before."""
     year = memory.cells.year
@@ -126,6 +149,13 @@ def _last_year(memory: Memory, checks: Checks, window: int) -> tuple[np.ndarray,
     kept = (weeks > memory.week - seasons.WEEKS_KEPT) & (weeks <= memory.week)
     levels = np.where(kept[:, None] & (np.asarray(checks.rule.yearly) > 0), year[weeks % len(year)], np.nan)
     return levels[1:], levels[1:] - levels[0]
+
+
+def _goes_on(memory: Memory, checks: Checks, miss: np.ndarray, usual: np.ndarray) -> np.ndarray:
+    """Which changes only take an open fault somewhat further the same way."""
+    away = np.nan_to_num(memory.cells.level - memory.cells.home)
+    shared, before, now = (checks.total(a * b / usual) for a, b in ((away, miss), (away, away), (miss, miss)))
+    return np.asarray(memory.counters.fault & (shared > 0.5 * np.sqrt(before * now)) & (now < 2 * before))
 
 
 def _follow_faults(

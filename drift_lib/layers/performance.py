@@ -57,7 +57,7 @@ class Performance:
                 found += self._metrics(segment, group, judged=segment not in self.pools)
             for place, version in enumerate(versions or ()):
                 segment = segment_name(str(self.model.version), str(version))
-                if version and self.model.version not in self.segments:
+                if version and self.model.version not in self.segments and (rows.segments[:, -1] == place).any():
                     found += self._metrics(segment, known[known.segments[:, -1] == place], judged=False)
         return found + self._full_pools(window)
 

@@ -77,6 +77,9 @@ def _counts(
                 column.unreadable / rows,
                 {"rows": unreadable} if unreadable else None,
             )
+            if bins.continuous and profile.extremes is not None:
+                for side, metric in enumerate(("at_minimum_share", "at_maximum_share")):
+                    yield name, metric, float(profile.extremes[1, side, place]), None, None
         else:
             novelty = bins.novelty * (1 - was[nulls] / rows)
             unseen = int(profile.fine[layout.fine[name].start + UNSEEN]) + own * novelty * profile.rows

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
+from zlib import crc32
 
 import numpy as np
 
@@ -71,13 +72,23 @@ def _category_bins(words: dict[str, int], forgotten: int, declared: bool) -> Cat
     if (once + forgotten) > (0.9 if declared else 0.7) * rows and len(words) >= FEW_VALUES:
         raise Unsuitable("it holds unique ids or free text")
     known = most_common(words, MOST_KNOWN)
-    named = len(known)
-    if named > MOST_NAMED or (once > 0.02 * rows and named > FEW_VALUES):
-        # A value that made the list by luck would fall back in every window, and look like drift.
-        named = min(sum(count >= 10 for count in known.values()), MOST_NAMED)
+    short_list = len(known) <= FEW_VALUES or (len(known) <= MOST_NAMED and once <= 0.02 * rows)
+    named = list(known) if short_list else _worth_naming(known)
     # The reference's own rows show the values past MOST_KNOWN as unseen, so only the rest need an estimate.
     novelty = sum(count == 1 for count in known.values()) / max(rows, 1)
-    return CategoryBins(list(known), named, max(novelty, 0.002) if len(words) > len(known) else novelty)
+    novelty = max(novelty, 0.002) if len(words) > len(known) else novelty
+    return CategoryBins(list(dict.fromkeys([*named, *known])), len(named), novelty)
+
+
+def _worth_naming(known: dict[str, int]) -> list[str]:
+    """The commonest values. One that made the list by luck would fall back in every window and look like drift,
+    so among those that are about as common as the first to miss it, a hash of the name decides."""
+    counts = list(known.values())
+    cut = counts[MOST_NAMED] if len(counts) > MOST_NAMED else 1
+    clear = [word for word, count in known.items() if count >= max(cut + 3 * cut**0.5, 10)]
+    level = [word for word, count in known.items() if count >= cut - 5 * cut**0.5] if cut >= 10 else []
+    chosen = set(list(dict.fromkeys([*clear, *sorted(level, key=lambda word: crc32(word.encode()))]))[:MOST_NAMED])
+    return [word for word in known if word in chosen]
 
 
 def _number_bins(cells: Cells, declared: Sequence[float] | None) -> NumberBins:

@@ -39,6 +39,11 @@ class NumberBins:
     coarse: np.ndarray
     labels: list[str]
 
+    @property
+    def continuous(self) -> bool:
+        """Whether the reference had values enough for most of its percentiles to differ."""
+        return len(self.edges) > 70
+
     def encode(self, array: pa.Array) -> Coded:
         numbers, unreadable = values.numbers(array)
         finite = np.isfinite(numbers)

@@ -13,7 +13,7 @@ from drift_lib import values
 from drift_lib.errors import UserError
 from drift_lib.model import Span
 from drift_lib.parallel import mapped
-from drift_lib.profile.bins import MISSING, MOST_NEW_VALUES, UNSEEN, CategoryBins, Coded, merged
+from drift_lib.profile.bins import MISSING, MOST_NEW_VALUES, UNSEEN, CategoryBins, Coded, NumberBins, merged
 from drift_lib.profile.layout import Layout, segment_name
 from drift_lib.profile.profile import ABSENT, Profile
 from drift_lib.profile.sample import EXACT_IDS, SAMPLE_ROWS, Sample, hash_ids, mix
@@ -111,6 +111,8 @@ def _profiles(layout: Layout, batch: Batch, window: np.ndarray, sample_rows: int
     fine = np.zeros((len(present), len(layout.coarse_of_fine)), np.int64)
     sums = np.zeros(fine.shape)
     odd = np.zeros((2, len(present), len(layout.bins)), np.int64)
+    extremes = np.zeros((len(present), 2, 2, len(layout.bins)))
+    extremes[:, 0] = -np.inf
     by_row = layout.sampled or layout.segments or layout.version_column
     coarse = np.zeros((len(layout.bins), rows if by_row else 0), np.uint8)
     keys = mix(batch.times.astype(np.uint64)) if layout.sampled else np.zeros(0, np.uint64)
@@ -122,6 +124,8 @@ def _profiles(layout: Layout, batch: Batch, window: np.ndarray, sample_rows: int
         fine[:, layout.fine[name]] = counts = tally(coded.codes, size)
         if coded.numbers is not None:
             sums[:, layout.fine[name]] = tally(coded.codes, size, coded.numbers)
+            if layout.sampled and isinstance(bins, NumberBins) and bins.continuous:
+                extremes[..., place] = _extremes(coded.numbers, coded.codes < size - 1, group, len(present))
         for line, mask in enumerate((coded.unreadable, coded.infinite)):
             if mask is not None:
                 odd[line, :, place] = np.bincount(group[mask], minlength=len(present))
@@ -144,6 +148,8 @@ def _profiles(layout: Layout, batch: Batch, window: np.ndarray, sample_rows: int
         for i, line in enumerate(np.column_stack([np.bincount(group, weights) for weights in predicted])):
             profiles[i].predictions = line
     if layout.sampled:
+        for profile, ends in zip(profiles, extremes, strict=True):
+            profile.extremes = ends
         _take_samples(layout, profiles, data, group, mix(keys), coarse, sample_rows)
     return zip(present.tolist(), profiles, strict=True)
 
@@ -152,6 +158,20 @@ def _types(array: pa.Array | None, typed: bool) -> list[str]:
     if array is None:
         return [ABSENT]
     return [values.column_type(array.type)] if typed and array.null_count < len(array) else []
+
+
+def _extremes(numbers: np.ndarray, present: np.ndarray, group: np.ndarray, groups: int) -> np.ndarray:
+    """A cap or a default value piles rows up at one end, where a continuous column otherwise has a single one."""
+    if not present.all():
+        numbers, group = numbers[present], group[present]
+    found = np.full((groups, 2, 2), -np.inf)
+    for side, signed in enumerate((-numbers, numbers)):
+        ends = np.full(groups, signed.max(initial=-np.inf) if groups == 1 else -np.inf)
+        if groups > 1:
+            np.maximum.at(ends, group, signed)
+        at_end = signed == (ends[0] if groups == 1 else ends.take(group))
+        found[:, 0, side], found[:, 1, side] = ends, np.bincount(group[at_end], minlength=groups)
+    return found
 
 
 def _new_values(array: pa.Array, unseen: np.ndarray, group: np.ndarray) -> dict[int, dict[str, int]]:

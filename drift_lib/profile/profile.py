@@ -24,6 +24,7 @@ class Profile:
     segments: dict[str, np.ndarray] = field(default_factory=dict)  # the rows in each coarse bin
     versions: dict[str, int] = field(default_factory=dict)  # the rows of each model version
     predictions: np.ndarray | None = None  # rows scored, the sum of their entropy and of its square, rows by class
+    extremes: np.ndarray | None = None  # of each column: minus its least value and its greatest; the rows at each
     new_values: dict[str, dict[str, int]] = field(default_factory=dict)
     types: dict[str, list[str]] = field(default_factory=dict)  # as stored, of the columns that were read
     others: list[str] = field(default_factory=list)  # the source's other columns
@@ -41,6 +42,11 @@ class Profile:
         self.rows += other.rows
         for name in ("fine", "sums", "unreadable", "infinite", "predictions"):
             setattr(self, name, _sum(getattr(self, name), getattr(other, name)))
+        if self.extremes is None or other.extremes is None:
+            self.extremes = other.extremes if self.extremes is None else self.extremes
+        else:
+            ends, rows = np.stack([self.extremes, other.extremes], 1)
+            self.extremes = np.stack([ends.max(0), (rows * (ends == ends.max(0))).sum(0)])
         for mine, theirs in ((self.segments, other.segments), (self.versions, other.versions)):
             for name, counts in theirs.items():
                 mine[name] = _sum(mine.get(name), counts)  # type: ignore[assignment]
@@ -57,7 +63,7 @@ class Profile:
         return self
 
     def for_storage(self, redacted: tuple[str, ...] = ()) -> "Profile":
-        """Without ids, and without values so rare that they could be someone's own."""
+        """Without ids and extreme values, and without values so rare that they could be someone's own."""
         ids = self.ids.settled().weights if self.ids else np.zeros(0)
         shown = {
             name: {
@@ -73,6 +79,7 @@ class Profile:
             new_values=shown,
             sample=self.sample and self.sample.for_storage(),
             ids=None,
+            extremes=None if self.extremes is None else np.stack([np.zeros_like(self.extremes[1]), self.extremes[1]]),
             repeated_ids=float(1 - len(ids) / ids.sum()) if len(ids) else None,
         )
 

@@ -62,8 +62,8 @@ class DomainClassifier:
         auc, joint, reliance = (sum(values) / 2 for values in zip(*results, strict=True))
         inverse = sum(1 / (side[0].rows + side[1].rows) for side in (reference, halves))
         reliance = np.maximum(reliance, 0)
-        # Each fold trains the other's model, so their errors are alike and do not average out in full.
-        return Separation(auc, joint, float(np.sqrt(1.5 * inverse / 12)), reliance / max(reliance.sum(), 1e-12))
+        # Each fold trains the other's model, so their errors are alike and do not average out.
+        return Separation(auc, joint, float(np.sqrt(2 * inverse / 12)), reliance / max(reliance.sum(), 1e-12))
 
     def _halves(self, rows: Rows) -> list[_Half]:
         folds = [rows.folds == fold for fold in (0, 1)]
@@ -86,7 +86,7 @@ class DomainClassifier:
         ratios = trust * np.log((new.shares + noise**2) / (old.shares + noise**2))
 
         change = (new.correlation - old.correlation).ravel()[self._pairs]
-        chance = noise * np.sqrt(2 * np.log(len(self._pairs) + 2))  # about the largest change that noise would give
+        chance = noise * (np.sqrt(2 * np.log(len(self._pairs) + 2)) + 0.7)  # past the largest that noise would give
         chosen = np.flatnonzero(np.abs(change) > chance)
         chosen = chosen[np.argsort(-np.abs(change[chosen]), kind="stable")[:MOST_PAIRS]]
         left, right = np.divmod(self._pairs[chosen], len(self._owner))
