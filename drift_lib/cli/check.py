@@ -1,2 +1,40 @@
-def check() -> None:
-    """Try a monitor."""
+"""`drift check`."""
+
+from typing import Annotated
+
+import typer
+
+from drift_lib.cli.terminal import MonitorFile, safe, say
+from drift_lib.errors import UserError
+
+
+def check(
+    monitor: MonitorFile,
+    notify: Annotated[bool, typer.Option("--notify", help="Also send a test message to each channel.")] = False,
+) -> None:
+    """Try a monitor's file, sources and channels, list every problem, and tell what an edit will refit.
+
+    Example: drift check fraud.yaml --notify
+    """
+    from drift_lib.config import load
+    from drift_lib.config.document import read_document
+    from drift_lib.config.load import line_of
+    from drift_lib.incidents import channels
+    from drift_lib.pipeline import checking
+    from drift_lib.warehouse.connection import NoWarehouse, Warehouse
+
+    config = load(monitor)
+    report = checking.check(config)
+    report.problems += [(("notify",), problem) for problem in channels.check(config, notify)]
+    with report.trying("name"):
+        try:
+            report.notes += checking.pending_edits(config, Warehouse(create=False))
+        except NoWarehouse:
+            report.notes.append("There is no warehouse yet. The first run makes one, and fits a reference.")
+    for note in report.notes:
+        say(note)
+    if report.problems:
+        document = read_document(monitor.read_text("utf-8-sig"))
+        lines = sorted((line_of(document, place), message) for place, message in report.problems)
+        raise UserError("\n".join(safe(f"{monitor}:{line}: {message}") for line, message in lines))
+    say(f"{monitor} is in order." + (" Each channel took a test message." if notify and config.notify else ""))

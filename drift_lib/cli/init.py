@@ -36,7 +36,7 @@ def init(
     """
     from drift_lib.setup import as_yaml
 
-    config = _source(data, table, source or [])
+    config = source_config(data, table, source or [])
     name = _name(out.stem if out else table or (data if config.path else "monitor"))
     out = out or Path(f"{name}.yaml")
     if out.exists():
@@ -61,7 +61,7 @@ def init(
     typer.echo("Next:" + "".join(f"\n  drift {shlex.join(step)}" for step in steps))
 
 
-def _source(data: str, table: str | None, pairs: list[str]) -> "SourceConfig":
+def source_config(data: str, table: str | None, pairs: list[str]) -> "SourceConfig":
     from pydantic import ValidationError
 
     from drift_lib.config import SourceConfig

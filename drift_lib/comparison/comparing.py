@@ -47,7 +47,7 @@ def compare(
             raise UserError(f"In `bins`, {problem}.")
 
     old, new = open_source(reference), open_source(current)
-    present = list(old.columns())
+    present, _ = list(old.columns()), new.columns()  # either may refuse an empty file
     for name in [*(named or ()), *categorical, *edges]:
         if name not in present:
             raise UserError(f"The reference has no column {name!r}.{suggestion(name, present)}")

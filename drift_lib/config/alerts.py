@@ -8,8 +8,8 @@ from drift_lib.config.base import Dates, Names, Section
 
 
 class Persistence(Section):
-    windows: int = Field(2, ge=1, le=8)
-    of: int = Field(3, ge=1, le=8)
+    windows: int = Field(default=2, ge=1, le=8)
+    of: int = Field(default=3, ge=1, le=8)
 
     @model_validator(mode="after")
     def _possible(self) -> Self:
@@ -33,7 +33,7 @@ class FeatureAlerts(Section):
 
 
 class Alerts(Section):
-    budget: float = Field(0.5, gt=0, le=100)
+    budget: float = Field(default=0.5, gt=0, le=100)
     """False pages to allow in a year, or in 365 windows if those are longer than a day."""
     persistence: Persistence = Field(default_factory=Persistence)
     features: dict[str, FeatureAlerts] = {}

@@ -55,13 +55,13 @@ def _validate(document: Document, folder: Path, file: str | None) -> MonitorConf
             return config
     except ValidationError as error:
         found += [problem for problem in explain(error, settings) if problem[0] not in dict(unset)]
-    problems = [*document.problems, *((_line(document, place), message) for place, message in found)]
+    problems = [*document.problems, *((line_of(document, place), message) for place, message in found)]
     problems.sort(key=lambda problem: problem[0])
     raise ConfigError("\n".join(f"{file}:{line}: {message}" if file else message for line, message in problems))
 
 
-def _line(document: Document, place: Place) -> int:
-    return document.lines.get(place) or (_line(document, place[:-1]) if place else 1)
+def line_of(document: Document, place: Place) -> int:
+    return document.lines.get(place) or (line_of(document, place[:-1]) if place else 1)
 
 
 def _prepared(value: Any, allowed: list[Any], place: Place, folder: Path, unset: list[tuple[Place, str]]) -> Any:

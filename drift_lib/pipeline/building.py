@@ -40,7 +40,7 @@ def build(
     refit: Collection[str] = (),
 ) -> Reference:
     """Of `old`, every subject is kept that the monitor still has and that is not named in `refit`."""
-    config, engine, spans = job.config, origins.engine_of(job, origin), origins.spans_of(origin)
+    config, engine, spans = job.config, origins.engine_of(job.engine, origin), origins.spans_of(origin)
     # A file holds one model version's rows, whatever its version column says.
     streams, stream = ([], None) if origin.get("path") or origin.get("training") else (sorted(staged), version)
     job.progress("Choosing bins", 0, 1)

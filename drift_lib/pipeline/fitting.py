@@ -48,11 +48,11 @@ def fit(job: Job, path: str | None = None, version: str | None = None, actor: st
             f"{config.name} has history under another `window` or `timezone`. Put those back, or give the monitor"
             " a new `name` to start a second history."
         )
-    origin = {"path": str(Path(path).resolve())} if path else origins.configured(job)
+    origin = {"path": str(Path(path).resolve())} if path else origins.configured(job.engine)
     try:
         reference = build(job, origin, version, [each.model_version for each in known if each.model_version])
     except NoRows:
-        raise origins.range_error(job, origin, "has no rows") from None
+        raise origins.range_error(job.engine, origin, "has no rows") from None
     if not reference.layout.bins and "univariate" in config.active_layers:
         raise UserError("The reference has no column that drift can be measured on. Name some under `features`.")
     if len(replaced) == 1:
@@ -73,7 +73,7 @@ def accept(
         )
     if until is not None and until <= end:
         raise UserError("`--until` must lie after the last window that was run.")
-    origin = origins.dated(job, Span(calendar.floor(start), end))
+    origin = origins.dated(job.engine, Span(calendar.floor(start), end))
     with job.warehouse.reading() as connection:
         stored = evidence.window_rows(connection, job.monitor, origin["windows"][0][0], end)
     counted = {span[0]: stored[span[0]].row_count or 0 for span in origin["windows"] if span[0] in stored}

@@ -21,6 +21,10 @@ _MIGRATION_LOCK = 0x6472696674
 _BUSY_SECONDS = 600
 
 
+class NoWarehouse(UserError):
+    """A reader was pointed at a file that is not there."""
+
+
 def configured_url() -> str:
     connection = os.environ.get("DRIFT_WAREHOUSE_CONNECTION")
     if connection and not os.environ.get("DRIFT_WAREHOUSE_URL"):
@@ -124,7 +128,7 @@ def _engine(address: str, create: bool) -> sa.Engine:
         raise UserError("The warehouse must be a SQLite file or a PostgreSQL database.")
     path = Path(str(url.database)).resolve()
     if not create and not path.exists():
-        raise UserError(f"There is no warehouse at {path}. Run `drift backfill` first, or set DRIFT_WAREHOUSE_URL.")
+        raise NoWarehouse(f"There is no warehouse at {path}. Run `drift backfill` first, or set DRIFT_WAREHOUSE_URL.")
     if not path.parent.is_dir():
         raise UserError(f"The warehouse's folder {path.parent} does not exist.")
     # The driver's own BEGIN comes too late to lock, and leaves schema changes out of the transaction.
