@@ -1,0 +1,72 @@
+import json
+
+import numpy as np
+import pytest
+
+from drift_lib import UserError
+from drift_lib.layers import contract
+from tests.worlds import day, during, monitor, payments, select
+
+
+def shares(watching, metric):
+    found = select(watching.view(), metric=metric)
+    return found.value.tolist(), found.status.tolist()
+
+
+@pytest.mark.parametrize("at_once", [500_000, 100])
+def test_every_row_of_every_window_is_checked(monkeypatch, at_once):
+    monkeypatch.setattr(contract, "ROWS_AT_ONCE", at_once)
+    rows = payments(3, rows=2000)
+    second = rows.index[during(rows, 1)]
+    rows.loc[second[:700], "amount"] = -1.0
+    rows.loc[second[:2], "merchant"] = ["crypto", None]
+    rules = {
+        "amount": {"min": 0},
+        "merchant": {"values": ["food", "fuel", "travel", "games"], "required": True, "mostly": 0.999},
+    }
+    watching = monitor(rows, contract=rules, layers=["schema"])
+    watching.backfill()
+    assert shares(watching, "contract_min") == ([0, 700 / len(second), 0], ["ok", "critical", "ok"])
+    assert shares(watching, "contract_values") == ([0, 1 / (len(second) - 1), 0], ["ok"] * 3)
+    assert shares(watching, "contract_required") == ([0, 1 / len(second), 0], ["ok"] * 3)
+
+
+def test_uniqueness_holds_across_batches_and_within_a_window():
+    rows = payments(2, rows=2000)
+    rows.loc[rows.index[-1], "id"] = rows.id[during(rows, 1)].iloc[0]
+    rows.loc[rows.index[during(rows, 0)][0], "id"] = rows.id.iloc[-2]  # another window's, which is allowed
+    watching = monitor(rows, contract={"id": {"unique": True}}, layers=["schema"])
+    watching.backfill()
+    assert shares(watching, "contract_unique") == ([0, 2 / during(rows, 1).sum()], ["ok", "critical"])
+
+
+def test_a_users_suite_runs_and_only_counts_are_stored(tmp_path):
+    expectations = [
+        {"type": "expect_column_values_to_match_regex", "kwargs": {"column": "merchant", "regex": "^[a-z]+$"}},
+        {"type": "expect_column_mean_to_be_between", "kwargs": {"column": "age", "max_value": 50}},
+        {
+            "type": "expect_column_pair_values_a_to_be_greater_than_b",
+            "kwargs": {"column_A": "age", "column_B": "zero", "mostly": 0.9},
+        },
+        {"type": "expect_table_row_count_to_be_between", "kwargs": {"min_value": 10}},
+    ]
+    (tmp_path / "suite.json").write_text(json.dumps({"name": "mine", "expectations": expectations}))
+    rows = payments(2).assign(zero=0)
+    rows["age"] += np.where(during(rows, 1), 30, 0)
+    rows.loc[rows.index[-1], "merchant"] = "Private Name"
+    watching = monitor(rows, suite=str(tmp_path / "suite.json"), features=["amount"], layers=["schema"])
+    watching.backfill()
+    assert [shares(watching, each["type"])[1] for each in expectations] == [["ok", "critical"]] * 2 + [["ok", "ok"]] * 2
+    assert "Private" not in watching.view().to_string()
+
+
+def test_a_suite_that_cannot_be_read_costs_only_its_layer(tmp_path):
+    (tmp_path / "suite.json").write_text("{}")
+    watching = monitor(payments(1), suite=str(tmp_path / "suite.json"))
+    with pytest.raises(UserError, match=r"schema layer failed.*suite\.json"):
+        watching.run(day(0))
+    found = watching.view()
+    assert set(select(found, layer="schema").status) == {"error"} and set(select(found, layer="univariate").status) == {
+        "ok"
+    }
+    assert watching.view("window_status").status.tolist() == ["error"]
