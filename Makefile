@@ -1,0 +1,59 @@
+# Every target first installs what it needs into $(VENV), at the versions in constraints.txt.
+PYTHON ?= python3
+VENV ?= .venv
+PORT ?= 8080
+BIN = $(VENV)/bin
+PYTEST = $(BIN)/python -m pytest
+
+.PHONY: demo airflow test test-deployed lint soak oldest bench pins
+
+demo: $(VENV)/.demo
+	$(BIN)/drift demo
+
+airflow: $(VENV)/.demo
+	$(BIN)/drift demo --airflow --port $(PORT)
+
+test: $(VENV)/.dev
+	$(PYTEST) --quiet --doctest-modules drift_lib/stats
+	$(PYTEST) -n auto --maxprocesses 4 --dist loadfile
+
+# Airflow's services on PostgreSQL, and installs outside the checkout.
+test-deployed: $(VENV)/.dev
+	$(PYTEST) -m deployed --durations 10
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+soak: $(VENV)/.dev
+	SOAK=1 $(PYTEST) tests/faults
+	$(BIN)/python benchmarks/trials/run.py
+	$(MAKE) oldest
+
+# The tests on the oldest Python, Airflow and pandas that pyproject.toml allows.
+oldest:
+	$(MAKE) test PYTHON=python3.11 VENV=.venv-oldest PINS=constraints-oldest.txt
+
+bench: $(VENV)/.dev
+	$(BIN)/python benchmarks/speed.py
+
+# Needs uv. It keeps the pins that still fit; add UPGRADE=--upgrade to move them all.
+pins:
+	uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 --no-header --no-annotate \
+		--quiet $(UPGRADE) -o constraints.txt
+
+# The secrets of docker-compose.yaml.
+.env:
+	$(PYTHON) deploy/make_env.py
+
+PINS ?= constraints.txt
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "This needs Python 3.11 or later. Name one: make PYTHON=python3.12")'
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.demo $(VENV)/.dev: $(VENV)/.%: pyproject.toml $(PINS) | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check -c $(PINS) -e ".[$*]"
+	@touch $@

@@ -1,0 +1,1 @@
+"""Two example monitors, and a local Airflow that runs them."""
