@@ -10,10 +10,15 @@ from typing import NamedTuple
 from drift_lib import wording
 from drift_lib.dashboard.queries import History, Series
 from drift_lib.dashboard.scope import Scope
-from drift_lib.model import Finding
+from drift_lib.model import ALL, ROW_COUNT, Finding
 from drift_lib.warehouse.summaries import RAISED
 
 MOST_TIPS = 125  # with more windows than this, only the raised ones show their figures on hover
+_TITLES = {
+    (ROW_COUNT, ROW_COUNT): "Volume",
+    (ALL, "roc_auc"): "Classifier, all features",
+    (ALL, "joint_roc_auc"): "Classifier, relations alone",
+}
 _AGAINST = {"reference": " against the reference", "recent": " against recent windows"}
 
 
@@ -51,7 +56,8 @@ def measure(about: Series | Finding) -> str:
 
 
 def single(scope: Scope, about: Series, history: History) -> Chart | None:
-    return chart(scope, wording.where(about.subject, about.segment), about, [Line("value", "value", history)])
+    name = _TITLES.get((about.subject, about.metric), about.subject)
+    return chart(scope, wording.where(name, about.segment), about, [Line("value", "value", history)])
 
 
 def chart(scope: Scope, title: str, about: Series, lines: Sequence[Line]) -> Chart | None:
@@ -79,10 +85,16 @@ def chart(scope: Scope, title: str, about: Series, lines: Sequence[Line]) -> Cha
         paths.append(("usual", blocks(usual)))
         legend.append(("usual", "usual range"))
     for name in ("warning", "critical"):
-        band = [(i, at) for i, f in every if (at := getattr(f, f"{name}_at")) is not None]
+        # A finding has the band on the side that its value lies on, so a line is joined only while that stays the same.
+        band, before = "", None
+        for i, f in every:
+            if (at := getattr(f, f"{name}_at")) is not None:
+                side = at > (f.usual or 0)
+                band += f"{f'V{y(at)}' if before == (i - 1, side) else f'M{x(i - 0.5)} {y(at)}'}H{x(i + 0.5)}"
+                before = i, side
         if band:
-            paths.append((f"{name}-band", "".join(f"M{x(i - 0.5)} {y(at)}H{x(i + 0.5)}" for i, at in band)))
-            legend.append((f"{name}-band", f"{name} band"))
+            paths.append((f"{name}-band", band))
+            legend.append((f"{name}-band", name))
     for line in lines:
         mine = [(places[window], finding) for window, finding in sorted(line.history.items()) if window in places]
         for run in [mine] if line.sparse else _runs(mine):
@@ -97,6 +109,11 @@ def chart(scope: Scope, title: str, about: Series, lines: Sequence[Line]) -> Cha
                 tip = (
                     f"{scope.labels[place]}: {line.name} {wording.amount(finding.value, about.unit)}, {finding.status}"
                 )
+                if finding.warning_at is not None:
+                    warning, critical = (
+                        wording.amount(at, about.unit) for at in (finding.warning_at, finding.critical_at)
+                    )
+                    tip += f" (warning at {warning}, critical at {critical})"
                 points.append(Point(x(place), y(finding.value or 0), shape, tip))
     named = [(f"line {line.style}", line.name) for line in lines] if lines[0].name != "value" else []
     newest = lines[0].history[max(lines[0].history)] if len(lines) == 1 else None
@@ -120,14 +137,16 @@ def _scale(
 ) -> tuple[Callable[[float], float], list[tuple[float, str]], bool]:
     """It takes in every value, but only the typical band or interval: that of a window with few rows is far out."""
     values = [each.value for each in found if each.value is not None]
-    extents = [[each.warning_at for each in found], [each.critical_at for each in found]]
+    extents = [[each.warning_at for each in found]]
     for line in lines:
         extents += [[getattr(f, end) for f in line.history.values()] for end in ("low", "high") if line.interval]
     known = [sorted(each for each in extent if each is not None) for extent in extents]
-    reach = values + [each[place] for each in known if each for place in (len(each) // 4, len(each) * 3 // 4)]
+    reach = values + [each[place] for each in known if each for place in (len(each) // 8, len(each) * 7 // 8)]
     low, high = 0 if unit in ("bits", "rows") and min(reach) >= 0 else min(reach), max(reach)
+    near = [at for f in found if (at := f.critical_at) is not None and abs(2 * at - low - high) <= 2 * (high - low)]
+    low, high = min([low, *near]), max([high, *near])
     if high - low <= 1e-9 * abs(high):
-        low, high = (0, 1) if high == 0 else sorted([0.9 * high, 1.1 * high])
+        low, high = (0, 1) if high == 0 or (high, unit) == (1, "share") else sorted([0.9 * high, 1.1 * high])
     # A spike would flatten the usual values and their bands into one line.
     rooted = low >= 0 and unit in ("bits", "share") and bool(known[0]) and high > 8 * median(known[0]) > 8 * low
     bend: Callable[[float], float] = (lambda value: math.sqrt(max(value, 0))) if rooted else float
@@ -137,10 +156,10 @@ def _scale(
         return round(min(max(94 - 88 * (bend(value) - bend(low)) / (bend(high) - bend(low)), -5), 105), 1)
 
     steps = [0, *(float(f"{high * part:.1g}") for part in (0.07, 0.3, 0.75))] if rooted else round_steps(low, high)
-    ticks = [(y(step), f"{100 * step:.4g}%" if unit == "share" else _short(step)) for step in steps]
+    ticks = [(y(step), f"{100 * step:.4g}%" if unit == "share" else _short(step, max(-low, high))) for step in steps]
     return y, ticks, rooted
 
 
-def _short(number: float) -> str:
-    size, letter = next((pair for pair in ((1e9, "G"), (1e6, "M"), (1e4, "k")) if abs(number) >= pair[0]), (1, ""))
-    return f"{number / (1e3 if letter == 'k' else size):.4g}{letter}"
+def _short(number: float, largest: float) -> str:
+    size, letter = next((pair for pair in ((1e9, "G"), (1e6, "M"), (1e3, "k")) if largest >= 5 * pair[0]), (1, ""))
+    return f"{number / size:.4g}{letter * bool(number)}"

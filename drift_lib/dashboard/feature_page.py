@@ -81,6 +81,7 @@ def feature_page(
         history[window] for about, history in (beside | schema).items() if about.metric != JSD and window in history
     ]
     drawn = mine | {about: h for about, h in schema.items() if about.unit == "share" and any(map(_raised, h.values()))}
+    drawn = dict(sorted(drawn.items(), key=lambda item: (item[0].metric != JSD, item[0].baseline == "recent")))
     starts = sorted({start for start, _, _ in seen})
     steps = (
         max((each for each in starts if each < window), default=None),

@@ -21,6 +21,13 @@ QUESTIONS: dict[Layer, str] = {
     "prediction": "Has the model's output moved?",
     "performance": "Is the model still right?",
 }
+STANDING: dict[Layer, list[str]] = {  # the metrics that are drawn whether or not they were raised
+    "schema": [ROW_COUNT],
+    "univariate": ["js_divergence"],
+    "multivariate": ["roc_auc", "joint_roc_auc"],
+    "prediction": ["js_divergence", "predicted_rate", "uncertainty"],
+    "performance": [],
+}
 MOST_CHARTS = 4  # of one layer
 
 
@@ -28,10 +35,11 @@ MOST_CHARTS = 4  # of one layer
 class LayerPanel:
     name: Layer
     question: str
-    state: LayerState  # in its last window
+    state: LayerState
+    window: str | None  # that the state is of, if the later ones had too little to judge
     strip: list[grids.Cell]
     charts: list[Chart]
-    performance: list[Performance]
+    performance: Performance | None
 
 
 @dataclass(frozen=True)
@@ -50,14 +58,14 @@ def monitor_page(scope: Scope, links: Links, skip: int = 0, search: str = "") ->
     raised = {layer: queries.raised(scope, layer) for layer in LAYERS if layer in states}
     heat = grids.heat_map(scope, links, raised.get("univariate", []), skip, search)
     statuses = summaries.statuses(scope.connection, scope.id, scope.windows[0], scope.windows[-1])
-    leading = [row.name for row in heat.rows[:2]]
+    features, leading = [row.name for row in heat.rows[:2]], versions.leaders(scope)
     return MonitorPage(
         statuses.get(scope.windows[-1], worst()),
         grids.strip(scope, statuses),
         _raised_now(scope, list(raised)),
         queries.worst_first(each for some in raised.values() for each in some),
         heat,
-        [_panel(scope, layer, states[layer], found, leading) for layer, found in raised.items()],
+        [_panel(scope, layer, states[layer], found, features, leading) for layer, found in raised.items()],
         versions.pairs(scope, states.get("performance", {})),
     )
 
@@ -69,7 +77,13 @@ def _raised_now(scope: Scope, layers: Sequence[Layer]) -> list[tuple[Layer, Find
         for layer in layers
         for _, finding in queries.findings(last, layer, results.c.status.in_(summaries.RAISED))
     ]
-    found.sort(key=lambda each: (-STATUSES.index(each[1].status), bool(each[1].segment), -(each[1].excess or math.inf)))
+    found.sort(
+        key=lambda each: (
+            -STATUSES.index(each[1].status),
+            each[1].segment not in scope.wholes,
+            -(each[1].excess or math.inf),
+        )
+    )
     first: dict[tuple[Layer, str], Finding] = {}
     for layer, finding in found:
         first.setdefault((layer, finding.subject), finding)
@@ -77,41 +91,38 @@ def _raised_now(scope: Scope, layers: Sequence[Layer]) -> list[tuple[Layer, Find
 
 
 def _panel(
-    scope: Scope, layer: Layer, states: dict[int, LayerState], raised: list[Raised], leading: list[str]
+    scope: Scope,
+    layer: Layer,
+    states: dict[int, LayerState],
+    raised: list[Raised],
+    features: list[str],
+    leading: versions.Leaders,
 ) -> LayerPanel:
-    """Its standing time lines, and then that of the worst finding on each other subject, as far as there is room."""
-    standing: list[Series] = []
-    if layer != "performance":
-        metrics = [ROW_COUNT, "js_divergence", "roc_auc", "joint_roc_auc", "predicted_rate", "uncertainty"]
-        subjects = {"subject": leading} if layer == "univariate" else {}
-        standing = list(queries.series_of(scope, layer, segment=scope.wholes, metric=metrics, **subjects).values())
-    # Those that were judged, in the order of `metrics`.
-    found = _histories(scope, layer, [each for each in standing if each.baseline])
-    shown = sorted(
-        found, key=lambda each: (-max(found[each]), metrics.index(each.metric), each.subject not in leading[:1])
-    )
-    shown = shown[:MOST_CHARTS]
-    others: dict[tuple[str, str], Series] = {}
-    for about in (each.series for each in raised if each.series.unit != "flag"):
-        covered = any((each.subject, each.metric) == (about.subject, about.metric) for each in shown)
-        if not covered and not (layer == "performance" and about.segment in scope.wholes):
-            others.setdefault((about.subject, about.metric), about)
-    extra = [] if layer == "univariate" else list(others.values())[: max(MOST_CHARTS - len(shown), 2)]
-    found |= _histories(scope, layer, extra)
-    drawn = [charts.single(scope, about, found.get(about, {})) for about in shown + extra]
+    """Its standing time lines, and then those of what else was raised, the worst first."""
+    metrics, subjects = STANDING[layer], {"subject": features} if layer == "univariate" else {}
+    found = versions.led(queries.histories(scope, layer, segment=scope.wholes, metric=metrics, **subjects), leading)
+
+    def place(about: Series) -> tuple[int, bool, str, bool]:
+        return metrics.index(about.metric), about.subject not in features[:1], about.subject, about.baseline == "recent"
+
+    # A window with too little to judge has the same metric with no baseline.
+    judged = [each for each in found if each.baseline] or list(found)
+    shown = {about: found[about] for about in sorted(judged, key=place)[:MOST_CHARTS]}
+    seen = {(each.subject, each.metric) for each in shown}
+    for each in raised if layer != "univariate" else ():
+        about, whole = each.series, each.series.segment in scope.wholes
+        canary = whole and about.segment not in (leading.get(each.first), leading.get(each.last))
+        new = (about.subject, about.metric) not in seen and not (layer == "performance" and whole)
+        if (new or canary) and about.unit != "flag" and len(shown) < (2 if layer == "performance" else MOST_CHARTS):
+            seen.add((about.subject, about.metric))
+            shown |= queries.histories(scope, layer, **about._asdict())
+    last = max(states, key=lambda window: (states[window].status != "insufficient", window))
     return LayerPanel(
         layer,
         QUESTIONS[layer],
-        states[max(states)],
+        states[last],
+        None if last == scope.windows[-1] else scope.calendar.label(last),
         grids.strip(scope, {window: state.status for window, state in states.items()}),
-        [each for each in drawn if each],
-        performance(scope, states) if layer == "performance" else [],
+        [chart for about, history in shown.items() if (chart := charts.single(scope, about, history))],
+        performance(scope, states, leading) if layer == "performance" else None,
     )
-
-
-def _histories(scope: Scope, layer: Layer, wanted: list[Series]) -> dict[Series, queries.History]:
-    return {
-        about: history
-        for each in wanted
-        for about, history in queries.histories(scope, layer, **each._asdict()).items()
-    }

@@ -7,6 +7,7 @@ from drift_lib.dashboard import charts, queries
 from drift_lib.dashboard.charts import Chart, Line
 from drift_lib.dashboard.queries import History, LayerState, Series
 from drift_lib.dashboard.scope import Scope
+from drift_lib.dashboard.versions import Leaders, led
 from drift_lib.labels.baseline import COVERAGE
 from drift_lib.layers.performance import ESTIMATED, JUDGED, POOLED
 from drift_lib.model import Finding
@@ -35,25 +36,17 @@ class Calibration(NamedTuple):
 
 @dataclass(frozen=True)
 class Performance:
-    """Of the rows of one reference."""
-
-    segment: str | None
     charts: list[Chart]
     windows: list[str | None]  # that the estimates, the provisional figures and the mature ones are from
     figures: list[Figures]
     calibration: Calibration | None
 
 
-def performance(scope: Scope, states: dict[int, LayerState]) -> list[Performance]:
+def performance(scope: Scope, states: dict[int, LayerState], leading: Leaders) -> Performance:
     young = {window for window, state in states.items() if state.provisional}
-    found = [_of_segment(scope, segment, young) for segment in scope.wholes[::-1]]
-    return [each for each in found if each.charts]
-
-
-def _of_segment(scope: Scope, segment: str | None, young: set[int]) -> Performance:
     measured: dict[str, History] = {}
     abouts: dict[str, Series] = {}
-    for about, history in queries.histories(scope, "performance", segment=segment).items():
+    for about, history in led(queries.histories(scope, "performance", segment=scope.wholes), leading).items():
         # A metric is in two series: one for the windows that had labels enough to judge, and one for the rest.
         measured.setdefault(about.metric, {}).update({w: f for w, f in history.items() if f.value is not None})
         abouts[about.metric.removeprefix(ESTIMATED).removeprefix(POOLED)] = about
@@ -74,13 +67,13 @@ def _of_segment(scope: Scope, segment: str | None, young: set[int]) -> Performan
             Line("estimate, without labels", "estimate", estimate),
             Line("pooled over several windows", "value", pooled, sparse=True),
         ]
-        drawn.append(charts.chart(scope, "model", abouts[metric], lines))
+        drawn.append(charts.chart(scope, "Model", abouts[metric], lines))
     if COVERAGE in abouts:
         _, provisional, mature = kinds(COVERAGE)
         lines = [Line("mature", "value", mature), Line("provisional", "provisional", provisional)]
-        drawn.append(charts.chart(scope, "rows with a label", abouts[COVERAGE], lines))
+        drawn.append(charts.chart(scope, "Rows with a label", abouts[COVERAGE], lines))
 
-    names = sorted(abouts, key=lambda metric: metric not in judged)
+    names = sorted(abouts, key=lambda metric: (metric not in judged, metric))
     every = [kinds(metric) for metric in names]
     latest = [max((window for each in every for window in each[kind]), default=None) for kind in range(3)]
     figures = [
@@ -88,7 +81,6 @@ def _of_segment(scope: Scope, segment: str | None, young: set[int]) -> Performan
         for metric, each in zip(names, every, strict=True)
     ]
     return Performance(
-        segment,
         [each for each in drawn if each],
         [None if window is None else scope.calendar.label(window) for window in latest],
         [each for each in figures if any(each[1:])],

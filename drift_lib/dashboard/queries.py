@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from drift_lib.dashboard.scope import Scope
-from drift_lib.model import STATUSES, Finding, Layer, Status
+from drift_lib.model import STATUSES, Finding, Layer, Status, worst
 from drift_lib.warehouse import verdicts
 from drift_lib.warehouse.summaries import RAISED
 from drift_lib.warehouse.tables import layers, results, series, windows
@@ -51,7 +51,9 @@ def layer_states(scope: Scope) -> dict[Layer, dict[int, LayerState]]:
     query = query.filter_by(monitor_id=scope.id).where(_in_view(scope, layers), layers.c.severity.is_not(None))
     found: dict[Layer, dict[int, LayerState]] = {}
     for layer, window, severity, *rest in scope.connection.execute(query.order_by(layers.c.window_start)):
-        found.setdefault(layer, {})[window] = LayerState(STATUSES[severity], *rest)
+        # A quiet schema layer is stored as insufficient, so that it cannot make a window ok on its own.
+        status = worst(STATUSES[severity], "ok") if layer == "schema" else STATUSES[severity]
+        found.setdefault(layer, {})[window] = LayerState(status, *rest)
     return found
 
 

@@ -29,11 +29,6 @@ def policy() -> str:
     )
 
 
-def difference(value: float, unit: str) -> str:
-    size = f"{100 * abs(value):.2f} points" if unit == "share" else wording.amount(abs(value), unit)
-    return f"{'-' if value < 0 else '+'}{size}"
-
-
 def _assets() -> list[str]:
     return [(files(__package__) / "templates" / name).read_text("utf-8") for name in ("style.css", "copy.js")]
 
@@ -49,7 +44,7 @@ def _environment() -> jinja2.Environment:
     )
     style, script = map(Markup, _assets())
     words = (wording.amount, wording.percent, wording.where, wording.change, wording.explanation)
-    environment.globals.update({each.__name__: each for each in (*words, charts.measure, difference, anchor)})
+    environment.globals.update({each.__name__: each for each in (*words, charts.measure, anchor)})
     environment.globals.update(shell=shlex.join, style=style, script=script, policy=policy())
     environment.filters["arrows"] = lambda text: text.replace(" -> ", " → ")
     return environment

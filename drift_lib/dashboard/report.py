@@ -45,7 +45,11 @@ def write(
 
 def _html(scope: Scope) -> str:
     page, incidents = monitor_page(scope, Links()), incidents_in(scope)
-    worst = [each.series.subject for each in page.raised if each.series.metric == "js_divergence"]
+    worst = [
+        each.series.subject
+        for each in page.raised
+        if (each.series.metric, each.status) == ("js_divergence", "critical")
+    ]
     names = list(dict.fromkeys([*worst, *(row.name for row in page.heat.rows[:1])]))[:MOST_FEATURES]
     features = [found for name in names if (found := feature_page(scope, name, at_worst=True))]
     return render(

@@ -1,6 +1,7 @@
 """Champion and challenger: two model versions on the windows that they shared."""
 
 import math
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ MOST_PAIRS = 3
 METRICS = ["roc_auc", "mae", "accuracy", "precision", "recall", "f1", "rmse", "bias", "log_loss", "brier_score"]
 METRICS += ["business_value_per_row"]
 _Z95 = 1.959964
+Leaders = dict[int, str | None]  # for each window, the one of `Scope.wholes` that had most of its rows
 
 
 class Figure(NamedTuple):
@@ -44,6 +46,13 @@ class Compared(NamedTuple):
         old, new = self.champion, self.challenger
         return Figure(new.value - old.value, math.hypot(old.error, new.error))
 
+    def shown(self, figure: Figure, sign: str = "") -> tuple[str, str]:
+        """A value and the half width of its interval, to as many decimals as the metric's errors warrant."""
+        scale = 100 if self.unit == "share" else 1
+        margin = scale * _Z95 * self.difference.error
+        decimals = min(max(1 - math.floor(math.log10(margin)), 0), 6) if margin > 0 else 3
+        return f"{scale * figure.value:{sign},.{decimals}f}", f"{scale * _Z95 * figure.error:,.{decimals}f}"
+
 
 @dataclass(frozen=True)
 class Pair:
@@ -63,6 +72,26 @@ def traffic(scope: Scope) -> dict[str, dict[int, float]]:
             if finding.value and finding.detail:
                 rows.setdefault(finding.detail["version"], {})[window] = finding.value
     return dict(sorted(rows.items(), key=lambda item: (min(item[1]), -item[1][min(item[1])])))
+
+
+def leaders(scope: Scope) -> Leaders:
+    if len(scope.wholes) == 1:
+        return {}
+    totals: dict[int, Counter[str | None]] = defaultdict(Counter)
+    for version, windows in traffic(scope).items():
+        segment = segment_name(str(scope.version_column), version)
+        for window, rows in windows.items():
+            totals[window][segment if segment in scope.wholes else None] += int(rows)
+    return {window: counts.most_common(1)[0][0] for window, counts in totals.items()}
+
+
+def led(found: dict[Series, History], leading: Leaders) -> dict[Series, History]:
+    """One time line across retrainings: each window's finding is that of the reference that had most of its rows."""
+    joined: dict[Series, History] = {}
+    for about, history in found.items():
+        mine = {w: f for w, f in history.items() if leading.get(w, about.segment) == about.segment}
+        joined.setdefault(about._replace(segment=None), {}).update(mine)
+    return {about: history for about, history in joined.items() if history}
 
 
 def pairs(scope: Scope, states: dict[int, LayerState]) -> list[Pair]:
