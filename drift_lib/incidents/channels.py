@@ -1,6 +1,5 @@
 """Sending one message to one channel. No address reaches a log or an error from here."""
 
-import html
 import logging
 import os
 import re
@@ -115,8 +114,8 @@ def _notify(service: Any, message: Message) -> bool:
     elif kind == "NotifyJSON":
         service.payload_extras |= {"key": message.key, "event": message.event, "incident": message.incident_id}
     elif kind == "NotifySlack":
-        # Apprise leaves a text body as it is, and Slack reads <!channel> in it. It escapes titles only in some modes.
-        title, body = title.replace("<", "<\u200b"), html.escape(body, quote=False)
+        # Apprise escapes a text body for Slack, but a title only in some of its modes.
+        title = title.replace("<", "<\u200b")
     elif kind != "NotifyEmail":  # chat services each have their own mentions, and a space of no width breaks them all
         title, body = (_MENTIONS.sub("\\g<0>\u200b", text) for text in (title, body))
     notify_type = NotifyType(_TYPES.get(message.event, "failure"))

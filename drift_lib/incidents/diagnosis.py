@@ -2,22 +2,22 @@
 
 from drift_lib import wording
 from drift_lib.incidents import faults, harm
-from drift_lib.incidents.grouping import HANDED_OVER
+from drift_lib.incidents.grouping import CONSEQUENCES, HANDED_OVER
 from drift_lib.incidents.messages import listed
 from drift_lib.incidents.scene import Scene
-from drift_lib.model import ROW_COUNT, Finding, Kind
+from drift_lib.judge.troubles import SAME_EVENT
+from drift_lib.model import ROW_COUNT, Finding, Kind, Trouble
 from drift_lib.warehouse.incidents import Answer, Diagnosis, Evidence, Member, Step
 
 MOST_EVIDENCE = 12
+SUSPECT = 1.3  # times its warning band, which chance alone rarely gives
 _ORDER = ("failure", "labels", "input", "performance", "score", "classifier")
 
 
 def diagnose(scene: Scene, members: list[Member], broken: int | None = None) -> Diagnosis:
     """`broken` is another open incident that is a pipeline fault."""
-    members = sorted(
-        [member for member in members if member.ended != HANDED_OVER] or members,
-        key=lambda member: (_ORDER.index(member.role), bool(member.segment)),
-    )
+    paged = sorted([member for member in members if member.ended != HANDED_OVER] or members, key=_rank)
+    members = sorted(paged + _suspects(scene, paged), key=_rank)
     ranked, roles = _ranked(scene, members), {member.role for member in members}
     signs, labels = faults.signs(scene, members), harm.outcome(scene, members)
     scores = [member for member in members if member.role == "score"]
@@ -41,10 +41,6 @@ def diagnose(scene: Scene, members: list[Member], broken: int | None = None) -> 
     if broken and step in ("consider retraining", "recalibrate", "move the threshold"):
         step, advice = "fix the data", f"Mend the pipeline fault of incident {broken} first, which may be the cause."
 
-    explained = {sign.subject for sign in signs}
-    changes = [sign.text for sign in signs]
-    changes += [wording.change(each.finding) for each in _one_each(ranked) if each.finding.subject not in explained]
-    changes += [wording.change(each.finding) for each in ranked if each.layer != "schema" and not each.finding.segment]
     answers = [
         Answer("Is the pipeline at fault?", [f"{s.text.rstrip('.')}." for s in signs[:MOST_EVIDENCE]] or [_NO_SIGN]),
         Answer("How much is sampling noise?", _noise(ranked)),
@@ -54,12 +50,35 @@ def diagnose(scene: Scene, members: list[Member], broken: int | None = None) -> 
     ]
     important = any(member.subject in scene.config.important for member in members)
     minor = kind == "covariate_drift" and not (moved_score or judged or important)
-    changes = list(dict.fromkeys(changes))[:3]
-    return Diagnosis(kind, _title(members), changes, step, advice, answers, judged and labels.worse, minor)
+    changes = _changes(signs, ranked)
+    title = _title(members if kind in ("pipeline_fault", "covariate_drift") else paged)
+    return Diagnosis(kind, title, changes, step, advice, answers, judged and labels.worse, minor)
 
 
 _NO_SIGN = "No sign of it in the schema, volume, nulls, units or model version."
 _NO_COST = "Not known. With labels and `model.business`, this gives the gain or loss."
+
+
+def _rank(member: Member) -> tuple[int, bool]:
+    return _ORDER.index(member.role), bool(member.segment)
+
+
+def _suspects(scene: Scene, members: list[Member]) -> list[Member]:
+    """Sudden changes that only warn so far. An effect may page in its first window, and its cause in the second."""
+    window = max(member.paged for member in members)
+    if scene.after(window, scene.latest) >= SAME_EVENT or all(member.slow for member in members):
+        return []
+    inputs = {member.subject for member in members if member.role not in CONSEQUENCES}
+    keys = {member.key for member in members}
+    keys |= {(layer, trouble.subject, trouble.segment) for layer, trouble in scene.troubles}
+    found = {
+        (layer, finding.subject): scene.member(layer, Trouble(finding.subject, None, window, window, False))
+        for each in ("schema", "univariate", "prediction")
+        for _, layer, finding in scene.raised(each, window)
+        if finding.baseline == "recent" and (finding.excess or 0) >= SUSPECT and finding.segment is None
+        if (layer, finding.subject, None) not in keys and (not inputs or finding.subject in inputs)
+    }
+    return list(found.values())
 
 
 def _regresses(scene: Scene) -> bool:
@@ -95,6 +114,20 @@ def _one_each(ranked: list[Evidence]) -> list[Evidence]:
     for each in ranked:
         firsts.setdefault(each.finding.subject, each)
     return list(firsts.values())
+
+
+def _changes(signs: list[faults.Sign], ranked: list[Evidence]) -> list[str]:
+    """One for each subject, and if that leaves room, the further bins that moved."""
+    firsts = {sign.subject: sign.text for sign in reversed(signs)}
+    drifted = [each.finding for each in _one_each(ranked) if each.finding.subject not in firsts]
+    further = [
+        wording.change(finding._replace(detail={"bins": [each]}))
+        for finding in drifted
+        for each in (finding.detail or {}).get("bins", [])[1:]
+    ]
+    texts = [sign.text for sign in signs if firsts[sign.subject] == sign.text]
+    texts += [*map(wording.change, drifted), *(sign.text for sign in signs), *further]
+    return list(dict.fromkeys(texts))[:3]
 
 
 def _title(members: list[Member]) -> str:

@@ -57,7 +57,8 @@ def _cure(subject: str) -> str:
 def _broken_rules(scene: Scene, member: Member) -> Iterator[Sign]:
     if member.role not in ("failure", "labels") and (member.layer, member.role) != ("schema", "input"):
         return
-    for finding in (each.finding for each in scene.behind(member.layer, member) if each.finding.status != "warning"):
+    found = [each.finding for each in scene.behind(member.layer, member)]
+    for finding in [each for each in found if each.status != "warning"] or found:
         if finding.metric == "new_category_share" or (member.role == "labels" and finding.metric not in _CURES):
             continue
         if finding.metric != "out_of_range_share" or (finding.value or 0) >= FAR_OUT:
@@ -126,7 +127,7 @@ def _unit(
         return None
     factor = float(means[-1] / usual)
     size = max(factor, 1 / factor)
-    doubt = float(np.clip(2 * np.std(means[:-1]) / abs(usual), 0.03, 0.1))
+    doubt = float(np.clip(3 * np.std(means[:-1]) / abs(usual), 0.05, 0.1))
     known = next((units for each, units in _FACTORS.items() if abs(math.log(size / each)) <= doubt), None)
     if size < HUGE_FACTOR and not known:
         return None
