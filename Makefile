@@ -55,5 +55,6 @@ $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/.demo $(VENV)/.dev: $(VENV)/.%: pyproject.toml $(PINS) | $(BIN)/python
+	@echo "Installing into $(VENV). The first time, this takes a few minutes."
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check -c $(PINS) -e ".[$*]"
 	@touch $@

@@ -27,6 +27,7 @@ class LocalAirflow:
     home: Path
     settings: Mapping[str, str]  # environment variables
     port: int = 8080
+    python: str = sys.executable
 
     @property
     def url(self) -> str:
@@ -99,7 +100,7 @@ class LocalAirflow:
     def _start(self, arguments: Sequence[str], name: str, own_group: bool = False) -> subprocess.Popen[bytes]:
         with self._log(name).open("ab") as log:
             return subprocess.Popen(
-                [sys.executable, "-P", "-m", "airflow", *arguments],
+                [self.python, "-P", "-m", "airflow", *arguments],
                 env=self.environment,
                 cwd=self.home,
                 stdin=subprocess.DEVNULL,

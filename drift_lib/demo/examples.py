@@ -9,7 +9,8 @@ from drift_lib.demo import flights, payments
 from drift_lib.errors import UserError
 
 _MARK = ".drift-demo"  # in a folder that the demo may empty
-_MADE = ("data", "monitors", "airflow", "alerts", "reports", "warehouse.db", "warehouse.db-wal", "warehouse.db-shm")
+# Not `monitors`, where the user may have put files of their own.
+_MADE = ("data", "airflow", "alerts", "reports", "warehouse.db", "warehouse.db-wal", "warehouse.db-shm")
 
 
 @dataclass(frozen=True)
@@ -71,4 +72,4 @@ def _empty(folder: Path) -> None:
             shutil.rmtree(path)
         path.unlink(missing_ok=True)
     for name in ("data", "monitors", "alerts", "reports"):
-        (folder / name).mkdir()
+        (folder / name).mkdir(exist_ok=True)
