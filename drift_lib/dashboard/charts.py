@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, pairwise
 from statistics import median
 from typing import NamedTuple
 
@@ -85,16 +85,16 @@ def chart(scope: Scope, title: str, about: Series, lines: Sequence[Line]) -> Cha
         paths.append(("usual", blocks(usual)))
         legend.append(("usual", "usual range"))
     for name in ("warning", "critical"):
-        # A finding has the band on the side that its value lies on, so a line is joined only while that stays the same.
-        band, before = "", None
-        for i, f in every:
-            if (at := getattr(f, f"{name}_at")) is not None:
-                side = at > (f.usual or 0)
-                band += f"{f'V{y(at)}' if before == (i - 1, side) else f'M{x(i - 0.5)} {y(at)}'}H{x(i + 0.5)}"
-                before = i, side
+        steps = [(i, y(at)) for i, f in every if (at := getattr(f, f"{name}_at")) is not None]
+        # A finding has the band on the side that its value lies on, so the line is broken where it jumps.
+        band = "".join(
+            f"{f'V{at}' if i == before + 1 and abs(at - was) < 12 else f'M{x(i - 0.5)} {at}'}H{x(i + 0.5)}"
+            for (before, was), (i, at) in pairwise([(-2, 0.0), *steps])
+        )
         if band:
             paths.append((f"{name}-band", band))
-            legend.append((f"{name}-band", name))
+            beyond = not any(0 <= at <= 100 for _, at in steps)
+            legend.append((f"{name}-band", f"{name}, off the scale" if beyond else name))
     for line in lines:
         mine = [(places[window], finding) for window, finding in sorted(line.history.items()) if window in places]
         for run in [mine] if line.sparse else _runs(mine):
@@ -148,7 +148,7 @@ def _scale(
     if high - low <= 1e-9 * abs(high):
         low, high = (0, 1) if high == 0 or (high, unit) == (1, "share") else sorted([0.9 * high, 1.1 * high])
     # A spike would flatten the usual values and their bands into one line.
-    rooted = low >= 0 and unit in ("bits", "share") and bool(known[0]) and high > 8 * median(known[0]) > 8 * low
+    rooted = low >= 0 and unit in ("bits", "share") and max(values) > 8 * median(values) > 0 and bool(known[0])
     bend: Callable[[float], float] = (lambda value: math.sqrt(max(value, 0))) if rooted else float
     low = 0 if rooted else low
 

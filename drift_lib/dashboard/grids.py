@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
+from urllib.parse import quote
 
 import sqlalchemy as sa
 
@@ -71,7 +72,8 @@ def heat_map(
     readings, groups, rows = _readings(scope, shown), list(_groups(scope)), []
     for name in shown:
         mine, latest = readings.get(name, {}), now.get(name)
-        cells = [_cell(scope, links, name, label, windows, mine) for label, windows in groups]
+        page = links.feature(scope.name, name) if links.served else None
+        cells = [_cell(scope, page, label, windows, mine) for label, windows in groups]
         judged = [each.excess for each in mine.values() if each.severity]
         status, excess = (
             (STATUSES[latest.severity], latest.excess if latest.severity else None) if latest else (None,) * 2
@@ -81,26 +83,26 @@ def heat_map(
 
 
 def _readings(scope: Scope, names: list[str] | None = None) -> dict[str, dict[int, Reading]]:
-    conditions = [queries.of_layer(scope, "univariate"), series.c.metric == "js_divergence"]
-    if names is not None:
-        conditions += queries.by_key(
-            scope, queries.series_of(scope, "univariate", subject=names, metric="js_divergence")
-        )
+    if names is None:
+        wanted = queries.of_layer(scope, "univariate") & (series.c.metric == "js_divergence")
+    else:
+        ids = queries.series_of(scope, "univariate", subject=names, metric="js_divergence")
+        wanted = queries.by_key(scope, "univariate", ids)
     query = sa.select(series.c.subject, results.c.window_start, sa.func.max(SEVERITY), sa.func.max(results.c.excess))
-    query = query.join_from(results, series, series.c.id == results.c.series_id).where(*conditions)
+    query = query.join_from(results, series, series.c.id == results.c.series_id).where(wanted)
     found: dict[str, dict[int, Reading]] = {}
     for name, window, severity, excess in scope.connection.execute(query.group_by(*query.selected_columns[:2])):
         found.setdefault(name, {})[window] = Reading(severity, excess or 0)
     return found
 
 
-def _cell(scope: Scope, links: Links, name: str, label: str, windows: list[int], mine: dict[int, Reading]) -> Cell:
+def _cell(scope: Scope, page: str | None, label: str, windows: list[int], mine: dict[int, Reading]) -> Cell:
     known = [window for window in windows if window in mine]
     if not known:
         return Cell("none", f"{label}: no finding")
     window = max(known, key=mine.__getitem__)
     status, excess = STATUSES[mine[window].severity], mine[window].excess
-    link = links.feature(scope.name, name, scope.labels[scope.place(window)]) if links.served else None
+    link = page and f"{page}&window={quote(scope.labels[scope.place(window)])}"
     if status == "insufficient":
         return Cell(status, f"{label}: too few rows", link)
     shade = {"ok": "near" if excess >= 0.7 else "calm", "critical": "far" if excess >= 4 else "critical"}

@@ -57,21 +57,24 @@ def layer_states(scope: Scope) -> dict[Layer, dict[int, LayerState]]:
     return found
 
 
-def series_of(scope: Scope, layer: Layer, *conditions: Any, **equal: Any) -> dict[int, Series]:
+def series_of(scope: Scope, layer: Layer, **equal: Any) -> dict[int, Series]:
     """By id. A keyword's value may be a list of those to allow, and a segment or baseline of None is none."""
+    conditions = []
     for name, allowed in equal.items():
         texts = [each or "" for each in (allowed if isinstance(allowed, list) else [allowed])]
-        conditions += (series.c[name].in_(texts),)
+        conditions.append(series.c[name].in_(texts))
     query = sa.select(series.c.id, *(series.c[name] for name in Series._fields))
     rows = scope.connection.execute(query.filter_by(monitor_id=scope.id, layer=layer).where(*conditions).order_by("id"))
     return {row[0]: Series(row[1], row[2] or None, row[3] or None, row[4], row[5]) for row in rows}
 
 
-def histories(scope: Scope, layer: Layer, *conditions: Any, **equal: Any) -> dict[Series, History]:
+def histories(scope: Scope, layer: Layer, **equal: Any) -> dict[Series, History]:
     """Of the series that `series_of` picks."""
     found: dict[Series, History] = {}
-    if ids := series_of(scope, layer, *conditions, **equal):
-        for window, finding in findings(scope, layer, *by_key(scope, ids)):
+    if known := series_of(scope, layer, **equal):
+        query = sa.select(*list(results.c)[2:]).where(by_key(scope, layer, known)).order_by("window_start", "series_id")
+        rows = [(window, Finding(*known[place], *rest)) for window, place, *rest in scope.connection.execute(query)]
+        for window, finding in _redacted(rows, scope.redacted):
             found.setdefault(Series(*finding[:5]), {})[window] = finding
     return found
 
@@ -81,10 +84,11 @@ def findings(scope: Scope, layer: Layer, *conditions: Any) -> list[tuple[int, Fi
     return list(_redacted(found, scope.redacted))
 
 
-def by_key(scope: Scope, ids: Collection[int]) -> tuple[Any, Any]:
-    """Naming the windows lets the database step from key to key, where a range would read every series."""
+def by_key(scope: Scope, layer: Layer, ids: Collection[int]) -> Any:
+    """Naming the windows lets the database step from key to key, while with a range it reads every series."""
     starts = sa.select(windows.c.window_start).filter_by(monitor_id=scope.id).where(_in_view(scope, windows))
-    return results.c.window_start.in_(starts), results.c.series_id.in_(list(ids))
+    keys = results.c.window_start.in_(starts) & results.c.series_id.in_(list(ids))
+    return (results.c.monitor_id == scope.id) & (results.c.layer == layer) & keys
 
 
 def of_layer(scope: Scope, layer: Layer) -> Any:

@@ -13,6 +13,7 @@ from markupsafe import Markup
 from drift_lib import wording
 from drift_lib.dashboard import charts
 from drift_lib.dashboard.links import anchor
+from drift_lib.incidents.messages import headline
 
 
 def render(template: str, **values: Any) -> str:
@@ -44,7 +45,7 @@ def _environment() -> jinja2.Environment:
     )
     style, script = map(Markup, _assets())
     words = (wording.amount, wording.percent, wording.where, wording.change, wording.explanation)
-    environment.globals.update({each.__name__: each for each in (*words, charts.measure, anchor)})
+    environment.globals.update({each.__name__: each for each in (*words, charts.measure, headline, anchor)})
     environment.globals.update(shell=shlex.join, style=style, script=script, policy=policy())
     environment.filters["arrows"] = lambda text: text.replace(" -> ", " → ")
     return environment

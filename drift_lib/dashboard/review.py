@@ -53,25 +53,22 @@ def review(scope: Scope, incidents: Collection[int]) -> Review:
     statuses = summaries.statuses(connection, scope.id, first, last)
     restated = (verdict_changes.c.monitor_id == scope.id) & verdict_changes.c.window_start.between(first, last)
     changes = sa.select(verdict_changes, *list(series.c)[2:]).join(series, series.c.id == verdict_changes.c.series_id)
+    in_force = _references(scope)
+
+    def bears(action: sa.Row[Any]) -> bool:
+        made = (action.detail or {}).get("reference_versions", ())
+        began = action.acted_at <= until or last == scope.stored[-1]
+        lasted = max(action.acted_at, action.until or 0) >= first
+        return (began and lasted) or action.incident_id in incidents or any(r.stored.version in made for r in in_force)
+
     return Review(
         Counter(statuses.values()),
         len(scope.windows) - len(statuses),
         int(rows or 0),
-        _references(scope),
+        in_force,
         _settings(scope, [each for each in done if each.action == "settings" and each.acted_at <= until]),
         summaries.pages_between(connection, scope.id, first, last),
-        [
-            each
-            for each in done
-            if each.action != "settings"
-            and (
-                each.incident_id in incidents
-                or (
-                    max(each.acted_at, each.until or 0) >= first
-                    and (each.acted_at <= until or last == scope.stored[-1])
-                )
-            )
-        ],
+        [each for each in done if each.action != "settings" and bears(each)],
         list(connection.execute(changes.where(restated).order_by(verdict_changes.c.id.desc()).limit(MOST_CHANGES))),
         connection.scalar(sa.select(sa.func.count()).where(restated)) or 0,
     )
