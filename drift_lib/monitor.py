@@ -14,7 +14,7 @@ from drift_lib import config as monitor_file
 from drift_lib.errors import UserError
 from drift_lib.incidents import acting, reading
 from drift_lib.model import LAYERS, Finding, Layer, Span, Status, Trouble, worst
-from drift_lib.pipeline import fitting, history, runs, steps
+from drift_lib.pipeline import accepting, fitting, history, runs, steps
 from drift_lib.pipeline.explaining import bins_of
 from drift_lib.pipeline.job import Job, Progress
 from drift_lib.profile.reference import Reference
@@ -118,7 +118,7 @@ class Monitor:
         why: str | None = None,
     ) -> list[Reference]:
         """Make the rows since a date the new normal of some subjects, or of all, from the next window on."""
-        return fitting.accept(
+        return accepting.accept(
             self._known(), self.config.calendar.span(since).start, subjects, self._end_of(until), by, why
         )
 

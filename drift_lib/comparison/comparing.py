@@ -59,7 +59,8 @@ def compare(
     chosen, left_out = fitting.choose_bins(surveys, fitting.Declared(named or (), categorical, (), edges))
 
     layout = Layout(chosen, sampled="multivariate" in layers)
-    frozen = fitting.freeze(layout, _profile(old, layout), {}, left_out)
+    total = None if layout.sampled or edges else fitting.surveyed_total(layout, surveys)
+    frozen = fitting.freeze(layout, total or _profile(old, layout), {}, left_out)
     profile = _profile(new, layout).for_storage()
     if named is not None:
         profile = replace(profile, others=[])

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from drift_lib.judge.distribution_findings import moved_bins
-from drift_lib.judge.scalars import as_finding
+from drift_lib.judge.scalar_findings import as_finding
 from drift_lib.layers import columns, multivariate, schema, univariate
 from drift_lib.model import MIN_ROWS, ROW_COUNT, Finding, Layer, Measurement, Status
 from drift_lib.profile.profile import ABSENT, Profile
@@ -14,7 +14,7 @@ from drift_lib.stats import normal
 from drift_lib.stats.divergences import js_divergence, js_sampling, shares
 
 FALSE_ALARMS = 0.005  # the chance that two samples of one distribution raise anything
-SMALL, LARGE = 0.007, 0.045  # bits: a shift of 0.2 and of 0.5 standard deviations
+SMALL, LARGE = 0.007, 0.036  # bits: a shift of 0.2 and of 0.45 standard deviations
 SMALL_AUC, LARGE_AUC = 0.06, 0.2  # above 0.5
 RESAMPLES = 200
 PLENTY = 30  # rows in every bin, past which the JSD of samples follows a chi-square and needs no resampling
@@ -26,17 +26,21 @@ def judge(
     z = float(normal.upper(FALSE_ALARMS / (len(reference.layout.bins) + 2)))
     found: list[tuple[Layer, Finding]] = []
     if "schema" in layers:
-        found += [("schema", as_finding(each, 0)) for each in _schema(reference, profile)]
+        found += [("schema", as_finding(each, reference)) for each in _schema(reference, profile)]
     if "univariate" in layers:
         drift = {name: _drift(reference, profile, name, z) for name in reference.layout.features}
         found += [("univariate", each) for each in sorted(drift.values(), key=lambda each: -(each.excess or 0))]
         found += [
-            ("univariate", as_finding(each, 0)) for each in univariate.measure(reference, [profile], smoothing)[0]
+            ("univariate", as_finding(each, reference))
+            for each in univariate.measure(reference, [profile], smoothing)[0]
         ]
         if "schema" not in layers:
-            found += [("schema", as_finding(each, 0)) for each in schema.left_out(reference)]
+            found += [("schema", as_finding(each, reference)) for each in schema.left_out(reference)]
     if "multivariate" in layers:
-        found += [("multivariate", _separation(each, z)) for each in multivariate.measure(reference, [profile])[0]]
+        found += [
+            ("multivariate", _separation(as_finding(each, reference), z))
+            for each in multivariate.measure(reference, [profile])[0]
+        ]
     return found
 
 
@@ -90,14 +94,13 @@ def _noise(was: np.ndarray, now: np.ndarray, z: float) -> tuple[float, float]:
     return mean, mean * max(1 - skew + z * skew**0.5, 1) ** 3
 
 
-def _separation(measured: Measurement, z: float) -> Finding:
-    finding = as_finding(measured, 0)
-    if measured.value is None or measured.error is None:
+def _separation(finding: Finding, z: float) -> Finding:
+    if finding.value is None or finding.sampling is None:
         return finding
     warning, critical, gain = (
-        max(z * measured.error, SMALL_AUC),
-        max(1.3 * z * measured.error, LARGE_AUC),
-        measured.value - 0.5,
+        max(z * finding.sampling, SMALL_AUC),
+        max(1.3 * z * finding.sampling, LARGE_AUC),
+        finding.value - 0.5,
     )
     return finding._replace(
         baseline="reference",

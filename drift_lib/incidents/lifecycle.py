@@ -12,7 +12,7 @@ from drift_lib.incidents import grouping, messages, notices, routing
 from drift_lib.incidents.diagnosis import diagnose
 from drift_lib.incidents.grouping import CONSEQUENCES, SOON, Group
 from drift_lib.incidents.scene import Scene
-from drift_lib.judge.tracking import CALM_WINDOWS
+from drift_lib.judge.faults import CALM_WINDOWS
 from drift_lib.judge.troubles import SAME_EVENT
 from drift_lib.model import Kind, Layer, Trouble
 from drift_lib.warehouse import actions, incidents, tables
@@ -31,14 +31,20 @@ _URGENCY: dict[Kind, int] = {
 
 def reconcile(scene: Scene, new_pages: list[tuple[Layer, Trouble]]) -> list[Incident]:
     """Bring incidents and the outbox in line with the verdicts. Returns the incidents that opened or escalated."""
-    over = [scene.member(*page) for page in new_pages if page not in scene.troubles]
+    current = set(scene.troubles)
+    over = [scene.member(*page) for page in new_pages if page not in current]
     recent = _recent(scene, [trouble.paged for _, trouble in (*scene.troubles, *new_pages)])
     groups = [Group(incident.members, incident) for incident in reversed(recent) if incident.state != "resolved"]
-    arrivals = [scene.member(*each) for each in scene.troubles if not _follow(scene, recent, *each)]
-    for group in groups:
-        for member in group.active:
-            member.ended = _ending(scene, member)
-    # An incident that is over takes in nothing more.
+    arrivals = [
+        scene.member(layer, trouble)
+        for layer, trouble in scene.troubles
+        if trouble.segment is None or (layer, trouble.subject, None) not in scene.in_trouble  # the whole speaks for it
+        if not _follow(scene, recent, layer, trouble)
+    ]
+    # What calms down in this very window still takes in what it led to. What was corrected or accepted does not.
+    endings = [(member, _ending(scene, member)) for group in groups for member in group.active]
+    for member, ending in endings:
+        member.ended = None if ending == NORMAL else ending
     ended = [group for group in groups if _resolution(group)]
     groups = [group for group in groups if group not in ended]
 
@@ -46,6 +52,10 @@ def reconcile(scene: Scene, new_pages: list[tuple[Layer, Trouble]]) -> list[Inci
     over = [new for new in over if not any(_retells(scene, old, new) for old in told)]
     revealed = [member for member in over if _labels_revealed(scene, member)]
     grouping.place(scene, groups, arrivals + revealed)
+    for member, ending in endings:
+        member.ended = member.ended or ending
+    ended += [group for group in groups if group.incident and not group.joined and _resolution(group)]
+    groups = [group for group in groups if group not in ended]
 
     for group in ended:
         _resolve(scene, group)
@@ -100,7 +110,8 @@ def _labels_revealed(scene: Scene, member: Member) -> bool:
 
 
 def _ending(scene: Scene, member: Member) -> str | None:
-    if any(member.key == (layer, each.subject, each.segment) for layer, each in scene.troubles):
+    if member.key in scene.in_trouble:
+        member.seen = scene.latest
         return None
     if member.layer not in scene.layers:
         return DROPPED

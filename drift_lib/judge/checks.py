@@ -22,7 +22,7 @@ class Rule(NamedTuple):
     huge: float = 0.9  # for it to page at once
     sure: float = 3.0  # and how many times the band of one window it must pass as well
     small: float = 0.32  # for slow drift to warn: a PSI of 0.1
-    large: float = 0.5  # and to page: a PSI of 0.25
+    large: float = 0.45  # and to page: a PSI of 0.2
     prior: float = 0.08  # the movement between windows to assume until history tells
     direction: int = 0  # 1: only a rise counts; -1: only a fall
     weight: float = 1.0  # its part of the budget of false alarms

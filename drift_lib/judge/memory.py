@@ -51,7 +51,7 @@ class Counters:
     slow: np.ndarray  # slow drift has become large
     pressure: np.ndarray  # windows that speak for changing `slow`
     peak: np.ndarray  # the size of the last change that was past the band
-    idle: np.ndarray  # windows in a row with too little to see
+    idle: np.ndarray  # windows in a row with too little to see, while others had enough
 
 
 @stored
@@ -63,7 +63,7 @@ class Memory:
     cells: Cells
     counters: Counters
     week: int = 0  # the latest in `cells.year`
-    early: bool = False  # for windows within the reference or before it, which must not teach a second time
+    early: bool = False
 
     @staticmethod
     def blank(name: str, checks: Checks, slots: int, lag: int, yearly: bool) -> "Memory":

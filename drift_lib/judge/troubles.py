@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from drift_lib.judge.tracking import CALM_WINDOWS
+from drift_lib.judge.faults import CALM_WINDOWS
 from drift_lib.model import Finding, Trouble
 from drift_lib.packing import stored
 
@@ -18,6 +18,7 @@ class Alarm(NamedTuple):
     segment: str | None
     broke: int = 0  # if it broke in this window: for how many windows it has shown
     slow: bool = False
+    showing: bool = True  # false while it only waits to be sure that it is over
 
 
 @stored
@@ -43,8 +44,10 @@ class Troubles:
         self.windows = [window, *self.windows[:30]]
         before = {(each[0], each[1]): Trouble(*each) for each in self.open}
         after = dict(before) if blind else {}
-        for subject, segment, broke, slow in sorted(alarms, key=lambda alarm: (alarm.slow, -alarm.broke)):
+        for subject, segment, broke, slow, showing in sorted(alarms, key=lambda alarm: (alarm.slow, -alarm.broke)):
             old = before.get((subject, segment))
+            if old is None and not showing:
+                continue
             if old is None or (broke and not slow and (old.slow or old.paged not in self.windows[:SAME_EVENT])):
                 since = self.windows[min(max(broke, 1), len(self.windows)) - 1]
                 old = before[subject, segment] = Trouble(subject, segment, since, window, slow)

@@ -1,8 +1,9 @@
 """Joining labels to rows. A row takes the latest label that came before its window matured, and is never multiplied."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -11,23 +12,27 @@ from drift_lib import values
 from drift_lib.errors import UserError
 from drift_lib.labels.outcomes import CELLS, Outcomes
 from drift_lib.labels.reading import EVER, LABEL_SCHEMA, Join, label_rows, scored_rows
-from drift_lib.profile.fold import MICROSECONDS
+from drift_lib.profile.rows import MICROSECONDS
 from drift_lib.sources.base import Batch
-from drift_lib.spool import Spool, spool
+from drift_lib.spool import spool
 
 MOST_ROWS = 1_000_000  # of one window; a larger one is measured on a stable sample of about this many
 MOST_RECURRING = 0.01  # the share of rows whose key may also be another row's, as strays
 _BINARY = dict.fromkeys(["1", "true", "yes", "y", "t"], 1) | dict.fromkeys(["0", "false", "no", "n", "f"], 0)
 
+# DuckDB and Spark both run this module's SQL.
 _LATEST = """
-    SELECT key, cut, arg_max(labels.rowid, (labels.arrived, labels.rowid)) AS chosen, count(*) AS versions
-    FROM (SELECT DISTINCT key, cut FROM rows) JOIN labels USING (key) WHERE labels.arrived < cut GROUP BY key, cut
+    SELECT labels.key, cut, label, arrived, label_weight, count(*) OVER (PARTITION BY labels.key, cut) AS versions,
+        row_number() OVER (PARTITION BY labels.key, cut ORDER BY arrived DESC, labels.rowid DESC) AS age
+    FROM (SELECT DISTINCT key, cut FROM rows) AS cuts JOIN labels ON labels.key = cuts.key AND arrived < cut
 """
-_JOINED = f"""
-    SELECT rows.* EXCLUDE (key, label, arrived, label_weight), labels.* EXCLUDE (key), latest.versions
-    FROM rows LEFT JOIN ({_LATEST}) AS latest USING (key, cut) LEFT JOIN labels ON labels.rowid = latest.chosen
+_JOINED = f"""latest.label, latest.arrived, latest.label_weight, latest.versions
+    FROM rows LEFT JOIN (SELECT * FROM ({_LATEST}) WHERE age = 1) AS latest
+    ON latest.key = rows.key AND latest.cut = rows.cut
 """
-_OWN = "SELECT * REPLACE (CASE WHEN arrived < cut THEN label END AS label), 1 AS versions FROM rows"
+_OWN = "CASE WHEN arrived < cut THEN label END AS label, arrived, label_weight, 1 AS versions FROM rows"
+
+Ask = Callable[[str], list[tuple[Any, ...]]]  # the rows of a query on the tables `rows` and `labels`
 
 
 @dataclass
@@ -46,19 +51,22 @@ def joined(join: Join, rows: Iterable[Batch], labels: Iterable[Batch] | None, fi
     """Each window that has rows, in order, from place `first`. Earlier ones only help to tell which ids are known."""
     with spool() as store:
         store.load("rows", join.row_schema, scored_rows(join, rows, labels is None))
-        unmatched: dict[int, int] = {}
         if labels is not None:
             store.load("labels", LABEL_SCHEMA, label_rows(join, labels))
-            recurring = "SELECT count(DISTINCT (key, version)), count(DISTINCT (key, version, time, score_0)) FROM rows"
-            check_key(join, *store.rows(f"{recurring} WHERE key IS NOT NULL")[0])
-            unmatched = _unmatched(join, store)
-        query = (
-            f"SELECT * FROM ({_OWN if labels is None else _JOINED}) WHERE place >= {first} AND usable ORDER BY place"
-        )
-        for place, table in store.windows(query):
-            window = as_outcomes(join, place, table)
-            window.unmatched = unmatched.get(place)
-            yield window
+        query, unmatched = prepare(join, store.rows, labels is None, first)
+        for place, table in store.windows(f"{query} ORDER BY place"):
+            yield as_outcomes(join, place, table, unmatched.get(place))
+
+
+def prepare(join: Join, ask: Ask, own_labels: bool, first: int) -> tuple[str, dict[int, int]]:
+    """The query that gives each row its label, and how many labels in each window have no row."""
+    kept = ", ".join(f"rows.{name}" for name in join.row_schema.names if name not in LABEL_SCHEMA.names)
+    query = f"SELECT {kept}, {_OWN if own_labels else _JOINED} WHERE place >= {first} AND usable"
+    if own_labels:
+        return query, {}
+    recurring = "SELECT count(DISTINCT (key, version)), count(DISTINCT (key, version, time, score_0)) FROM rows"
+    check_key(join, *ask(f"{recurring} WHERE key IS NOT NULL")[0])
+    return query, _unmatched(join, ask)
 
 
 def check_key(join: Join, keys: int, rows: int) -> None:
@@ -71,7 +79,7 @@ def check_key(join: Join, keys: int, rows: int) -> None:
         )
 
 
-def as_outcomes(join: Join, place: int, table: pa.Table) -> Joined:
+def as_outcomes(join: Join, place: int, table: pa.Table, unmatched: int | None) -> Joined:
     def array(name: str) -> pa.Array:
         return table[name].combine_chunks()
 
@@ -98,7 +106,8 @@ def as_outcomes(join: Join, place: int, table: pa.Table) -> Joined:
     )
     if not (weight > 0).all():
         outcomes = outcomes[weight > 0]
-    return Joined(place, outcomes, [*versions.to_pylist(), None], strange, int((floats("versions") > 1).sum()))
+    corrected = int((floats("versions") > 1).sum())
+    return Joined(place, outcomes, [*versions.to_pylist(), None], strange, corrected, unmatched)
 
 
 def _classes(join: Join, labels: pa.Array) -> tuple[np.ndarray, Counter[str]]:
@@ -127,17 +136,13 @@ def _classes(join: Join, labels: pa.Array) -> tuple[np.ndarray, Counter[str]]:
     return codes[found], strange
 
 
-def _unmatched(join: Join, store: Spool) -> dict[int, int]:
+def _unmatched(join: Join, ask: Ask) -> dict[int, int]:
     """By the window in which they arrived. A label that comes after its row has matured counts too."""
     if not join.windows or not join.labels.arrived or join.rates.min() < 1:
         return {}
-    starts, ends = np.array(join.windows, np.int64).T * MICROSECONDS
-    spans = pa.record_batch({"place": np.arange(len(starts)), "opened": starts, "closed": ends})
-    store.load("spans", spans.schema, [spans])
-    counted = store.rows(
-        f"""SELECT spans.place, count(*) FROM
-            (SELECT arrived FROM labels ANTI JOIN rows ON rows.key = labels.key AND labels.arrived < rows.cut
-             WHERE arrived < {join.as_of * MICROSECONDS}) AS stray
-            ASOF JOIN spans ON stray.arrived >= spans.opened WHERE stray.arrived < spans.closed GROUP BY spans.place"""
+    counted = ask(
+        f"""SELECT arrived_in, count(*)
+            FROM labels ANTI JOIN rows ON rows.key = labels.key AND labels.arrived < rows.cut
+            WHERE arrived_in >= 0 AND arrived < {join.as_of * MICROSECONDS} GROUP BY arrived_in"""
     )
     return dict(counted)

@@ -13,7 +13,7 @@ from drift_lib.config.model import LabelsConfig, ModelConfig
 from drift_lib.errors import UserError
 from drift_lib.labels.outcomes import CELLS
 from drift_lib.model import Span
-from drift_lib.profile.fold import MICROSECONDS, column, members, places
+from drift_lib.profile.rows import MICROSECONDS, column, members, places
 from drift_lib.profile.sample import hash_ids
 from drift_lib.sources.base import UNDATED, Batch
 from drift_lib.sources.timestamps import instants
@@ -21,9 +21,8 @@ from drift_lib.sources.timestamps import instants
 EVER = -(2**62)  # the arrival of a label that tells none
 _TRUE = ["true", "1", "yes", "t", "y", "Yes", "YES", "Y"]
 
-LABEL_SCHEMA = pa.schema(
-    [("key", pa.string()), ("label", pa.string()), ("arrived", pa.int64()), ("label_weight", pa.float64())]
-)
+_LABEL = [("key", pa.string()), ("label", pa.string()), ("arrived", pa.int64()), ("label_weight", pa.float64())]
+LABEL_SCHEMA = pa.schema([*_LABEL, ("arrived_in", pa.int64())])  # the place of the window that it arrived in, or -1
 
 
 @dataclass(frozen=True)
@@ -64,7 +63,7 @@ class Join:
         floats += CELLS if model.business else ()
         whole = ["place", "time", "closed", "cut", *(f"segment_{i}" for i in range(len(self.segments)))]
         fields = [*((name, pa.float64()) for name in floats), *((name, pa.int64()) for name in whole)]
-        return pa.schema([*fields, ("usable", pa.bool_()), ("version", pa.string()), *LABEL_SCHEMA])
+        return pa.schema([*fields, ("usable", pa.bool_()), ("version", pa.string()), *_LABEL])
 
 
 def scored_rows(join: Join, batches: Iterable[Batch], own_labels: bool) -> Iterator[pa.RecordBatch]:
@@ -113,6 +112,7 @@ def scored_rows(join: Join, batches: Iterable[Batch], own_labels: bool) -> Itera
 def label_rows(join: Join, batches: Iterable[Batch]) -> Iterator[pa.RecordBatch]:
     for batch in batches:
         found = _labels(join, batch.data, batch.times) | {"key": _key(join, batch.data)}
+        found["arrived_in"] = values.from_numpy(places(join.windows, batch.times).astype(np.int64))
         rows = pa.RecordBatch.from_arrays([found[name] for name in LABEL_SCHEMA.names], schema=LABEL_SCHEMA)
         rows = rows.filter(rows["label"].is_valid())
         if join.rates.max() < 1:

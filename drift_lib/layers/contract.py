@@ -1,7 +1,7 @@
 """Checking hard rules on every row of some windows."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, get_args
 
 import numpy as np
 import pyarrow as pa
@@ -9,41 +9,52 @@ import pyarrow as pa
 from drift_lib import values
 from drift_lib.errors import UserError
 from drift_lib.layers import expectations
-from drift_lib.layers.rules import Check, Form
+from drift_lib.layers.rules import Check, Form, Scope
 from drift_lib.model import Measurement, Span
-from drift_lib.profile.fold import column, places
+from drift_lib.profile.rows import column, places
 from drift_lib.sources.base import Batch
-from drift_lib.spool import Spool, spool
+from drift_lib.spool import spool
 
 ROWS_AT_ONCE = 500_000  # a call to GX has a fixed cost, so it gets many windows' rows together
 MOST_WHOLE_CELLS = 50_000_000  # for an expectation that needs all of a window at once
 
+Ask = Callable[[str], list[tuple[Any, ...]]]  # the rows of a query on the table `rows`
+
 
 def measure(rules: Sequence[Check], batches: Iterable[Batch], windows: list[Span]) -> list[list[Measurement]]:
-    by_row = [check for check in rules if check.scope == "row"]
-    whole = [check for check in rules if check.scope != "row"]
+    by_row, unique, whole = by_scope(rules)
     counts = np.zeros((len(by_row), 2, len(windows)), np.int64)
-    found: list[list[Measurement]] = [[] for _ in windows]
+    kept = schema_of([*unique, *whole])
 
     def checked() -> Iterator[pa.RecordBatch]:
         nonlocal counts
         for table in in_bulk(rules, batches, windows):
             counts += count_broken(by_row, table, len(windows))
-            yield from table.select(_schema(whole).names).to_batches() if whole else ()
+            yield from table.select(kept.names).to_batches() if unique or whole else ()
 
     with spool() as store:
-        store.load("rows", _schema(whole), checked())
-        for place, measurement in _whole_windows(whole, store):
-            found[place].append(measurement)
-    for check, (broken, tested) in zip(by_row, counts, strict=True):
-        for place in np.flatnonzero(tested):
-            found[place].append(verdict(check, int(broken[place]), int(tested[place])))
-    return found
+        store.load("rows", kept, checked())
+        found = list(repeats(unique, store.rows))
+        for place, table in store.windows(f"{whole_windows(whole, store.rows)} ORDER BY place") if whole else ():
+            found += [(place, measurement) for measurement in judge_whole(whole, table)]
+    return by_window([*found, *verdicts(by_row, counts)], len(windows))
+
+
+def by_scope(rules: Sequence[Check]) -> list[list[Check]]:
+    """Those on single rows, those on repeats, and those on a whole window."""
+    return [[check for check in rules if check.scope == scope] for scope in get_args(Scope)]
+
+
+def by_window(found: Iterable[tuple[int, Measurement]], windows: int) -> list[list[Measurement]]:
+    lists: list[list[Measurement]] = [[] for _ in range(windows)]
+    for place, measurement in found:
+        lists[place].append(measurement)
+    return lists
 
 
 def in_bulk(rules: Sequence[Check], batches: Iterable[Batch], windows: list[Span]) -> Iterator[pa.Table]:
     """Only what the rules read, in the form that they read it, with each row's window as `place`."""
-    schema, waiting = _schema(rules), []
+    schema, waiting = schema_of(rules), []
     for batch in batches:
         place = places(windows, batch.times)
         arrays = [_as(column(batch.data, name), form, len(place)) for name, form in _needs(rules)]
@@ -74,6 +85,12 @@ def count_broken(rules: Sequence[Check], table: pa.Table, windows: int) -> np.nd
     return counts
 
 
+def verdicts(rules: Sequence[Check], counts: np.ndarray) -> Iterator[tuple[int, Measurement]]:
+    for check, (broken, tested) in zip(rules, counts, strict=True):
+        for place in np.flatnonzero(tested).tolist():
+            yield place, verdict(check, int(broken[place]), int(tested[place]))
+
+
 def verdict(check: Check, broken: int, tested: int) -> Measurement:
     kept = (tested - broken) / tested >= check.mostly
     detail = {"rows": broken, "mostly": check.mostly} if broken else None
@@ -81,27 +98,27 @@ def verdict(check: Check, broken: int, tested: int) -> Measurement:
     return Measurement(check.subject, None, check.metric, "share", broken / tested, status, detail=detail)
 
 
-def _whole_windows(rules: Sequence[Check], store: Spool) -> Iterator[tuple[int, Measurement]]:
+def repeats(rules: Sequence[Check], ask: Ask) -> Iterator[tuple[int, Measurement]]:
+    """GX sees repeats only within one batch, so they are counted over all the rows, in DuckDB or Spark."""
     for check in rules:
-        if check.scope == "unique":  # GX sees repeats only within one batch, so they are counted over the spool
-            ((name, form),) = check.columns.items()
-            key = _field(name, form)
-            counted = store.rows(
-                "SELECT place, coalesce(sum(n) FILTER (n > 1), 0), sum(n) FROM"
-                f" (SELECT place, count(*) AS n FROM rows WHERE {key} IS NOT NULL GROUP BY place, {key}) GROUP BY place"
-            )
-            yield from ((place, verdict(check, int(broken), int(tested))) for place, broken, tested in counted)
-    others = [check for check in rules if check.scope == "window"]
-    if not others:
-        return
-    ((most,),) = store.rows("SELECT coalesce(max(n), 0) FROM (SELECT count(*) AS n FROM rows GROUP BY place)")
-    if most * len(_schema(others)) > MOST_WHOLE_CELLS:
+        (key,) = schema_of([check]).names[1:]
+        counted = ask(
+            "SELECT place, coalesce(sum(n) FILTER (WHERE n > 1), 0), sum(n) FROM"
+            f" (SELECT place, count(*) AS n FROM rows WHERE {key} IS NOT NULL GROUP BY place, {key}) GROUP BY place"
+        )
+        yield from ((place, verdict(check, int(broken), int(tested))) for place, broken, tested in counted)
+
+
+def whole_windows(rules: Sequence[Check], ask: Ask) -> str:
+    """The query for what these rules read, unless a window of it is too large to hold."""
+    names = schema_of(rules).names
+    ((most,),) = ask("SELECT coalesce(max(n), 0) FROM (SELECT count(*) AS n FROM rows GROUP BY place)")
+    if most * len(names) > MOST_WHOLE_CELLS:
         raise UserError(
-            f"The suite's {others[0].metric} needs a whole window at once, and the limit is {MOST_WHOLE_CELLS:,} cells."
+            f"The suite's {rules[0].metric} needs a whole window at once, and the limit is {MOST_WHOLE_CELLS:,} cells."
             " Keep to expectations on single rows, or set `source.sample`."
         )
-    for place, table in store.windows(f"SELECT {', '.join(_schema(others).names)} FROM rows ORDER BY place"):
-        yield from ((place, measurement) for measurement in judge_whole(others, table))
+    return f"SELECT {', '.join(names)} FROM rows"
 
 
 def judge_whole(rules: Sequence[Check], table: pa.Table) -> Iterator[Measurement]:
@@ -133,7 +150,7 @@ def _field(name: str, form: Form) -> str:
     return f"{form}_{name.encode().hex()}"
 
 
-def _schema(rules: Sequence[Check]) -> pa.Schema:
+def schema_of(rules: Sequence[Check]) -> pa.Schema:
     fields = [(_field(name, form), pa.string() if form == "text" else pa.float64()) for name, form in _needs(rules)]
     return pa.schema([("place", pa.int64()), *fields])
 

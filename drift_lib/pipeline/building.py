@@ -2,33 +2,23 @@
 
 from collections.abc import Collection
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
-from drift_lib.config import MonitorConfig
-from drift_lib.engine import Engine
-from drift_lib.errors import UserError, suggestion
-from drift_lib.layers import multivariate, prediction, schema
 from drift_lib.model import MODEL, ROW_COUNT, Measurement, Span
 from drift_lib.pipeline import origins
 from drift_lib.pipeline.edits import shaping
+from drift_lib.pipeline.first_history import first_history, merged, only
 from drift_lib.pipeline.job import Job
+from drift_lib.pipeline.layouts import NoRows, choose_layout
 from drift_lib.pipeline.origins import Origin
 from drift_lib.pipeline.scanning import chunks
 from drift_lib.profile import fitting
 from drift_lib.profile.fold import Fold
-from drift_lib.profile.layout import Layout, Outputs
+from drift_lib.profile.layout import Layout
 from drift_lib.profile.profile import Profile
 from drift_lib.profile.reference import Column, Reference, fingerprint
 from drift_lib.profile.sample import SAMPLE_ROWS
-from drift_lib.profile.survey import SEGMENT, Survey
-
-NO_VALUES = "it had no values when the reference was fitted"
-
-
-class NoRows(Exception):
-    """The origin has no rows of the wanted model version."""
 
 
 def build(
@@ -44,13 +34,13 @@ def build(
     # A file holds one model version's rows, whatever its version column says.
     streams, stream = ([], None) if origin.get("path") or origin.get("training") else (sorted(staged), version)
     job.progress("Choosing bins", 0, 1)
-    layout, left_out, kept = _layout(job, engine, spans, stream, streams, old, refit, strict=not (old or version))
+    layout, left_out, kept = choose_layout(job, engine, spans, stream, streams, old, refit, strict=not (old or version))
     others = Layout({}, version_column=config.version_column, sampled=False)
     layouts = dict.fromkeys([None, *streams], others) | {stream: layout}
 
     profiles: dict[Span, Profile] = {}
     volumes: dict[Span, int] = {}
-    total = fitting.total_of(layout, [])
+    total = fitting.empty_total(layout)
     size = max(SAMPLE_ROWS, 2 * fitting.REFERENCE_SAMPLE_ROWS // len(spans or [None]))
     for some in chunks(spans, layout, None) if spans else [None]:
         job.progress("Profiling the reference", len(volumes), len(spans or [None]))
@@ -74,76 +64,11 @@ def build(
     reference.settings, reference.model_version = shaping(config), version
     reference.origin = reference.label_origin = origin
     own_source = version is None and engine is job.engine
-    reference.history = _first_history(config, reference, history, {s.start: volumes[s] for s in whole if own_source})
+    reference.history = first_history(config, reference, history, {s.start: volumes[s] for s in whole if own_source})
     reference.keys[ROW_COUNT] = fingerprint([volumes[span] for span in whole if own_source])
     if old:
         _keep(reference, old, kept, refit)
     return reference
-
-
-def _layout(
-    job: Job,
-    engine: Engine,
-    spans: list[Span] | None,
-    stream: str | None,
-    streams: list[str],
-    old: Reference | None,
-    refit: Collection[str],
-    strict: bool,
-) -> tuple[Layout, dict[str, str], list[str]]:
-    """The layout, the features that are left out, and the columns that keep the bins of `old`."""
-    config, present = job.config, list(engine.columns())
-    outputs = config.model.outputs if config.model else []
-    features = [name for name in _features(config, present, old) if name not in outputs]
-    fitting.check_width(features)
-    kept = [name for name in (*features, *outputs) if old and name in old.columns and name not in refit]
-    new = [name for name in (*features, *outputs) if name not in kept]
-    segments = {n: old.layout.segments[n] for n in config.segments if old and n in old.layout.segments and kept}
-    surveys = engine.survey(
-        new, config.categorical, [n for n in config.segments if n not in segments], spans, stream, streams
-    )
-    if strict and not surveys and not origins.filled(engine, spans):
-        raise NoRows
-    for name in config.segments:
-        if name not in segments and SEGMENT + name in surveys:
-            segments[name] = fitting.segment_values(name, surveys[SEGMENT + name])
-    # A column that a later model version brings, or that a training file lacks, is no mistake.
-    required = [
-        *([] if config.version_column else features),
-        *config.segments,
-        *(outputs if engine is job.engine else []),
-    ]
-    for name in required if strict else ():
-        if name not in surveys and name not in segments:
-            raise UserError(f"The reference's rows have no column {name!r}.{suggestion(name, present)}")
-    usable = {name: surveys[name] for name in new if name in surveys and (strict or _has_values(surveys[name]))}
-    declared = fitting.Declared(config.features or (), config.categorical, outputs, config.bins)
-    bins, left_out = fitting.choose_bins(usable, declared)
-    left_out |= {name: NO_VALUES for name in new if name not in usable}
-    bins |= {name: old.layout.bins[name] for name in kept if old}
-    scored = config.model and all(name in bins for name in outputs)
-    layout = Layout(
-        {name: bins[name] for name in (*features, *(outputs if scored else ())) if name in bins},
-        {name: segments[name] for name in config.segments if name in segments},
-        list(config.id),
-        Outputs.of(config.model) if config.model and scored else None,
-        config.version_column,
-        sampled=bool({"schema", "multivariate"} & set(config.active_layers)),
-    )
-    return layout, left_out, [name for name in kept if name in layout.bins]
-
-
-def _features(config: MonitorConfig, present: list[str], old: Reference | None) -> list[str]:
-    if config.features is not None:
-        return list(dict.fromkeys(config.features))
-    if old and old.settings["features"] is None:  # a column that has appeared since stays a note until it is named
-        present = [*old.layout.features, *old.left_out]
-    roles = {name.strip().casefold() for name in config.roles}
-    return [name for name in present if name.strip().casefold() not in roles]
-
-
-def _has_values(survey: Survey) -> bool:
-    return bool(survey.cells.counts.size or survey.words or survey.types)
 
 
 def _before_new_columns(layout: Layout, kept: list[str], profile: Profile) -> bool:
@@ -151,48 +76,6 @@ def _before_new_columns(layout: Layout, kept: list[str], profile: Profile) -> bo
     counts = layout.coarsen(profile.fine)
     empty = [counts[where.start] == profile.rows for name, where in layout.coarse.items() if name not in kept]
     return bool(kept and empty and all(empty))
-
-
-def _first_history(
-    config: MonitorConfig, reference: Reference, history: dict[int, Profile], volumes: dict[int, int]
-) -> dict[str, list[Any]]:
-    """What the layers measure in the reference's own windows, from which the judge learns their usual movement."""
-    profiles, layers = list(history.values()), config.active_layers
-    found: dict[str, list[list[Measurement]]] = {}
-    if profiles and "schema" in layers:
-        found["schema"] = [schema.shares(reference, profile, own=True) for profile in profiles]
-    if profiles and "multivariate" in layers:
-        found["multivariate"] = multivariate.measure(reference, profiles)
-    if profiles and "prediction" in layers:
-        found["prediction"] = prediction.measure(reference, profiles, config.smoothing)
-    weighed = {
-        layer: [
-            [window, [m._replace(detail=None) for m in some if m.rows]]
-            for window, some in zip(history, each, strict=True)
-        ]
-        for layer, each in found.items()
-    }
-    return weighed | {"schema": merged(weighed.get("schema", []), volume_history(volumes))}
-
-
-def volume_history(volumes: dict[int, int]) -> list[Any]:
-    """From the first window that has rows to the last."""
-    filled = [window for window, rows in volumes.items() if rows]
-    inside = {window: rows for window, rows in volumes.items() if filled and filled[0] <= window <= filled[-1]}
-    return [[window, [schema.row_count(rows)]] for window, rows in inside.items()]
-
-
-def merged(*histories: list[Any]) -> list[Any]:
-    found: dict[int, list[Any]] = {}
-    for history in histories:
-        for window, measurements in history:
-            found.setdefault(window, []).extend(measurements)
-    return [[window, found[window]] for window in sorted(found) if found[window]]
-
-
-def only(history: list[Any], wanted: Any) -> list[Any]:
-    """The measurements of a history for which `wanted` holds."""
-    return [[window, [each for each in some if wanted(Measurement(*each))]] for window, some in history]
 
 
 def _keep(reference: Reference, old: Reference, kept: list[str], refit: Collection[str]) -> None:

@@ -1,20 +1,21 @@
-"""Freezing references: the first fit, a staged model version, an edited file, and a new normal."""
+"""Freezing references: the first fit, a staged model version, and an edited file."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from drift_lib import values
-from drift_lib.errors import UserError, suggestion
-from drift_lib.model import ALL, MODEL, ROW_COUNT, Span
+from drift_lib.errors import UserError
+from drift_lib.model import ALL, Span
 from drift_lib.pipeline import origins
-from drift_lib.pipeline.building import NO_VALUES, NoRows, build, merged, only, volume_history
+from drift_lib.pipeline.building import build
 from drift_lib.pipeline.edits import Edit, edit_of, shaping
+from drift_lib.pipeline.first_history import only
 from drift_lib.pipeline.job import Job
+from drift_lib.pipeline.layouts import NO_VALUES, NoRows
 from drift_lib.profile.reference import Reference, fingerprint
-from drift_lib.warehouse import actions, evidence, references, tables
+from drift_lib.warehouse import actions, references, tables
 from drift_lib.warehouse.references import Validity
 
 RECENT_WINDOWS = 28  # that an added feature is fitted on, when the reference's rows are gone or do not have it
@@ -43,7 +44,7 @@ def fit(job: Job, path: str | None = None, version: str | None = None, actor: st
     version = None if version is None else values.spelled(version)
     known = job.validities()
     replaced = [each for each in known if each.model_version == version]
-    if any(edit_of(config, job.reference(each.version)).regridded for each in known) and _latest(job):
+    if any(edit_of(config, job.reference(each.version)).regridded for each in known) and job.latest_windows():
         raise UserError(
             f"{config.name} has history under another `window` or `timezone`. Put those back, or give the monitor"
             " a new `name` to start a second history."
@@ -62,49 +63,6 @@ def fit(job: Job, path: str | None = None, version: str | None = None, actor: st
     return _save(job, reference, "fit" if version is None else "stage", None, replaced, actor=actor)
 
 
-def accept(
-    job: Job, start: int, subjects: Sequence[str], until: int | None, actor: str | None, reason: str | None
-) -> list[Reference]:
-    """Make the rows since `start` the new normal of some subjects, or of all, from the next window on."""
-    calendar, latest, known = job.config.calendar, _latest(job), job.validities()
-    if not latest or start >= (end := calendar.end(latest[-1])):
-        raise UserError(
-            f"{job.config.name} has no window from that date on, so there is nothing to accept. Run it first."
-        )
-    if until is not None and until <= end:
-        raise UserError("`--until` must lie after the last window that was run.")
-    origin = origins.dated(job.engine, Span(calendar.floor(start), end))
-    with job.warehouse.reading() as connection:
-        stored = evidence.window_rows(connection, job.monitor, origin["windows"][0][0], end)
-    counted = {span[0]: stored[span[0]].row_count or 0 for span in origin["windows"] if span[0] in stored}
-    olds = {version: job.reference(each.version) for version, each in references.in_force(known, end).items()}
-    names = {ROW_COUNT, MODEL, ALL, *(name for old in olds.values() for name in (*old.columns, *old.left_out))}
-    for name in set(subjects) - names - set(job.config.features or ()):
-        raise UserError(f"{job.config.name} has no subject {name!r}.{suggestion(name, names)}")
-
-    filled = {span.start for span in origins.filled(job.engine, origins.spans_of(origin))}
-    fitted: dict[str | None, Reference] = {}
-    for version, old in olds.items():
-        refit = {*(subjects or names), *edit_of(job.config, old).refit}
-        try:
-            fitted[version] = build(job, origin, version, [each for each in olds if each], old, refit)
-        except NoRows:
-            continue
-    if not fitted or any(rows and window not in filled for window, rows in counted.items()):
-        raise UserError(f"The source no longer has the rows since {calendar.label(start)}. Accept from a later date.")
-    if None not in fitted and (not subjects or ROW_COUNT in subjects):  # volume belongs to the main reference
-        history = merged(only(olds[None].history["schema"], lambda m: m.metric != ROW_COUNT), volume_history(counted))
-        fitted[None] = replace(olds[None], history=olds[None].history | {"schema": history})
-        fitted[None].keys = olds[None].keys | {ROW_COUNT: fingerprint(list(counted.values()))}
-    with job.warehouse.writing(job.monitor) as connection:
-        for reference in fitted.values():
-            references.save(connection, job.monitor, reference, end, until)
-        detail = {"from": calendar.label(start), "reference_versions": [each.version for each in fitted.values()]}
-        subject = ", ".join(subjects) or None
-        actions.record(connection, job.monitor, "accept", actor, reason, subject=subject, until=until, detail=detail)
-    return list(fitted.values())
-
-
 def _edited(job: Job, validity: Validity, edit: Edit) -> Reference:
     old, staged = (
         job.reference(validity.version),
@@ -114,7 +72,7 @@ def _edited(job: Job, validity: Validity, edit: Edit) -> Reference:
         return _trimmed(job, old)
     found = None
     candidates = [old.origin]
-    if latest := _latest(job, RECENT_WINDOWS):
+    if latest := job.latest_windows(RECENT_WINDOWS):
         candidates.append({"windows": [Span(window, job.config.calendar.end(window)) for window in latest]})
     for origin in candidates:
         if origin.get("path") and not Path(origin["path"]).exists():
@@ -199,8 +157,3 @@ def _record_settings(job: Job) -> None:
             connection.execute(
                 tables.monitors.update().filter_by(id=job.monitor).values(settings=job.settings, path=job.path)
             )
-
-
-def _latest(job: Job, count: int = 1) -> list[int]:
-    with job.warehouse.reading() as connection:
-        return evidence.latest_windows(connection, job.monitor, count)

@@ -8,7 +8,7 @@ from typing import Any
 from drift_lib.config import MonitorConfig
 from drift_lib.engine import Engine, engine_for
 from drift_lib.profile.reference import Reference
-from drift_lib.warehouse import Warehouse, references
+from drift_lib.warehouse import Warehouse, evidence, references
 from drift_lib.warehouse.references import Validity
 
 Progress = Callable[[str, int, int], None]  # what is being done, how much of it is done, and how much there is
@@ -52,3 +52,9 @@ class Job:
         monitor = self.monitor
         with self.warehouse.reading() as connection:
             return references.validities(connection, monitor)
+
+    def latest_windows(self, count: int = 1) -> list[int]:
+        """That have run, in rising order."""
+        monitor = self.monitor
+        with self.warehouse.reading() as connection:
+            return evidence.latest_windows(connection, monitor, count)

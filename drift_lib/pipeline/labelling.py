@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +13,7 @@ from drift_lib.labels.join import MOST_ROWS, Joined
 from drift_lib.labels.outcomes import Outcomes
 from drift_lib.labels.reading import Join
 from drift_lib.layers.performance import Performance, label_notes
-from drift_lib.model import Measured, Span
+from drift_lib.model import Measured, Measurement, Span
 from drift_lib.pipeline import origins
 from drift_lib.pipeline.job import Job
 from drift_lib.profile.reference import Reference, fingerprint
@@ -53,24 +55,38 @@ def measure(job: Job, windows: Sequence[int], as_of: int | None = None) -> list[
     first = next(place for place, window in enumerate(read) if window >= start)
     earliest = min(stream.baseline.earliest for stream in streams.values())
 
-    found, keep = [], set(wanted)
-    for place, window in _every_place(job.engine.join(join, earliest, first), first, len(read)):
+    applying = [{name: each.version for name, each in references.in_force(known, w).items()} for w in read]
+
+    def measured(joined: Iterator[Joined], places: range) -> Iterator[tuple[int, list[Any]]]:
+        for place, window in _every_place(joined, places.start, places.stop):
+            parts, staged = {}, [name for name in applying[place] if name]
+            for name, version in applying[place].items():
+                if version in streams:
+                    shown = window.versions if window and name is None else None
+                    parts[version] = streams[version].measure(
+                        read[place], window and _of_version(window, name, staged), shown
+                    )
+            if window and applying[place][None] in parts:
+                parts[applying[place][None]] += label_notes(config, window)
+            yield place, list(parts.items())
+
+    by_window = {}
+    for place, parts in job.engine.join(join, measured, _whole_pools(read, first, units, config.timezone), earliest):
         job.progress("Joining labels", place - first, len(read) - first)
-        start, applying = read[place], references.in_force(known, read[place])
-        late = start in stored and stored[start].late
-        parts = {}
-        for version, validity in applying.items():
-            mine = window and _of_version(window, version, [each for each in applying if each])
-            if validity.version in streams:
-                shown = window.versions if window and version is None else None
-                parts[validity.version] = streams[validity.version].measure(start, mine, shown)
-        if start in keep:
-            parts[applying[None].version] += label_notes(config, window) if window else []
-            mature = as_of >= calendar.end(start) + config.labels.matures_in
-            found.append(
-                Measured(start, {} if late else {v: some for v, some in parts.items() if some}, late or not mature)
-            )
+        by_window[read[place]] = {version: [Measurement(*m) for m in some] for version, some in parts if some}
+    found = []
+    for window in wanted:
+        late = window in stored and stored[window].late
+        mature = as_of >= calendar.end(window) + config.labels.matures_in
+        found.append(Measured(window, {} if late else by_window.get(window, {}), late or not mature))
     return found
+
+
+def _whole_pools(windows: Sequence[int], first: int, units: set[str], timezone: str) -> list[range]:
+    """The shortest runs of places that split no pool, and so can be measured apart."""
+    pools = [{(unit, pooling.pool_start(unit, timezone, window)) for unit in units} for window in windows]
+    cuts = [place for place in range(first + 1, len(windows)) if not pools[place] & pools[place - 1]]
+    return [range(*pair) for pair in pairwise([first, *cuts, len(windows)])]
 
 
 def baseline_key(job: Job, reference: Reference) -> str:
@@ -102,7 +118,7 @@ def baseline(job: Job, reference: Reference, segments: dict[str, list[str]], as_
 def _learn(
     job: Job, reference: Reference, spans: list[Span] | None, segments: dict[str, list[str]], as_of: int
 ) -> LabelBaseline | None:
-    config, engine = job.config, origins.engine_of(job, reference.label_origin)
+    config, engine = job.config, origins.engine_of(job.engine, reference.label_origin)
     assert config.labels and config.model
     if engine is not job.engine:
         joinable = engine.labels is not None and set(config.join_keys) <= set(engine.columns())
@@ -113,7 +129,17 @@ def _learn(
         config, spans, as_of, segments, np.full(len(spans or [None]), MOST_ROWS / max(reference.rows, MOST_ROWS))
     )
     staged = [each.model_version for each in job.validities() if each.model_version] if engine is job.engine else []
-    parts = [_of_version(window, reference.model_version if staged else None, staged) for window in engine.join(join)]
+    version = reference.model_version if staged else None
+
+    def learned(joined: Iterator[Joined], _: range) -> list[LabelBaseline | None]:
+        return [_baseline_of(join, [_of_version(window, version, staged) for window in joined])]
+
+    found: list[LabelBaseline | None] = list(engine.join(join, learned, [range(len(join.rates))]))
+    return found[0] if found else None
+
+
+def _baseline_of(join: Join, parts: list[Outcomes]) -> LabelBaseline | None:
+    config, spans, segments, as_of = join.config, join.windows, join.segments, join.as_of
     parts = [part for part in parts if len(part)]
     if not parts:
         return None

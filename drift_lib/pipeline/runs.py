@@ -49,7 +49,7 @@ def backfill(job: Job, windows: Sequence[int], as_of: int | None = None) -> None
     _raise(failures)
 
 
-def _measured_already(job: Job, windows: Sequence[int], layers: list[Layer]) -> set[int]:
+def _measured_already(job: Job, windows: Sequence[int], layers: Sequence[Layer]) -> set[int]:
     """Windows that are measured and not judged, if neither their source nor the monitor has changed since."""
     column, actions = tables.layers.c, tables.actions
     with job.warehouse.reading() as connection:

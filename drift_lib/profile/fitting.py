@@ -1,14 +1,15 @@
 """From a reference's rows to its bins and its counts on them."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
+from drift_lib import values
 from drift_lib.errors import UserError
 from drift_lib.model import ALL
 from drift_lib.profile.binning import Unsuitable, choose
-from drift_lib.profile.bins import Bins, most_common
+from drift_lib.profile.bins import MISSING, Bins, NumberBins, most_common
 from drift_lib.profile.layout import Layout
 from drift_lib.profile.profile import ABSENT, Profile
 from drift_lib.profile.reference import Column, Reference, fingerprint, stored_type
@@ -59,11 +60,36 @@ def segment_values(name: str, survey: Survey) -> list[str]:
     return list(most_common(survey.words, MOST_SEGMENT_VALUES))
 
 
-def total_of(layout: Layout, profiles: Iterable[Profile]) -> Profile:
+def empty_total(layout: Layout) -> Profile:
+    """To add a reference's profiles to. Its sample is larger than a window's."""
     total = Profile.empty(layout)
     total.sample = Sample.of(REFERENCE_SAMPLE_ROWS, np.zeros(0, np.uint64)) if layout.sampled else None
-    for profile in profiles:
-        total += replace(profile, ids=None, new_values={})
+    return total
+
+
+def surveyed_total(layout: Layout, surveys: Mapping[str, Survey]) -> Profile | None:
+    """The profile of surveyed rows with no second pass, if the survey tells it all.
+
+    Bins that were chosen from a survey never split one of its cells.
+    """
+    total = Profile.empty(layout)
+    total.rows, total.others = max(each.rows for each in surveys.values()), sorted(surveys.keys() - layout.bins.keys())
+    for name, bins in layout.bins.items():
+        found, fine, size = surveys[name], layout.fine[name], len(bins.coarse)
+        numeric = isinstance(bins, NumberBins)
+        if (
+            found.infinite
+            or found.forgotten
+            or found.rows < total.rows
+            or (found.words if numeric else found.cells.low.size)
+        ):
+            return None
+        distinct = values.from_numpy(found.cells.low) if numeric else values.from_texts(list(found.words))
+        codes = bins.encode(distinct).codes
+        counts = np.bincount(codes, found.cells.counts if numeric else list(found.words.values()), size)
+        counts[np.argmax(bins.coarse == MISSING)] += total.rows - counts.sum()
+        total.fine[fine], total.types[name] = counts, found.types
+        total.sums[fine] = np.bincount(codes, found.cells.sums, size) if numeric else 0
     return total
 
 

@@ -16,7 +16,7 @@ from drift_lib.profile.bins import most_common
 from drift_lib.sources.base import Batch
 
 SEGMENT = "\x00"
-MOST_CELLS = 8192
+MOST_CELLS = 4096
 MOST_KNOWN = 50_000  # categories that a reference remembers
 
 
@@ -28,6 +28,7 @@ class Cells:
     low: np.ndarray
     high: np.ndarray
     counts: np.ndarray
+    sums: np.ndarray
     dropped_bits: int = 0
 
     @staticmethod
@@ -36,31 +37,37 @@ class Cells:
         numbers = (numbers if finite.all() else numbers[finite]) + 0.0  # which also turns -0.0 into 0.0
         if counts is not None:
             order = np.argsort(numbers)
-            return _grouped(numbers[order], numbers[order], counts[finite][order], 0)
+            numbers, counts = numbers[order], counts[finite][order]
+            return _grouped(numbers, numbers, counts, numbers * counts, 0)
         numbers.sort()
-        return _grouped(numbers, numbers, None, 0)
+        return _grouped(numbers, numbers, None, numbers, 0)
 
     def __add__(self, other: "Cells") -> "Cells":
-        low = np.concatenate([self.low, other.low])
-        order = np.argsort(low, kind="stable")
-        high, counts = np.concatenate([self.high, other.high]), np.concatenate([self.counts, other.counts])
-        return _grouped(low[order], high[order], counts[order], max(self.dropped_bits, other.dropped_bits))
+        both = [
+            np.concatenate([getattr(self, name), getattr(other, name)]) for name in ("low", "high", "counts", "sums")
+        ]
+        order = np.argsort(both[0], kind="stable")
+        low, high, counts, sums = (part.take(order) for part in both)
+        return _grouped(low, high, counts, sums, max(self.dropped_bits, other.dropped_bits))
 
 
-def _grouped(low: np.ndarray, high: np.ndarray, counts: np.ndarray | None, dropped_bits: int) -> Cells:
+def _grouped(
+    low: np.ndarray, high: np.ndarray, counts: np.ndarray | None, sums: np.ndarray, dropped_bits: int
+) -> Cells:
     if not len(low):
-        return Cells(low, high, np.zeros(0, np.int64), dropped_bits)
+        return Cells(low, high, np.zeros(0, np.int64), sums, dropped_bits)
     bits = low.view(np.uint64)
     change = bits[1:] ^ bits[:-1]
     breaks = change >= 1 << dropped_bits
     if np.count_nonzero(breaks) >= MOST_CELLS:
-        dropped_bits = int(np.partition(change[breaks], -MOST_CELLS)[-MOST_CELLS]).bit_length()
+        dropped_bits = int(np.partition(change, -MOST_CELLS)[-MOST_CELLS]).bit_length()
         breaks = change >= 1 << dropped_bits
     starts = np.append(0, np.flatnonzero(breaks) + 1)
+    sums = np.add.reduceat(sums, starts)
     if counts is None:
         ends = np.append(starts[1:], len(low))
-        return Cells(low[starts], high[ends - 1], ends - starts, dropped_bits)
-    return Cells(low[starts], np.maximum.reduceat(high, starts), np.add.reduceat(counts, starts), dropped_bits)
+        return Cells(low[starts], high[ends - 1], ends - starts, sums, dropped_bits)
+    return Cells(low[starts], np.maximum.reduceat(high, starts), np.add.reduceat(counts, starts), sums, dropped_bits)
 
 
 @stored
@@ -71,6 +78,8 @@ class Survey:
     types: list[str] = field(default_factory=list)  # as stored, where the format has types and a value was present
     cells: Cells = field(default_factory=lambda: Cells.of(np.zeros(0)))
     words: dict[str, int] = field(default_factory=dict)
+    rows: int = 0
+    infinite: bool = False
     forgotten: int = 0  # rows whose words were too rare to keep
     repeats: bool = False  # whether a number was seen twice within a batch
     fractions: bool = False
@@ -78,6 +87,8 @@ class Survey:
     def __iadd__(self, other: "Survey") -> "Survey":
         self.types = sorted({*self.types, *other.types})
         self.cells += other.cells
+        self.rows += other.rows
+        self.infinite |= other.infinite
         self.forgotten += other.forgotten
         self.repeats |= other.repeats
         self.fractions |= other.fractions
@@ -111,9 +122,9 @@ def add_surveys(total: dict[str, Survey], part: dict[str, Survey]) -> dict[str, 
 
 def _column(array: pa.Array, typed: bool, categorical: bool) -> Survey:
     if array.null_count == len(array):
-        return Survey()
+        return Survey(rows=len(array))
     kind = values.column_type(array.type)
-    found = Survey([kind] if typed else [])
+    found = Survey([kind] if typed else [], rows=len(array))
     if kind in ("time", "other") and not categorical:
         return found
     if not categorical and kind != "boolean" and (kind == "number" or _all_numbers(array)):
@@ -134,6 +145,7 @@ def _column(array: pa.Array, typed: bool, categorical: bool) -> Survey:
 
 def _with_numbers(found: Survey, numbers: np.ndarray, counts: np.ndarray | None) -> Survey:
     found.cells = cells = Cells.of(numbers, counts)
+    found.infinite = bool(np.isinf(numbers).any())
     found.fractions = bool((cells.low != np.floor(cells.low)).any())
     found.repeats = bool(((cells.low == cells.high) & (cells.counts > 1)).any())
     return found

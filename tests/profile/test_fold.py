@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -79,8 +81,8 @@ def test_a_survey_of_many_values_is_bounded_and_the_same_in_parts():
         Cells.of(numbers),
         Cells.of(numbers[:100]) + Cells.of(numbers[100:25_000]) + Cells.of(numbers[25_000:]),
     )
-    assert pack(whole) == pack(parts)
-    assert len(whole.low) <= 8192 and whole.counts.sum() == len(numbers)
+    assert pack(replace(parts, sums=whole.sums)) == pack(whole) and np.allclose(parts.sums, whole.sums)
+    assert len(whole.low) <= 4096 and whole.counts.sum() == len(numbers)
 
 
 def test_a_stored_profile_comes_back_whole_and_holds_no_id():
@@ -88,3 +90,15 @@ def test_a_stored_profile_comes_back_whole_and_holds_no_id():
     profile = fold(Fold({None: layout}, None), batches(ROWS)).profiles[0, None].for_storage()
     assert pack(unpack(pack(profile))) == pack(profile)
     assert profile.ids is None and set(profile.sample.keys) == {0, 1}
+
+
+def test_a_survey_tells_the_profile_that_a_second_pass_would():
+    rows = payments(0, rows=600).assign(amount=lambda r: r.amount.mask(r.id % 9 == 0))
+    surveys = survey(batches(rows, [5000]), FEATURES, ())
+    layout = Layout(fitting.choose_bins(surveys, fitting.Declared())[0], sampled=False)
+    told, folded = (
+        fitting.surveyed_total(layout, surveys),
+        fold(Fold({None: layout}, None), batches(rows)).profiles[0, None],
+    )
+    assert told.fine.tolist() == folded.fine.tolist() and told.types == folded.types
+    assert np.allclose(told.sums, folded.sums)

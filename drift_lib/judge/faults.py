@@ -1,0 +1,71 @@
+"""A fault from its first window to its last.
+
+When one opens, the level jumps to it and the old level is kept as home. So a fault stays critical for as long as the
+window is away from home in its direction, a second fault shows against the new level, and going home is no news.
+"""
+
+import numpy as np
+
+from drift_lib.judge.checks import Checks
+from drift_lib.judge.memory import Memory
+
+CALM_WINDOWS = 3  # without a fault, before it is over
+STILL_THERE = 0.5  # of a fault's size
+
+
+def goes_on(memory: Memory, checks: Checks, miss: np.ndarray, usual: np.ndarray) -> np.ndarray:
+    """Which changes only take an open fault somewhat further the same way."""
+    away = np.nan_to_num(memory.cells.level - memory.cells.home)
+    shared, before, now = (checks.total(a * b / usual) for a, b in ((away, miss), (away, away), (miss, miss)))
+    return np.asarray(memory.counters.fault & (shared > 0.5 * np.sqrt(before * now)) & (now < 2 * before))
+
+
+def follow(
+    memory: Memory, checks: Checks, level: np.ndarray, usual: np.ndarray, judged: np.ndarray, broke: np.ndarray
+) -> np.ndarray:
+    """Which open faults still show. The levels of the others go home, and after a calm spell they close."""
+    cells, counters = memory.cells, memory.counters
+    away = np.nan_to_num(level - cells.home)
+    shown = [checks.total(away * s / usual) / np.maximum(checks.total(s**2 / usual), 1e-30) for s in cells.signature]
+    lasts = counters.fault & judged & (np.maximum(*shown) >= STILL_THERE)
+    gone = counters.fault & judged & ~lasts & ~broke
+    turned = ((gone & (counters.calm == 0)) | (lasts & (counters.calm > 0)))[checks.owner]
+    other = np.where(gone[checks.owner], cells.home, cells.previous)
+    nearer = turned & (np.abs(level - other) < np.abs(level - cells.level))
+    cells.previous = np.where(turned, cells.level, cells.previous)
+    cells.level[nearer] = cells.quick[nearer] = other[nearer]
+    cells.waiting[..., turned] = np.nan
+    counters.calm = np.where(lasts, 0, counters.calm + gone)
+    _close(memory, checks, counters.calm >= CALM_WINDOWS)
+    return np.asarray(lasts)
+
+
+def _close(memory: Memory, checks: Checks, over: np.ndarray) -> None:
+    cells, inside = memory.cells, over[checks.owner]
+    memory.counters.fault[over], memory.counters.calm[over] = False, 0
+    cells.home[inside], cells.previous[inside], cells.signature[:, inside] = np.nan, np.nan, 0
+
+
+def jump(
+    memory: Memory,
+    checks: Checks,
+    broke: np.ndarray,
+    level: np.ndarray,
+    miss: np.ndarray,
+    band: np.ndarray,
+    usual: np.ndarray,
+) -> None:
+    """Open a fault, and move the level to it, so that a further change shows as clearly as the first."""
+    cells, counters = memory.cells, memory.counters
+    inside, opening = broke[checks.owner], (broke & ~counters.fault)[checks.owner]
+    cells.home = np.where(opening, cells.level, cells.home)
+    cells.previous = np.where(inside, cells.level, cells.previous)
+    change = np.nan_to_num(level - cells.level)
+    mark = np.where(np.abs(miss) >= 0.7 * band, np.nan_to_num(level - cells.home), 0)
+    cells.signature[0, opening], cells.signature[1, inside] = mark[opening], mark[inside]
+    jumped = inside & (change**2 > 2.25 * usual)
+    cells.level[jumped] = cells.quick[jumped] = level[jumped]
+    cells.unsettled[jumped] = (0.5 * usual + (0.1 * change) ** 2)[jumped]
+    cells.waiting[..., inside], cells.rises[inside], cells.falls[inside] = np.nan, 0, 0
+    counters.fault |= broke
+    counters.calm[broke] = 0
