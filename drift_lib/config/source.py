@@ -8,6 +8,8 @@ from pydantic import Field, field_validator, model_validator
 
 from drift_lib.config.base import Duration, Secret, Section
 
+NO_DATABASE = "a `table` or `query` needs one of `url` and `connection`, or `engine: spark`"
+
 
 class SourceConfig(Section):
     path: str | None = None
@@ -17,6 +19,7 @@ class SourceConfig(Section):
     connection: str | None = None
     """An Airflow connection, in place of `url`."""
     table: str | None = None
+    """With `engine: spark` and no `url` or `connection`, this or `query` is read from Spark's catalog."""
     query: str | None = None
     sample: float | None = Field(default=None, gt=0, le=1)
     """Read only this stable share of the rows."""
@@ -61,9 +64,14 @@ class SourceConfig(Section):
             raise ValueError("give only one of `path`, `table` and `query`")
         if self.path and (self.url or self.connection):
             raise ValueError("`url` and `connection` go with `table` or `query`, not with `path`")
-        if not self.path and bool(self.url) == bool(self.connection):
-            raise ValueError("a `table` or `query` needs one of `url` and `connection`")
+        if self.url and self.connection:
+            raise ValueError("give only one of `url` and `connection`")
         return self
+
+    @property
+    def in_catalog(self) -> bool:
+        """A table or query that names no database is Spark's."""
+        return not (self.path or self.url or self.connection)
 
 
 class Ready(Section):

@@ -1,0 +1,104 @@
+"""Whole runs, whose findings must be the local engine's."""
+
+import json
+import sqlite3
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from drift_lib import Monitor, UserError
+from tests.worlds import LABELS, MODEL, comparable, day, during, payments, select, settings
+
+
+def save(rows, folder, files=3):
+    """Shuffled, so that every window lies in several partitions."""
+    folder.mkdir()
+    for number in range(files):
+        rows[number::files].to_parquet(folder / f"{number}.parquet", index=False, coerce_timestamps="us")
+    return {"path": str(folder)}
+
+
+def agreed(tmp_path, keys, in_spark, act):
+    found = []
+    for engine, changes in (("local", {}), ("spark", in_spark)):
+        watching = Monitor(keys | changes | {"engine": engine}, f"sqlite:///{tmp_path / engine}.db")
+        act(watching)
+        found.append(comparable(watching))
+    pd.testing.assert_frame_equal(*found, rtol=1e-7, atol=1e-9)
+    return found[1]
+
+
+def test_every_layer_with_the_rows_in_a_table_and_the_labels_in_a_query(spark, tmp_path):
+    rows = payments(14, rows=150, scored=True).assign(v=lambda r: np.where(r.id % 4 == 0, "v2", "v1"))
+    rows.loc[during(rows, 3), "amount"] *= -1
+    rows.loc[during(rows, 4), "age"] += 30
+    rows.loc[rows.index[:5], "ts"] = pd.NaT
+    labels = rows[["id", "fraud", "labeled_at"]]
+    today = labels[during(rows, 5)]
+    corrected = today[:9].assign(fraud=lambda r: 1 - r.fraud, labeled_at=rows.ts)
+    labels = pd.concat([labels, corrected, today[:4].assign(id=[-1, -2, -3, -4])])
+    rows = pd.concat([rows, rows[-1:]]).drop(columns=["fraud", "labeled_at"])
+    source, label_source = save(rows, tmp_path / "rows"), save(labels, tmp_path / "labels")
+    spark.catalog.createTable("payments", source["path"], "parquet")
+    mean = {"type": "expect_column_mean_to_be_between", "kwargs": {"column": "age", "max_value": 50}}
+    (tmp_path / "suite.json").write_text(json.dumps({"expectations": [mean]}))
+    keys = settings(
+        source=source,
+        segments=["country"],
+        model=MODEL | {"version": "v"},
+        labels=LABELS | {"source": label_source},
+        contract={"amount": {"min": 0}, "id": {"unique": True}},
+        suite=str(tmp_path / "suite.json"),
+    )
+    query = {"query": f"select * from parquet.`{label_source['path']}`; "}
+    in_spark = {"source": {"table": "payments"}, "labels": LABELS | {"source": query}}
+    found = agreed(tmp_path, keys, in_spark, lambda watching: watching.backfill())
+    assert found.layer.nunique() == 5 and found.window_start.nunique() == 14
+    assert {"contract_min", "contract_unique", mean["type"]} <= set(select(found, status="critical").metric)
+    assert select(found, metric="corrected_labels").value.sum() == 9
+    assert select(found, metric="unmatched_labels").value.sum() == 4
+    assert len(select(found, metric="pooled_roc_auc")) and len(select(found, metric="roc_auc", segment="v=v2"))
+    assert [table.name for table in spark.catalog.listTables()] == ["payments"]
+
+
+def test_a_training_file_for_a_model_version_and_labels_in_a_database(spark, tmp_path):
+    rows = payments(2, rows=300, scored=True).assign(v=lambda r: np.where(r.id % 2, "v2", "v1"))
+    for name, parity in (("train.csv", 0), ("train_v2.csv", 1)):
+        rows[rows.id % 2 == parity].drop(columns=["ts", "labeled_at"])[:4000].to_csv(tmp_path / name, index=False)
+    with sqlite3.connect(tmp_path / "labels.db") as connection:
+        rows[["id", "fraud", "labeled_at"]].to_sql("labels", connection, index=False)
+    keys = settings(
+        source=save(rows.drop(columns=["fraud", "labeled_at"]), tmp_path / "rows"),
+        reference={"source": {"path": str(tmp_path / "train.csv")}},
+        model=MODEL | {"version": "v"},
+        labels=LABELS | {"source": {"url": f"sqlite:///{tmp_path / 'labels.db'}", "table": "labels"}},
+    )
+
+    def act(watching):
+        watching.fit(tmp_path / "train_v2.csv", version="v2")
+        watching.run(day(1), as_of=day(2))
+
+    found = agreed(tmp_path, keys, {}, act)
+    assert set(select(found, metric="roc_auc").reference_version) == {1, 2}
+
+
+def test_hours_around_the_end_of_summer_time_with_labels_among_the_rows(spark, tmp_path):
+    rows = payments(0, rows=300, scored=True).drop(columns="labeled_at")
+    rows["ts"] = pd.Timestamp("2025-10-23", tz="Europe/Lisbon") + pd.to_timedelta(rows.id * 33, "s")
+    keys = settings(
+        source=save(rows, tmp_path / "rows"),
+        window="hour",
+        timezone="Europe/Lisbon",
+        reference={"from": "2025-10-23", "to": "2025-10-25"},
+        model=MODEL,
+        labels={"column": "fraud"},
+    )
+    found = agreed(tmp_path, keys, {}, lambda watching: watching.backfill("2025-10-26", "2025-10-26"))
+    assert len(select(found, metric="row_count")) == 25 and select(found, metric="row_count").value.min() > 100
+
+
+def test_a_mistake_that_an_executor_finds_is_the_same_plain_error(spark, tmp_path):
+    source = save(payments(0, rows=20).assign(ts="03/04/2025"), tmp_path / "rows")
+    with pytest.raises(UserError, match=r"^One partition cannot tell .* Set `time_format`\.$"):
+        Monitor(settings(source=source, engine="spark")).fit()
