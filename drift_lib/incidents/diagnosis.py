@@ -69,8 +69,7 @@ def _suspects(scene: Scene, members: list[Member]) -> list[Member]:
     if scene.after(window, scene.latest) >= SAME_EVENT or all(member.slow for member in members):
         return []
     inputs = {member.subject for member in members if member.role not in CONSEQUENCES}
-    keys = {member.key for member in members}
-    keys |= {(layer, trouble.subject, trouble.segment) for layer, trouble in scene.troubles}
+    keys = {member.key for member in members} | scene.in_trouble
     found = {
         (layer, finding.subject): scene.member(layer, Trouble(finding.subject, None, window, window, False))
         for each in ("schema", "univariate", "prediction")
@@ -163,6 +162,10 @@ def _whereabouts(scene: Scene, members: list[Member]) -> list[str]:
     lines = []
     for (subject, layer), some in by_subject.items():
         place = "" if some[0].segment is None else f" in {listed([str(member.segment) for member in some])}"
+        parts = [each.finding for each in scene.raised(some[0].layer, some[0].paged, subject) if each.finding.segment]
+        if parts and not place:
+            furthest = sorted(parts, key=lambda finding: -(finding.excess or 0))
+            place = f", most clearly in {listed([str(finding.segment) for finding in furthest])}"
         since = scene.label(min(member.since for member in some))
         when = f"slow drift, large since {since}" if some[0].slow else f"since {since}"
         ended = f"; {some[0].ended}" if all(member.ended for member in some) else ""

@@ -15,7 +15,6 @@ from drift_lib import wording
 from drift_lib.incidents.scene import Scene
 from drift_lib.profile.bins import FIRST_ORDERED, MISSING, UNSEEN, NumberBins
 from drift_lib.profile.reference import Reference
-from drift_lib.warehouse import evidence
 from drift_lib.warehouse.incidents import Evidence, Member
 
 EARLIER = 7  # windows before a fault that show what was normal then
@@ -35,6 +34,7 @@ _CURES = {
     "layer_failed": "Mend what stops the layer: the monitor is blind there.",
     "label_coverage": "Check the job that delivers labels.",
 }
+Fine = tuple[np.ndarray, np.ndarray]  # a column's counts and sums by fine bin; the last is for missing values
 
 
 class Sign(NamedTuple):
@@ -92,9 +92,7 @@ def _misshapen(scene: Scene, member: Member) -> Iterator[Sign]:
     reference = scene.reference(behind[0].finding.reference_version)
     if name not in reference.layout.bins:
         return
-    stored = evidence.load_profiles(
-        scene.connection, scene.monitor, [*scene.before(member.since, EARLIER), member.paged]
-    )
+    stored = scene.profiles([*scene.before(member.since, EARLIER), member.paged])
     where = reference.layout.fine[name]
     parts = {
         window: (part.fine[where], part.sums[where])
@@ -106,23 +104,25 @@ def _misshapen(scene: Scene, member: Member) -> Iterator[Sign]:
         return
     now, column = parts.pop(member.paged), reference.columns[name]
     earlier = list(parts.values()) if len(parts) >= 3 else [(column.fine, column.sums)]
+    weekday = scene.config.calendar.local(member.paged).weekday()
+    alike = [parts[w] for w in parts if scene.config.calendar.local(w).weekday() == weekday]
     counts = np.array([each[0] for each in earlier])
     text = (
-        _unit(reference, name, earlier, now)
-        or _spike(reference, name, counts, now[0])
+        _spike(reference, name, counts, now[0])
+        or _unit(reference, name, earlier, alike or earlier, now)
         or _vanished(scene, reference, name, counts, now[0])
     )
     if text:
         yield Sign(name, text, _cure(name))
 
 
-def _unit(
-    reference: Reference, name: str, earlier: list[tuple[np.ndarray, np.ndarray]], now: tuple[np.ndarray, np.ndarray]
-) -> str | None:
+def _unit(reference: Reference, name: str, earlier: list[Fine], alike: list[Fine], now: Fine) -> str | None:
+    """`alike` are those of the earlier windows that fell on the same day of the week."""
     if not isinstance(reference.layout.bins[name], NumberBins):
         return None
-    means = [sums[:-1].sum() / max(counts[:-1].sum(), 1) for counts, sums in (*earlier, now)]
-    sums, usual = reference.columns[name].sums[:-1], median(means[:-1])
+    means, sums = [_mean(each) for each in (*earlier, now)], reference.columns[name].sums[:-1]
+    steady = np.std(means[:-1]) < 0.1 * abs(median(means[:-1]))
+    usual = median(means[:-1] if steady else map(_mean, alike))
     if abs(sums.sum()) < 0.9 * np.abs(sums).sum() or usual * means[-1] <= 0:  # a mean near zero has no factor
         return None
     factor = float(means[-1] / usual)
@@ -136,6 +136,11 @@ def _unit(
     )
 
 
+def _mean(column: Fine) -> float:
+    counts, sums = column
+    return float(sums[:-1].sum() / max(counts[:-1].sum(), 1))
+
+
 def _spike(reference: Reference, name: str, earlier: np.ndarray, now: np.ndarray) -> str | None:
     """Many rows at one value, such as a default or a cap. Only a column with many values can show that."""
     if not isinstance(reference.layout.bins[name], NumberBins) or (earlier.sum(0) > 0).sum() < 20:
@@ -144,10 +149,10 @@ def _spike(reference: Reference, name: str, earlier: np.ndarray, now: np.ndarray
     gains = np.maximum(share - was, 0)
     top = int(gains.argmax())
     inner = np.flatnonzero(was)[[0, -1]]
-    # A plain shift piles rows up beyond the outermost edges too.
     if gains[top] < 0.12 or share[top] < 4 * was[top] or gains[top] < 0.4 * gains.sum() or now[top] < 15:
         return None
-    if not inner[0] < top < inner[1] and gains[top] < 0.6 * gains.sum():
+    # A plain shift piles rows up in the wide bins at the ends too, and spills over them.
+    if not inner[0] < top < inner[1] and (gains[top] < 0.6 * gains.sum() or gains[[0, -1]].sum() > 0.01):
         return None
     return f"{name} is stuck at about one value: {wording.percent(was[top])} -> {wording.percent(share[top])} of rows"
 

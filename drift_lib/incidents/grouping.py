@@ -115,6 +115,8 @@ def _is_news(scene: Scene, new: Member, kin: list[Member]) -> bool:
         return True
     if new.slow:
         return False
+    if new.role == "performance":  # its metrics page one after another. The diagnosis tells if that is worse
+        return all(scene.after(old.paged, new.since) > SOON for old in active if old.segment in (None, new.segment))
     if new.segment is not None:
         return any(old.key == new.key for old in kin) and all(old.segment is not None for old in active)
     return all(old.slow or old.key == new.key or scene.after(old.paged, new.since) > SAME_EVENT for old in active)

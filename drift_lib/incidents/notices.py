@@ -31,7 +31,8 @@ def warn(scene: Scene, covered: list[Member], past: list[Member]) -> None:
     connection.execute(notices.delete().where(mine, notices.c.seen < int(scene.latest - FORGOTTEN * scene.stride)))
     said = {row.key: row.said for row in connection.execute(notices.select().where(mine))}
     # What an incident has announced is not repeated as a warning while it fades.
-    said |= {f"subject {member.subject}": said.get(f"subject {member.subject}") or 0 for member in covered}
+    keys = (_key(member.subject, broken) for member in covered for broken in (False, True))
+    said |= {key: said.get(key) or 0 for key in keys}
     found = {each.key: each for each in reversed([*_versions(scene), *_past(scene, past), *_raised(scene)])}
     rows = [each._asdict() | {"monitor_id": scene.monitor, "said": said.get(key)} for key, each in found.items()]
     upsert(connection, notices, rows)
@@ -62,7 +63,7 @@ def _raised(scene: Scene) -> Iterator[Notice]:
             yield Notice(f"failure {layer}", text, "pipeline_fault", False, scene.latest)
         elif not scene.is_silenced(finding.subject):
             text = wording.change(finding) + ("" if window == scene.latest else f" on {scene.label(window)}")
-            yield _notice(scene, f"subject {finding.subject}", text, layer, finding)
+            yield _notice(scene, _key(finding.subject, _kind(layer, finding) == "pipeline_fault"), text, layer, finding)
 
 
 def _past(scene: Scene, members: list[Member]) -> Iterator[Notice]:
@@ -82,11 +83,20 @@ def _versions(scene: Scene) -> Iterator[Notice]:
             yield Notice(f"version {detail['version']}", text, "unknown", False, None)
 
 
-def _notice(scene: Scene, key: str, text: str, layer: Layer, finding: Finding) -> Notice:
-    kind: Kind = "covariate_drift"
+def _key(subject: str, broken: bool) -> str:
+    """Nulls in a feature are new, however long it has drifted."""
+    return f"{'schema' if broken else 'drift'} {subject}"
+
+
+def _kind(layer: Layer, finding: Finding) -> Kind:
     if layer == "schema" and finding.metric not in ("new_category_share", "out_of_range_share"):
-        kind = "pipeline_fault"
-    elif layer == "performance":
-        kind = "prior_shift" if finding.metric.endswith("label_rate") else "concept_drift"
+        return "pipeline_fault"
+    if layer == "performance":
+        return "prior_shift" if finding.metric.endswith("label_rate") else "concept_drift"
+    return "covariate_drift"
+
+
+def _notice(scene: Scene, key: str, text: str, layer: Layer, finding: Finding) -> Notice:
+    kind = _kind(layer, finding)
     minor = kind == "covariate_drift" and finding.subject not in (*scene.outputs, *scene.config.important)
     return Notice(key, text, kind, minor, scene.latest)

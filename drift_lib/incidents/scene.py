@@ -11,6 +11,7 @@ from drift_lib.config import MonitorConfig
 from drift_lib.incidents.status import stride
 from drift_lib.labels.baseline import COVERAGE
 from drift_lib.model import Layer, Trouble
+from drift_lib.profile.profile import WindowProfile
 from drift_lib.profile.reference import Reference
 from drift_lib.warehouse import actions, evidence, verdicts
 from drift_lib.warehouse.incidents import Evidence, Member, Role
@@ -28,7 +29,8 @@ class Scene:
     reference: Callable[[int], Reference]
     profiled: Sequence[int]  # the windows whose rows this run read
     labelled: Sequence[int]  # and those whose labels it read
-    _raised: dict[tuple[Layer, int], list[Evidence]] = field(default_factory=dict)
+    _raised: dict[tuple[Layer, int], dict[str, list[Evidence]]] = field(default_factory=dict)
+    _profiles: dict[int, WindowProfile] = field(default_factory=dict)
 
     @cached_property
     def latest(self) -> int:
@@ -46,6 +48,10 @@ class Scene:
     def troubles(self) -> list[tuple[Layer, Trouble]]:
         found = [(each, verdicts.latest_troubles(self.connection, self.monitor, each)) for each in self.layers]
         return [(layer, trouble) for layer, latest in found if latest for trouble in latest[1]]
+
+    @cached_property
+    def in_trouble(self) -> set[tuple[Layer, str, str | None]]:
+        return {(layer, trouble.subject, trouble.segment) for layer, trouble in self.troubles}
 
     @property
     def layers(self) -> tuple[Layer, ...]:
@@ -78,13 +84,20 @@ class Scene:
 
     def behind(self, layer: Layer, page: Trouble | Member) -> list[Evidence]:
         """The raised findings of a page."""
-        about = (page.subject, page.segment)
-        return [each for each in self.raised(layer, page.paged) if each.finding[:2] == about]
+        return [each for each in self.raised(layer, page.paged, page.subject) if each.finding.segment == page.segment]
 
-    def raised(self, layer: Layer, window: int) -> list[Evidence]:
+    def raised(self, layer: Layer, window: int, subject: str | None = None) -> list[Evidence]:
         if (layer, window) not in self._raised:
-            self._raised[layer, window] = self.findings(layer, window, window, results.c.status.in_(RAISED))
-        return self._raised[layer, window]
+            self._raised[layer, window] = {}
+            for each in self.findings(layer, window, window, results.c.status.in_(RAISED)):
+                self._raised[layer, window].setdefault(each.finding.subject, []).append(each)
+        found = self._raised[layer, window]
+        return [each for some in found.values() for each in some] if subject is None else found.get(subject, [])
+
+    def profiles(self, windows: list[int]) -> dict[int, WindowProfile]:
+        unread = [window for window in windows if window not in self._profiles]
+        self._profiles |= evidence.load_profiles(self.connection, self.monitor, unread)
+        return {window: self._profiles[window] for window in windows if window in self._profiles}
 
     def findings(self, layer: Layer, first: int, last: int, *conditions: Any, **about: str) -> list[Evidence]:
         """`about` names a subject, segment or metric."""

@@ -1,6 +1,6 @@
 """Stored incidents, with their diagnoses and time lines."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
 import sqlalchemy as sa
@@ -153,4 +153,4 @@ def _diagnosis(stored: dict[str, Any]) -> Diagnosis:
         Answer(each["question"], each["lines"], [Evidence(w, layer, Finding(*f)) for w, layer, f in each["evidence"]])
         for each in stored["answers"]
     ]
-    return Diagnosis(**stored | {"answers": answers})
+    return replace(Diagnosis(**stored), answers=answers)

@@ -195,3 +195,15 @@ def test_the_decision_and_its_messages_commit_together(shop, monkeypatch):
     assert steps.has_messages(job)
     assert steps.decide(job, windows, notify=True) == []
     assert steps.deliver(job) == 1
+
+
+def test_a_fault_that_spreads_from_one_segment_to_the_whole_stays_one_incident(shop):
+    def in_app(rows):
+        return rows.assign(age=rows.age.mask((rows.shop == "app") & (rows.index % 2 == 0), rows.age + 25))
+
+    shop.edit(segments=["shop"])
+    (page,) = shop.days(3, in_app) + shop.run(plus("age", 12))
+    assert "Covariate drift: age" in page
+    assert "shop=app" in shop.monitor.incidents()[0].diagnosis.answers[2].lines[0]
+    (notice,) = shop.days(4)
+    assert "Resolved, back to normal" in notice
