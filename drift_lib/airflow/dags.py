@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping
 from contextlib import suppress
 from datetime import timedelta
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,7 @@ from drift_lib.windows import HOUR, SECONDS
 CRON = {"hour": "0 * * * *", "day": "0 0 * * *", "week": "0 0 * * 1", "month": "0 0 1 * *", "snapshot": "0 * * * *"}
 # At a minute on which no window starts in any zone, so that these runs never take the logical date of a window.
 _BROKEN_CRON = "7 * * * *"
+_timetable = cache(CronDataIntervalTimetable)  # each loads a locale, to describe itself
 
 
 def monitor_dags(
@@ -47,11 +49,14 @@ def monitor_dags(
             dag_id += "_broken"
         found[dag_id] = path, problem
     wanted = get_parsing_context().dag_id  # a worker parses the file again for each task, and needs one DAG
-    return {
-        dag_id: _broken(dag_id, what) if isinstance(what, str) else _dag(dag_id, path, what, default_args)
-        for dag_id, (path, what) in found.items()
-        if wanted not in found or dag_id == wanted
-    }
+    dags = {}
+    for dag_id in [wanted] if wanted and wanted in found else found:
+        path, what = found[dag_id]
+        try:
+            dags[dag_id] = _broken(dag_id, what) if isinstance(what, str) else _dag(dag_id, path, what, default_args)
+        except ValueError as error:  # Airflow has rules of its own, such as for an asset's name
+            dags[dag_id] = _broken(dag_id, f"{path}: {error}")
+    return dags
 
 
 def _files(folder: str | os.PathLike[str] | None) -> list[Path]:
@@ -65,19 +70,21 @@ def _files(folder: str | os.PathLike[str] | None) -> list[Path]:
 
 def _dag(dag_id: str, path: Path, config: MonitorConfig, default_args: Mapping[str, Any] | None) -> DAG:
     wait = config.delay + (config.ready.timeout if config.ready else timedelta())
-    about = "A date or time in the window to judge. Default: by the run's date."
     with DAG(
         dag_id,
         description=f"Judges each {config.window} of {config.name}",
-        schedule=CronDataIntervalTimetable(CRON[config.window], config.timezone),
+        schedule=_timetable(CRON[config.window], config.timezone),
         catchup=False,  # history is for backfills, which page nobody
         # Runs that wait for their data must not keep later windows from getting a run.
         max_active_runs=2 + int(wait.total_seconds()) // max(SECONDS[config.window], HOUR),
         default_args=dict(default_args or {}),
-        params={"window": Param(None, type=["null", "string"], description=about)},
         tags={"drift"},
+        auto_register=False,  # or one that is left half made would be found too
     ) as dag:
         add_tasks(path, config, own_dag=True)
+    # Added last, since each task would take a deep copy of it, which is a third of the time to parse.
+    about = "A date or time in the window to judge. Default: by the run's date."
+    dag.params["window"] = Param(None, type=["null", "string"], description=about)
     return dag
 
 

@@ -15,7 +15,7 @@ from drift_lib.errors import DriftError, UserError
 
 
 def call(step: str, path: str, arguments: dict[str, Any], executor: str | None = None) -> Any:
-    request = {"step": step, "path": path, "remote": _is_remote(executor), "arguments": arguments}
+    request: dict[str, Any] = {"step": step, "path": path, "remote": _is_remote(executor), "arguments": arguments}
     if python := os.environ.get("DRIFT_PYTHON"):
         return _elsewhere(python, request)
     from drift_lib.airflow import work
@@ -70,7 +70,7 @@ def _connections(path: str, step: str) -> dict[str, str]:
     wanted: list[tuple[str | None, connections.Purpose]] = [(name, "database") for name in databases]
     if step == "conclude":
         wanted += [(channel.connection, "channel") for channel in config.notify]
-    found = {}
+    found: dict[str, str] = {}
     for name, purpose in wanted:
         try:
             found |= {connections.variable(name): connections.address(None, name, purpose)} if name else {}

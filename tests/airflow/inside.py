@@ -12,12 +12,16 @@ def enter(environment):
     os.environ.update(environment)
 
 
-def bag():
+def bag(folder=None):
     from airflow.models.dagbag import DagBag
 
-    parsed = DagBag(Path(os.environ["AIRFLOW_HOME"], "dags"))
+    parsed = DagBag(folder or Path(os.environ["AIRFLOW_HOME"], "dags"))
     assert not parsed.import_errors
     return parsed.dags
+
+
+def dag_ids(folder):
+    return set(bag(folder))
 
 
 def run(dag_id, date=None, conf=None, environment=None):

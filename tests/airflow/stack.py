@@ -61,9 +61,8 @@ class Stack:
         return re.sub("|".join(map(re.escape, self.places)), lambda found: self.places[found[0]], text)
 
     def execute(self, command, service):
-        program = {"python": [sys.executable], "airflow": [sys.executable, "-m", "airflow"]}.get(
-            command[0], command[:1]
-        )
+        ours = {"python": [sys.executable], "airflow": [sys.executable, "-m", "airflow"]}
+        program = ours.get(command[0], command[:1])
         environment = self.airflow.environment | self.settings(service)
         words = [*program, *map(self.here, command[1:])]
         done = subprocess.run(words, env=environment, cwd=self.airflow.home, capture_output=True, text=True)

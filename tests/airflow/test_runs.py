@@ -1,6 +1,7 @@
 """Whole DAG runs, by `dag.test()`. test_services.py has those that need a scheduler."""
 
 import json
+import re
 import sys
 from datetime import timedelta
 from pathlib import Path
@@ -138,3 +139,12 @@ def test_a_remote_executor_refuses_sqlite(in_airflow, shop, environment):
     state, tasks, _ = in_airflow(inside.run, "drift_remote", after(0), environment=environment)
     assert (state, tasks["wait_for_data"]) == ("failed", "failed")
     assert monitor.view().empty
+
+
+def test_the_manuals_dags_load(in_airflow, shop, tmp_path):
+    shop("documented")
+    manual = (Path(__file__).parents[2] / "docs" / "deployment.md").read_text()
+    for number, code in enumerate(re.findall(r"```python\n(.*?)```", manual, re.S)):
+        code = code.replace("/etc/drift/fraud.yaml", str(shops.write(tmp_path, "fraud")))
+        (tmp_path / f"example_{number}.py").write_text(code)
+    assert in_airflow(inside.dag_ids, tmp_path) >= {"drift_documented", "scoring", "review_fraud"}
