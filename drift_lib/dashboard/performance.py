@@ -89,8 +89,8 @@ def performance(scope: Scope, states: dict[int, LayerState], leading: Leaders) -
 
 
 def _calibration(scope: Scope, history: History, young: set[int]) -> Calibration | None:
-    curves = {window: finding.detail["curve"] for window, finding in history.items() if finding.detail}
-    if not curves:
+    curves = {window: curve for window, finding in history.items() if (curve := (finding.detail or {}).get("curve"))}
+    if not curves or scope.settings["model"].get("score") in scope.redacted:  # its points are values of the score
         return None
     window = max(curves, key=lambda window: (window not in young, window))
     top = min(1.1 * max(max(score, found) for score, found, _ in curves[window]), 1) or 1

@@ -87,9 +87,15 @@ def leaders(scope: Scope) -> Leaders:
 
 def led(found: dict[Series, History], leading: Leaders) -> dict[Series, History]:
     """One time line across retrainings: each window's finding is that of the reference that had most of its rows."""
+    # Volume belongs to the main reference, whichever leads.
+    taken = {
+        (f.subject, f.metric, w) for each in found.values() for w, f in each.items() if leading.get(w) == f.segment
+    }
     joined: dict[Series, History] = {}
     for about, history in found.items():
-        mine = {w: f for w, f in history.items() if leading.get(w, about.segment) == about.segment}
+        mine = {
+            w: f for w, f in history.items() if leading.get(w) == f.segment or (f.subject, f.metric, w) not in taken
+        }
         joined.setdefault(about._replace(segment=None), {}).update(mine)
     return {about: history for about, history in joined.items() if history}
 

@@ -78,6 +78,25 @@ def test_a_worse_challenger_is_seen_to_be_worse_on_the_shared_windows(scope):
     assert auc.difference.high < 0
 
 
+def test_time_lines_run_on_through_a_retraining(tmp_path):
+    url, rows = f"sqlite:///{tmp_path / 'staged.db'}", worlds.payments(4, scored=True)
+    rows[worlds.during(rows, -42, -1)].drop(columns="labeled_at").to_parquet(tmp_path / "v2.parquet")
+    new = worlds.during(rows, 3) | (worlds.during(rows, 1, 2) & (rows.id % 3 > worlds.during(rows, 1)))
+    model, layers = worlds.MODEL | {"version": "version"}, ["schema", "univariate", "performance"]
+    rows["version"] = new.map({True: "v2", False: "v1"})
+    watching = worlds.monitor(rows, url, model=model, labels=worlds.LABELS, layers=layers)
+    watching.fit(tmp_path / "v2.parquet", "v2")
+    watching.backfill(worlds.day(0), worlds.day(3))
+    with Warehouse(url).reading() as connection:
+        scope = find(connection, "shop", lambda name: True).between(None, None)
+        page = monitor_page(scope, Links())
+        assert feature_page(scope, "amount").segment == "version=v2"
+    volume, amounts = (layer.charts[0] for layer in page.layers[:2])
+    assert len(volume.points) == len(amounts.points) == 4
+    assert amounts.latest.segment == "version=v2"
+    assert page.pairs[0].metrics[0].windows == 2
+
+
 def test_events_versions_and_references_are_marked(own_url):
     watching = shop.monitor(own_url, worlds.payments(shop.DAYS + 1, scored=True).pipe(_like_the_shop))
     watching.accept(worlds.day(shop.FAULT), ["amount"])
