@@ -39,12 +39,15 @@ def recent_bands(memory: Memory, checks: Checks, z: Thresholds, variance: np.nda
     if memory.counters.fault.any():  # only a change that is large beside an open fault is another fault
         least = least + 0.25 * np.minimum(checks.most(np.abs(cells.signature).max(0)), 1)[owner]
 
+    # One cell's carry is a rough estimate, and one that is too low costs false alarms.
+    carry = np.clip(np.maximum(cells.carry, (checks.total(cells.carry) / checks.sizes)[owner] * 1.3), 0, 0.9)
+    windows = (np.minimum(cells.count, 2 * REMEMBERED) + 12) * (1 - carry**2) / (1 + carry**2)
     # Student's widening, for a spread that is itself an estimate. The windows of a page all share its error.
-    estimated = np.maximum(moved / usual, 0.3) / (4 * (np.minimum(cells.count, 2 * REMEMBERED) + 12))
+    estimated = np.maximum(moved / usual, 0.3) / (4 * np.maximum(windows, 10))
     warning = z.warning * (1 + estimated * z.warning**2) * spread
     single = z.single * (1 + estimated * z.single**2) * spread
     lasting = z.lasting * (1 + estimated * z.needed * z.lasting**2) * spread
-    lasting *= np.sqrt(1 + (z.needed - 1) * np.clip(cells.carry, 0, 1))  # windows that lean on each other say less
+    lasting *= np.sqrt(1 + (z.needed - 1) * carry)  # windows that lean on each other say less
     trust = np.minimum(cells.count / TRUSTED, 1)
     at_once = trust * rule.sure * single + (1 - trust) * z.single * np.sqrt(variance + cells.anchor_movement)
     return Bands(

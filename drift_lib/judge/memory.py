@@ -32,7 +32,7 @@ class Cells:
     centre: np.ndarray  # their mean
     visits: np.ndarray
     year: np.ndarray  # a line for each of the last weeks, if the monitor is seasonal
-    waiting: np.ndarray  # value, variance and slot of the windows that may yet prove to be a fault's first
+    waiting: np.ndarray  # value, variance, slot and miss of the windows that may yet prove to be a fault's first
     rises: np.ndarray  # a bit for each of the last windows that was past the band
     falls: np.ndarray
     unsettled: np.ndarray  # variance of a level that has just jumped
@@ -68,7 +68,7 @@ class Memory:
     @staticmethod
     def blank(name: str, checks: Checks, slots: int, lag: int, yearly: bool) -> "Memory":
         size = len(checks.owner)
-        lines = {"season": (slots,), "visits": (slots,), "waiting": (lag, 3), "signature": (2,)}
+        lines = {"season": (slots,), "visits": (slots,), "waiting": (lag, 4), "signature": (2,)}
         lines["year"] = (seasons.WEEKS_KEPT * yearly,)
         arrays = {field.name: np.zeros((*lines.get(field.name, ()), size)) for field in fields(Cells)}
         for unknown in ("year", "waiting", "home", "previous"):
@@ -110,7 +110,7 @@ def teach(cells: Cells, lesson: np.ndarray, spread: np.ndarray) -> None:
     """Learn from a window that has waited long enough. `lesson` is a line of `Cells.waiting`."""
     taught = np.flatnonzero(~np.isnan(lesson[0]))
     where = slice(None) if len(taught) == len(spread) else taught
-    value, variance, slot = lesson[:, where]
+    value, variance, slot, first_miss = lesson[:, where]
     place = (slot.astype(int), taught)
     spread, count, visits = spread[where], cells.count[where], cells.visits[place]
     slots = len(cells.season)
@@ -135,12 +135,12 @@ def teach(cells: Cells, lesson: np.ndarray, spread: np.ndarray) -> None:
     cells.unsettled[where] *= 0.7
 
     gain = 1 / (np.minimum(count, REMEMBERED) + 1)
-    miss = np.clip(miss, -CLIP * spread, CLIP * spread)
+    cells.lean[where] += LEVEL_GAIN * (np.clip(miss, -CLIP * spread, CLIP * spread) - cells.lean[where])
+    miss = np.clip(first_miss, -CLIP * spread, CLIP * spread)  # as it was judged, before later windows moved the level
     # A small window's own noise hides the movement, so it tells less of it.
     usual = np.maximum(cells.movement[where], 0)
     telling = np.where(count < TRUSTED, 1, np.clip(4 * usual / (usual + variance), 0.25, 1))
     cells.movement[where] += gain * telling * (miss**2 - variance - cells.movement[where])
-    cells.lean[where] += LEVEL_GAIN * (miss - cells.lean[where])
     surprise = miss / spread
     cells.carry[where] += (surprise * cells.surprise[where] - cells.carry[where]) / REMEMBERED
     cells.surprise[where] = surprise

@@ -76,7 +76,7 @@ def step(
         critical = np.where(lasts, np.minimum(critical, held), critical)
     if broke.any():
         faults.jump(memory, checks, broke, level, miss, bands.lasting, bands.usual)
-    lesson = np.stack([seen.value, variance, np.full(len(owner), slot)])
+    lesson = np.stack([seen.value, variance, np.full(len(owner), slot), level - cells.level])
     _queue(cells, usable & ~broke[owner], lesson, np.sqrt(bands.usual))
     if len(cells.year):
         note_year(memory, window, np.where(usable, level, np.nan))

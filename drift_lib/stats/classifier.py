@@ -31,12 +31,17 @@ class Separation(NamedTuple):
 class _Half:
     """One fold of one side, with the moments that training needs."""
 
-    def __init__(self, codes: np.ndarray, weights: np.ndarray, terms: np.ndarray, bins: int) -> None:
+    def __init__(self, codes: np.ndarray, weights: np.ndarray, terms: np.ndarray, bins: int, first: np.ndarray) -> None:
+        """`first` has, for each term, the place of its feature's first."""
         self.codes, self.terms = codes, terms
         self.weights = (weights / weights.sum()).astype(np.float32)
         self.rows = float(1 / (self.weights @ self.weights))
         self.shares = np.bincount(codes.ravel(), np.repeat(self.weights, codes.shape[1]), bins)
         centred = terms - self.weights @ terms
+        # A shift of one feature makes its extremeness follow its rank, which is no change in how features relate.
+        leading = centred[:, first]
+        slopes = self.weights @ (centred * leading) / np.maximum(self.weights @ leading**2, 0.01)
+        centred -= leading * (slopes * (first != np.arange(len(first))))
         self.standard = centred / np.maximum(np.sqrt(self.weights @ centred**2), 0.1)
         scaled = self.standard * np.sqrt(self.weights)[:, None]
         self.correlation = scaled.T @ scaled
@@ -75,6 +80,7 @@ class DomainClassifier:
                 rows.weights[fold],
                 self._values[rows.codes[fold][:, self._owner] + self._lines],
                 self._starts[-1],
+                np.searchsorted(self._owner, self._owner),
             )
             for fold in folds
         ]

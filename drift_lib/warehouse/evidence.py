@@ -24,20 +24,24 @@ def save_profiles(
         {"window_start": each.window, "row_count": each.rows, "late": each.late, "stamp": stamp, "profile": pack(each)}
         for each, stamp in zip(profiles, stamps, strict=True)
     ]
+    packed = {row["window_start"]: row["profile"] for row in rows}
+    # A profile that is the same as before outdates nothing, so two runs of one window never see each other as failed.
+    changed = [start for start, content in _packed(connection, monitor, list(packed)) if content != packed[start]]
     upsert(connection, windows, [row | {"monitor_id": monitor, "run_at": now()} for row in rows])
-    for some in pages_of([each.window for each in profiles]):
+    for some in pages_of(changed):
         theirs = (layers.c.monitor_id == monitor) & layers.c.window_start.in_(some)
         connection.execute(layers.update().where(theirs).values(state=STALE))
 
 
 def load_profiles(connection: sa.Connection, monitor: int, starts: Sequence[int]) -> dict[int, WindowProfile]:
+    return {start: unpack(content) for start, content in _packed(connection, monitor, starts) if content is not None}
+
+
+def _packed(connection: sa.Connection, monitor: int, starts: Sequence[int]) -> Iterator[sa.Row[Any]]:
     query = sa.select(windows.c.window_start, windows.c.profile).filter_by(monitor_id=monitor)
-    return {
-        start: unpack(content)
-        for some in pages_of(starts)
-        for start, content in connection.execute(query.where(windows.c.window_start.in_(some)))
-        if content is not None
-    }
+    return (
+        row for some in pages_of(starts) for row in connection.execute(query.where(windows.c.window_start.in_(some)))
+    )
 
 
 def window_rows(connection: sa.Connection, monitor: int, first: int, last: int) -> dict[int, sa.Row[Any]]:

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -26,7 +27,7 @@ def batches(frame, cuts=()):
     data = pa.RecordBatch.from_pandas(frame, preserve_index=False)
     times = frame.ts.to_numpy("datetime64[us]").astype(np.int64)
     edges = [0, *sorted(cuts), len(frame)]
-    return [Batch(data[a:b], times[a:b], tuple(frame), True) for a, b in zip(edges, edges[1:], strict=False)]
+    return [Batch(data[a:b], times[a:b], tuple(frame), True) for a, b in pairwise(edges)]
 
 
 def layout_of(parts):

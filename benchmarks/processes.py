@@ -1,0 +1,41 @@
+"""Timing whole processes, and the peers' own environments."""
+
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+FOLDER = Path(os.environ.get("DRIFT_BENCH", ".bench")).resolve()
+DRIFT = Path(sys.executable).with_name("drift")
+PEERS = {"nannyml": ["nannyml", "statsmodels", "pandas<3"], "evidently": ["evidently", "pandas<3", "pyarrow"]}
+
+
+class Cost(NamedTuple):
+    seconds: float
+    megabytes: float
+
+    def __str__(self) -> str:
+        return f"{self.seconds:.2f} s, {self.megabytes:,.0f} MB"
+
+
+def timed(*command: object, **environment: str) -> Cost:
+    began = time.perf_counter()
+    env = os.environ | {"DO_NOT_TRACK": "1", "NML_DISABLE_USAGE_LOGGING": "1"} | environment
+    with (FOLDER / "output.txt").open("w") as output:
+        process = subprocess.Popen(list(map(str, command)), cwd=FOLDER, env=env, stdout=output, stderr=output)
+        _, status, usage = os.wait4(process.pid, 0)
+    process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode:
+        sys.exit(f"{(FOLDER / 'output.txt').read_text()[-2000:]}\n{command} failed")
+    return Cost(time.perf_counter() - began, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10))
+
+
+def peer_python(name: str) -> Path:
+    """The Python of a peer's environment, which is made the first time."""
+    python = FOLDER / name / "bin" / "python"
+    if not python.exists():
+        subprocess.run([sys.executable, "-m", "venv", FOLDER / name], check=True)
+        subprocess.run([python, "-m", "pip", "install", "--quiet", *PEERS[name]], check=True)
+    return python
