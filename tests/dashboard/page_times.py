@@ -67,7 +67,7 @@ def measure(url):
             page = client.get(path).raise_for_status()
             times.append(time.perf_counter() - start)
         cpu, size = (time.process_time() - cpu) / len(times), len(page.content) // 1000
-        print(f"{name}: {statistics.median(times):.2f} s, of which {cpu:.2f} s in this process; {size} kB")
+        print(f"{name}: median {statistics.median(times):.2f} s, mean CPU time here {cpu:.2f} s, {size} kB")
 
 
 if __name__ == "__main__":
