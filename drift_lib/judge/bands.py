@@ -30,7 +30,7 @@ def recent_bands(memory: Memory, checks: Checks, z: Thresholds, variance: np.nda
     # A level that is already on the move cannot break suddenly by moving on.
     trend = _shrunk(cells.quick - cells.level, 0.5 * np.sqrt(usual))
     lean = _shrunk(cells.lean, 0.25 * np.sqrt(usual))
-    ahead = (cells.level + 2 * trend, cells.level + 2.5 * lean)
+    ahead = (cells.quick + 1.5 * trend, cells.level + 2.5 * lean)
     # The further a distribution is from where its weekly pattern was learned, the less that pattern fits its bins.
     far = (np.minimum(checks.most(np.fmax((cells.level - cells.anchor) ** 2, 0)), 1) * (checks.sizes > 1))[owner]
     pattern = (cells.season[slot] - cells.centre) ** 2

@@ -17,7 +17,7 @@ LAYER_SHARES: dict[Layer, float] = {
     "prediction": 0.1,
     "performance": 0.15,
 }
-WARNINGS_PER_PAGE = 10
+WARNINGS_PER_PAGE = 40
 
 
 class Thresholds(NamedTuple):

@@ -71,7 +71,7 @@ def step(
     if counters.fault.any():
         news = np.where(faults.goes_on(memory, checks, miss, bands.usual), 0, news)
         lasts = faults.follow(memory, checks, level, bands.usual, judged, broke)[owner]
-        expected, shown = np.where(lasts, cells.home, expected), np.where(lasts, level - cells.home, miss)
+        expected, shown = np.where(lasts, cells.home, cells.level), np.where(lasts, level - cells.home, miss)
         held = faults.STILL_THERE * np.where(cells.signature * shown > 0, np.abs(cells.signature), NEVER).min(0)
         critical = np.where(lasts, np.minimum(critical, held), critical)
     if broke.any():
