@@ -5,6 +5,7 @@ import re
 import shlex
 from urllib.parse import urlencode
 
+import pandas as pd
 import pytest
 from fastapi import FastAPI, HTTPException
 from fastapi.testclient import TestClient
@@ -33,6 +34,13 @@ def scope(shop_url):
 
 def links_in(page):
     return {html.unescape(each).split("#")[0] for each in re.findall(r'href="(/[^"]*)"', page)}
+
+
+def test_all_monitors_shows_incidents_silences_and_overdue_runs(own_url, client_of):
+    shop.monitor(own_url).silence("4h", ["amount"])
+    page = client_of(own_url).get("/").text
+    assert all(part in page for part in ('href="/incidents/1"', "badge overdue", "amount is silenced until"))
+    assert page.count(": critical") == shop.DAYS - shop.FAULT
 
 
 def test_the_heat_map_puts_what_broke_first_and_colours_it_from_then_on(scope):
@@ -225,17 +233,20 @@ def test_pruned_windows_still_show_what_was_raised(own_url, client_of):
     [
         {"window": "week", "timezone": "Asia/Kolkata", "layers": ["schema"]},
         {"window": "hour", "reference": {"from": worlds.day(-2), "to": worlds.day(-1)}, "layers": ["univariate"]},
+        {"window": "snapshot", "layers": ["schema", "univariate"]},
         {"model": {"task": "regression", "prediction": "score"}, "labels": {"column": "age"}},
         {
             "model": {"task": "multiclass", "scores": {"0": "rest", "1": "score"}},
             "labels": {"column": "fraud"},
         },
     ],
-    ids=["weeks", "hours", "regression", "multiclass"],
+    ids=["weeks", "hours", "snapshots", "regression", "multiclass"],
 )
 def test_other_kinds_of_monitor(tmp_path, client_of, more):
     url, rows = f"sqlite:///{tmp_path / 'other.db'}", worlds.payments(8, scored=True).drop(columns="labeled_at")
     rows = rows[~worlds.during(rows, 1)].assign(rest=1 - rows.score)
+    if more.get("window") == "snapshot":
+        rows["ts"] = rows.ts.dt.floor("D") + pd.Timedelta(hours=6)
     worlds.monitor(rows, url, **more).backfill(worlds.day(0), worlds.day(2))
     client = client_of(url)
     pages = [client.get(page).raise_for_status().text for page in ("/", "/monitors/shop", "/monitors/shop/review")]
