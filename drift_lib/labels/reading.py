@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -82,7 +83,7 @@ def scored_rows(join: Join, batches: Iterable[Batch], own_labels: bool) -> Itera
         cut = np.minimum(closed + labels.matures_in, join.as_of) if join.windows else np.full(rows, join.as_of)
         fixed = np.nan if isinstance(model.threshold, str) else model.threshold
         version = column(data, model.version)
-        arrays = {
+        arrays: dict[str, Any] = {
             "threshold": _numbers(data, model.threshold_column, fixed),
             "weight": _numbers(data, labels.weight, np.nan),
             "place": place,

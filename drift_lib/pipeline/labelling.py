@@ -63,9 +63,8 @@ def measure(job: Job, windows: Sequence[int], as_of: int | None = None) -> list[
             for name, version in applying[place].items():
                 if version in streams:
                     shown = window.versions if window and name is None else None
-                    parts[version] = streams[version].measure(
-                        read[place], window and _of_version(window, name, staged), shown
-                    )
+                    mine = _of_version(window, name, staged) if window else None
+                    parts[version] = streams[version].measure(read[place], mine, shown)
             if window and applying[place][None] in parts:
                 parts[applying[place][None]] += label_notes(config, window)
             yield place, list(parts.items())

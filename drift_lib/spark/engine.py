@@ -18,7 +18,7 @@ from drift_lib.model import Measurement, Span
 from drift_lib.profile.fold import Fold, Folded, fold
 from drift_lib.sources import Batch, Clock, Source
 from drift_lib.spark import tasks
-from drift_lib.spark.session import explained, session
+from drift_lib.spark.session import explained
 from drift_lib.spark.source import SparkSource
 from drift_lib.spark.store import Windows, store
 
@@ -116,7 +116,7 @@ def _frame(
                 f"The join would send more than {MOST_SENT:,} rows from this machine to Spark. Let Spark read the"
                 " labels itself, from a `table` or from a path with a scheme such as s3a:// or file://."
             )
-    return session().createDataFrame(pa.Table.from_batches(batches, schema))
+    return tasks.sent(pa.Table.from_batches(batches, schema))
 
 
 def _columns(rules: Sequence[Check]) -> list[str]:

@@ -10,6 +10,11 @@ from typing import Any
 
 from drift_lib.errors import DriftError, UserError
 
+_UNREADABLE = {
+    "TIMESTAMP(NANOS": "timestamps in nanoseconds, which Spark cannot read. Write them in microseconds",
+    "INVALID_PARAMETER_VALUE.CHARSET": "an `encoding` that Spark does not know. Save it as UTF-8",
+}
+
 
 def session() -> Any:
     """The one that is running, or else one made from Spark's own settings."""
@@ -64,6 +69,9 @@ def _plain(label: str, error: Exception) -> DriftError:
     if "TABLE_OR_VIEW_NOT_FOUND" in text:
         name = re.search(r"`\S+`", text)
         return UserError(f"Spark's catalog has no table {name[0] if name else ''}. Check its name, schema and catalog.")
+    for sign, problem in _UNREADABLE.items():
+        if sign in text:
+            return UserError(f"{label} has {problem}, or use `engine: local`.")
     if isinstance(error, AnalysisException):
         reason = re.split(r"SQLSTATE|\n", text.strip())[0][:300].rstrip(". ")
         return UserError(f"{label} cannot be read by Spark: {reason}.")

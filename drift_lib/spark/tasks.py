@@ -14,6 +14,7 @@ from drift_lib import parallel
 from drift_lib.config.base import Section
 from drift_lib.packing import pack, stored, unpack
 from drift_lib.profile.survey import Cells, Survey
+from drift_lib.spark.session import session
 
 Batches = Iterator[pa.RecordBatch]
 _PACKED = pa.schema([("key", pa.string()), ("packed", pa.binary())])
@@ -25,10 +26,12 @@ class SurveyCells(Cells):
 
 
 def mapped(frame: Any, work: Callable[[Batches], Iterable[pa.RecordBatch]], schema: pa.Schema) -> Any:
-    from pyspark.sql.pandas.types import from_arrow_schema
-
     shipped = ship(work)
-    return frame.mapInArrow(lambda batches: _run(shipped, batches), from_arrow_schema(schema))
+    return frame.mapInArrow(lambda batches: _run(shipped, batches), _declared(schema))
+
+
+def sent(table: pa.Table) -> Any:
+    return session().createDataFrame(table if len(table) else [], _declared(table.schema))
 
 
 def collected(frame: Any, work: Callable[[Batches], Iterable[Any]]) -> Iterator[Any]:
@@ -67,6 +70,12 @@ def ship(work: Any) -> bytes:
     buffer = io.BytesIO()
     Discreet(buffer).dump(work)
     return buffer.getvalue()
+
+
+def _declared(schema: pa.Schema) -> Any:
+    from pyspark.sql.pandas.types import from_arrow_schema
+
+    return from_arrow_schema(schema)
 
 
 def _run(shipped: bytes, batches: Batches) -> Batches:

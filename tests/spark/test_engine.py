@@ -8,6 +8,8 @@ import pandas as pd
 import pytest
 
 from drift_lib import Monitor, UserError
+from drift_lib.engine import engine_for
+from drift_lib.labels.reading import Join
 from tests.worlds import LABELS, MODEL, comparable, day, during, payments, select, settings
 
 
@@ -96,6 +98,29 @@ def test_hours_around_the_end_of_summer_time_with_labels_among_the_rows(spark, t
     )
     found = agreed(tmp_path, keys, {}, lambda watching: watching.backfill("2025-10-26", "2025-10-26"))
     assert len(select(found, metric="row_count")) == 25 and select(found, metric="row_count").value.min() > 100
+
+
+def test_the_label_in_the_later_file_wins_and_labels_from_this_machine_are_limited(spark, tmp_path, monkeypatch):
+    rows = payments(0, rows=20, scored=True)
+    (tmp_path / "labels").mkdir()
+    rows[["id"]][:10].assign(fraud=0).to_parquet(tmp_path / "labels" / "1.parquet")
+    rows[["id"]].assign(fraud=1).to_parquet(tmp_path / "labels" / "2.parquet")  # the larger, which Spark reads first
+    source = save(rows.drop(columns="fraud"), tmp_path / "rows", 1)
+    labels = {"column": "fraud", "source": {"path": (tmp_path / "labels").as_uri()}}
+    config = Monitor(settings(source=source, engine="spark", model=MODEL, labels=labels)).config
+
+    def positives(labels=None):
+        def count(joined, _):
+            return [int((window.outcomes.label == 1).sum()) for window in joined]
+
+        return engine_for(config, config.source, labels=labels).join(
+            Join(config, None, 2**31, {}, np.ones(1)), count, [range(1)]
+        )
+
+    assert positives() == [len(rows)] and positives(rows[:0]) == [0]
+    monkeypatch.setattr("drift_lib.spark.engine.MOST_SENT", 100)
+    with pytest.raises(UserError, match="more than 100 rows"):
+        positives(rows)
 
 
 def test_a_mistake_that_an_executor_finds_is_the_same_plain_error(spark, tmp_path):

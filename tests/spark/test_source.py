@@ -90,6 +90,7 @@ def test_a_data_frame_of_many_partitions_gives_each_summary_once(spark):
         ({"path": "delta"}, "Delta or Iceberg"),
         ({"path": "mixed"}, "files of one format"),
         ({"path": "broken.parquet"}, "cannot read .*broken.parquet"),
+        ({"path": "nanos.parquet"}, "Write them in microseconds"),
         ({"url": "sqlite://", "table": "t"}, "Remove `url`"),
     ],
 )
@@ -98,6 +99,7 @@ def test_refusals(spark, tmp_path, monkeypatch, source, message):
     for name in ("delta/_delta_log/0.json", "delta/0.parquet", "mixed/a.csv", "mixed/b.parquet", "broken.parquet"):
         Path(name).parent.mkdir(parents=True, exist_ok=True)
         Path(name).write_text("nothing of use")
+    NAIVE.astype("datetime64[ns]").to_frame("ts").to_parquet("nanos.parquet")
     with pytest.raises(UserError, match=message):
         engine(source).columns()
 
