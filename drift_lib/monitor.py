@@ -99,7 +99,7 @@ class Monitor:
         if first is not None and last is not None:
             span = calendar.span(first, last)
         else:
-            extent = job.engine.extent() or Span(0, 0)
+            extent = calendar.covered(job.engine.extent() or Span(0, 0))
             own = self.config.reference.last if self.config.reference.source is None else None
             start = calendar.span(first).start if first else calendar.span(own).end if own else extent.start
             span = Span(start, calendar.span(last).end if last else extent.end)

@@ -55,6 +55,13 @@ class Calendar:
             window = self.end(window)
         return found
 
+    def covered(self, rows: Span) -> Span:
+        """The span of some rows, less a last window that they only begin, as when an export was cut at noon."""
+        last, local = self.floor(rows.end - 1), self.local(rows.end - 1)
+        reach = rows.end + DAY * (local.time() == time())  # a date with no time stands for its whole day
+        short = self.unit != "snapshot" and reach - last < (self.end(last) - last) * 2 / 3
+        return Span(rows.start, last) if short else rows
+
     def span(self, first: Moment, last: Moment | None = None) -> Span:
         """From the start of `first` to the end of `last`. A date is its whole day, and a time its second."""
         span = Span(self._stretch(first).start, self._stretch(first if last is None else last).end)

@@ -37,7 +37,7 @@ def bikes(seed: int) -> tuple[pd.DataFrame, str, int]:
 def commuters(seed: int) -> tuple[pd.DataFrame, str, int]:
     random, hours = np.random.default_rng(seed), pd.Series(pd.date_range(streams.START, periods=16 * 168, freq="h"))
     daytime = 1.1 + np.sin((hours.dt.hour.to_numpy() - 8) * np.pi / 12)
-    weekend, mood = hours.dt.weekday.to_numpy() >= 5, random.lognormal(0, 0.08, (2, len(hours)))
+    weekend, mood = hours.dt.day_of_week.to_numpy() >= 5, random.lognormal(0, 0.08, (2, len(hours)))
     casual, members = random.poisson(daytime * mood * [np.where(weekend, 250, 80), np.where(weekend, 200, 400)])
     return trips(random, hours, casual, members), "hour", 4
 

@@ -8,7 +8,7 @@ from drift_lib.judge.budget import Thresholds
 from drift_lib.judge.checks import Checks
 from drift_lib.judge.memory import REMEMBERED, TRUSTED, Memory, movement
 
-_UNVISITED = np.array([4, 1, 0.4, *[0] * 253])  # priors' worth of doubt about a slot, by its visits
+_UNVISITED = np.array([0, 1, 0.4, *[0] * 253])  # priors' worth of doubt about a slot, by its visits
 
 
 class Bands(NamedTuple):
@@ -24,7 +24,8 @@ def recent_bands(memory: Memory, checks: Checks, z: Thresholds, variance: np.nda
     """`variance` is that of sampling in this window."""
     cells, rule, owner = memory.cells, checks.rule, checks.owner
     moved = movement(cells.movement, cells.count, rule.prior)
-    unvisited = rule.prior**2 * _UNVISITED[cells.visits[slot]] if len(cells.season) > 1 else 0
+    visits = cells.visits[slot]
+    unvisited = np.where(visits, rule.prior**2 * _UNVISITED[visits], rule.doubt**2) if len(cells.season) > 1 else 0
     usual = variance + moved + cells.unsettled + unvisited
 
     # A level that is already on the move cannot break suddenly by moving on.
@@ -50,6 +51,7 @@ def recent_bands(memory: Memory, checks: Checks, z: Thresholds, variance: np.nda
     lasting *= np.sqrt(1 + (z.needed - 1) * carry)  # windows that lean on each other say less
     trust = np.minimum(cells.count / TRUSTED, 1)
     at_once = trust * rule.sure * single + (1 - trust) * z.single * np.sqrt(variance + cells.anchor_movement)
+    at_once = np.maximum(at_once, (rule.doubt > rule.huge) * single)  # a closed Sunday is no outage
     return Bands(
         usual, spread, ahead, np.maximum(warning, least), np.maximum(lasting, least), np.maximum(at_once, rule.huge)
     )

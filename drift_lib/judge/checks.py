@@ -24,6 +24,7 @@ class Rule(NamedTuple):
     small: float = 0.32  # for slow drift to warn: a PSI of 0.1
     large: float = 0.45  # and to page: a PSI of 0.2
     prior: float = 0.08  # the movement between windows to assume until history tells
+    doubt: float = 0.16  # and how far a slot of the week that has never been seen may lie from the others
     direction: int = 0  # 1: only a rise counts; -1: only a fall
     weight: float = 1.0  # its part of the budget of false alarms
     yearly: bool = True  # whether last year's season can excuse it

@@ -32,7 +32,7 @@ class Cells:
     centre: np.ndarray  # their mean
     visits: np.ndarray
     year: np.ndarray  # a line for each of the last weeks, if the monitor is seasonal
-    waiting: np.ndarray  # value, variance, slot and miss of the windows that may yet prove to be a fault's first
+    waiting: np.ndarray  # value, variance, slot, miss and spread of windows that may yet prove to begin a fault
     rises: np.ndarray  # a bit for each of the last windows that was past the band
     falls: np.ndarray
     unsettled: np.ndarray  # variance of a level that has just jumped
@@ -68,7 +68,7 @@ class Memory:
     @staticmethod
     def blank(name: str, checks: Checks, slots: int, lag: int, yearly: bool) -> "Memory":
         size = len(checks.owner)
-        lines = {"season": (slots,), "visits": (slots,), "waiting": (lag, 4), "signature": (2,)}
+        lines = {"season": (slots,), "visits": (slots,), "waiting": (lag, 5), "signature": (2,)}
         lines["year"] = (seasons.WEEKS_KEPT * yearly,)
         arrays = {field.name: np.zeros((*lines.get(field.name, ()), size)) for field in fields(Cells)}
         for unknown in ("year", "waiting", "home", "previous"):
@@ -106,45 +106,42 @@ def movement(learned: np.ndarray, count: np.ndarray, prior: np.ndarray | float) 
     return (np.maximum(learned, 0) * count + prior**2 * assumed) / (count + assumed)
 
 
-def teach(cells: Cells, lesson: np.ndarray, spread: np.ndarray) -> None:
+def teach(cells: Cells, lesson: np.ndarray) -> None:
     """Learn from a window that has waited long enough. `lesson` is a line of `Cells.waiting`."""
     taught = np.flatnonzero(~np.isnan(lesson[0]))
-    where = slice(None) if len(taught) == len(spread) else taught
-    value, variance, slot, first_miss = lesson[:, where]
-    place = (slot.astype(int), taught)
-    spread, count, visits = spread[where], cells.count[where], cells.visits[place]
-    slots = len(cells.season)
-    # The first visits to a slot may be far off, and that is the slot's to learn, not the cell's.
-    new = (visits < 2) & (slots > 1) & (count > 0)
-    limit = CLIP * spread * (1 + 2 * new)
+    where = slice(None) if len(taught) == lesson.shape[1] else taught
+    value, variance, slot, first_miss, spread = lesson[:, where]
+    place, slots, limit = (slot.astype(int), taught), len(cells.season), CLIP * spread
+    count, visits, moved = cells.count[where], cells.visits[place], np.maximum(cells.movement[where], 0)
+    slow, quick = cells.level[where].copy(), cells.quick[where].copy()
     level = value - cells.season[place] + cells.centre[where]
-    recent = (cells.level[where], cells.quick[where])
-    level = np.clip(level, np.minimum(*recent) - limit, np.maximum(*recent) + limit)
-    miss = level - cells.level[where]
+    level = np.clip(level, np.minimum(slow, quick) - limit, np.maximum(slow, quick) + limit)
 
+    # The first visit to a slot may be far off, and that is the slot's to learn, not the cell's.
+    new = (visits == 0) & (slots > 1) & (count > 0)
     if slots > 1:
-        step = (level - (recent[0] + recent[1]) / 2) / (np.minimum(visits, 14) + 1.3) * (count > 0)
+        gain = np.where(new, np.clip(1 - (variance + moved) / spread**2, 0.3, 1), 1 / (np.minimum(visits, 14) + 1.3))
+        step = gain * (level - (slow + quick) / 2) * (count > 0)
         cells.season[place] += step
         cells.visits[place] = np.minimum(visits, 254) + 1
-        cells.centre[where] += step / slots
-        for name in ("level", "quick", "home", "previous"):  # so that the other slots' expectations stand
+        for name in ("centre", "level", "quick", "home", "previous"):  # so that the other slots' expectations stand
             getattr(cells, name)[where] += step / slots
         level -= step * new
-    cells.level[where] += np.maximum(LEVEL_GAIN, 1 / (count + 2)) * (level - cells.level[where])
-    cells.quick[where] += QUICK_GAIN * (level - cells.quick[where])
+    cells.level[where] += np.maximum(LEVEL_GAIN, 1 / (count + 2)) * (level - slow)
+    cells.quick[where] += QUICK_GAIN * (level - quick)
+    cells.lean[where] += LEVEL_GAIN * (np.clip(level - slow, -limit, limit) - cells.lean[where])
     cells.unsettled[where] *= 0.7
 
-    gain = 1 / (np.minimum(count, REMEMBERED) + 1)
-    cells.lean[where] += LEVEL_GAIN * (np.clip(miss, -CLIP * spread, CLIP * spread) - cells.lean[where])
-    miss = np.clip(first_miss, -CLIP * spread, CLIP * spread)  # as it was judged, before later windows moved the level
+    # Movement is learned from the miss as it was judged, before later windows drew the level towards it.
+    miss = np.clip(first_miss, -limit, limit) * ~new
     # A small window's own noise hides the movement, so it tells less of it.
-    usual = np.maximum(cells.movement[where], 0)
-    telling = np.where(count < TRUSTED, 1, np.clip(4 * usual / (usual + variance), 0.25, 1))
-    cells.movement[where] += gain * telling * (miss**2 - variance - cells.movement[where])
-    surprise = miss / spread
-    cells.carry[where] += (surprise * cells.surprise[where] - cells.carry[where]) / REMEMBERED
-    cells.surprise[where] = surprise
-    cells.count[where] += 1
+    telling = np.where(count < TRUSTED, 1, np.clip(4 * moved / (moved + variance), 0.25, 1)) * ~new
+    cells.movement[where] += (
+        telling * (miss**2 - variance - cells.movement[where]) / (np.minimum(count, REMEMBERED) + 1)
+    )
+    cells.carry[where] += (miss / spread * cells.surprise[where] - cells.carry[where]) / REMEMBERED
+    cells.surprise[where] = miss / spread
+    cells.count[where] += ~new
 
 
 def note_year(memory: Memory, window: int, levels: np.ndarray, cells: np.ndarray | slice = slice(None)) -> None:

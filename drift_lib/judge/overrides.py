@@ -90,7 +90,9 @@ def _is_version(config: MonitorConfig, segment: str) -> bool:
 
 
 def _is_missing(volume: Finding) -> bool:
-    return volume.value == 0 and (not volume.history or (volume.usual_low or 0) >= SURELY_EXPECTED)
+    """In the first week, a weekday that has never been seen is expected to be like the others."""
+    expected = volume.usual if (volume.history or 0) <= 1 else volume.usual_low
+    return volume.value == 0 and (not volume.history or (expected or 0) >= SURELY_EXPECTED)
 
 
 def _missing(volume: Finding) -> Finding:

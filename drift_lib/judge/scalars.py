@@ -20,11 +20,13 @@ class Scalar(NamedTuple):
 
 
 _PIPELINE = Rule(small=NEVER, large=NEVER, direction=1, yearly=False)
-_MODEL = Rule(least=0.02, huge=0.04, sure=1, small=0.03, large=0.05, prior=0.015, direction=-1, weight=3)
-_CLASSIFIER = Rule(least=0.06, huge=0.3, small=0.15, large=0.25, prior=0.04, direction=1)
+_MODEL = Rule(least=0.02, huge=0.04, sure=1, small=0.03, large=0.05, prior=0.015, doubt=0.01, direction=-1, weight=3)
+_CLASSIFIER = Rule(least=0.06, huge=0.3, small=0.15, large=0.25, prior=0.04, doubt=0.08, direction=1)
 SCALARS: dict[tuple[Layer, str], Scalar] = {
     ("schema", "row_count"): Scalar(
-        COUNT, Rule(least=0.25, huge=1.4, sure=1.2, small=NEVER, large=NEVER, prior=0.2, weight=40), PLANNED_UNLESS_HUGE
+        COUNT,
+        Rule(least=0.25, huge=1.4, sure=1.2, small=NEVER, large=NEVER, prior=0.2, doubt=3, weight=40),
+        PLANNED_UNLESS_HUGE,
     ),
     ("schema", "null_share"): Scalar(SHARE, _PIPELINE, 0),
     ("schema", "unreadable_share"): Scalar(SHARE, _PIPELINE._replace(weight=0.2), 0),
@@ -40,8 +42,10 @@ SCALARS: dict[tuple[Layer, str], Scalar] = {
     ("prediction", "uncertainty"): Scalar(RATIO, Rule(least=0.15, small=0.4, large=NEVER, prior=0.12)),
     ("performance", "roc_auc"): Scalar(FROM_USUAL, _MODEL),
     ("performance", "accuracy"): Scalar(FROM_USUAL, _MODEL),
-    ("performance", "label_rate"): Scalar(RATE, Rule(0.15, 0.4, 1, 0.25, 0.4, 0.1, weight=3)),
-    ("performance", "mae"): Scalar(RATIO, Rule(0.1, 0.25, 1, 0.15, 0.25, 0.08, direction=1, weight=3)),
+    ("performance", "label_rate"): Scalar(
+        RATE, Rule(least=0.15, huge=0.4, sure=1, small=0.25, large=0.4, prior=0.1, weight=3)
+    ),
+    ("performance", "mae"): Scalar(RATIO, Rule(huge=0.25, sure=1, small=0.15, large=0.25, direction=1, weight=3)),
 }
 
 

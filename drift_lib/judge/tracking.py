@@ -76,8 +76,8 @@ def step(
         critical = np.where(lasts, np.minimum(critical, held), critical)
     if broke.any():
         faults.jump(memory, checks, broke, level, miss, bands.lasting, bands.usual)
-    lesson = np.stack([seen.value, variance, np.full(len(owner), slot), level - cells.level])
-    _queue(cells, usable & ~broke[owner], lesson, np.sqrt(bands.usual))
+    lesson = np.stack([seen.value, variance, np.full(len(owner), slot), level - cells.level, np.sqrt(bands.usual)])
+    _queue(cells, usable & ~broke[owner], lesson)
     if len(cells.year):
         note_year(memory, window, np.where(usable, level, np.nan))
 
@@ -121,11 +121,11 @@ def _last_year(memory: Memory, checks: Checks, window: int) -> tuple[np.ndarray,
     return levels[1:], levels[1:] - levels[0]
 
 
-def _queue(cells: Cells, joining: np.ndarray, lesson: np.ndarray, spread: np.ndarray) -> None:
+def _queue(cells: Cells, joining: np.ndarray, lesson: np.ndarray) -> None:
     """A window teaches only once it is too old to turn out to be the start of a fault."""
     line = np.concatenate([lesson[None], cells.waiting])
     cells.waiting = np.where(joining, line[:-1], cells.waiting)
-    teach(cells, np.where(joining, line[-1], np.nan), spread)
+    teach(cells, np.where(joining, line[-1], np.nan))
 
 
 def _slow_drift(

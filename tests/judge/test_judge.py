@@ -108,6 +108,15 @@ def test_a_training_file_gives_verdicts_from_the_first_window(tmp_path):
     assert "no history yet" in " ".join(wording.explanation(broken.explain()[-1].finding))
 
 
+def test_closed_weekends_are_learned_with_no_history(tmp_path):
+    rows = payments(35)
+    rows = rows[rows.ts.dt.day_of_week < 5]
+    rows[during(rows, -42, -1)].drop(columns="ts").to_parquet(tmp_path / "train.parquet")
+    reference = {"source": {"path": str(tmp_path / "train.parquet")}}
+    result = monitor(rows[~during(rows, 30)], reference=reference, **DRIFT).backfill(day(0), day(34))
+    assert paged(result) == [(5, "row_count"), (30, "row_count")]
+
+
 def test_snapshots_are_judged_on_arrival_and_a_stale_copy_is_a_finding():
     random, mondays = np.random.default_rng(0), pd.date_range("2025-01-06 06:30", periods=13, freq="7D")
     tables = [pd.DataFrame({"ts": ts, "x": random.normal(0.5 * (i == 9), 1, 3000)}) for i, ts in enumerate(mondays)]

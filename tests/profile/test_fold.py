@@ -12,6 +12,7 @@ from drift_lib.profile import fitting
 from drift_lib.profile.bins import NumberBins
 from drift_lib.profile.fold import Fold, fold
 from drift_lib.profile.layout import Layout
+from drift_lib.profile.sample import hash_ids
 from drift_lib.profile.survey import Cells, survey
 from drift_lib.sources import Batch
 from tests.worlds import payments
@@ -103,3 +104,11 @@ def test_a_survey_tells_the_profile_that_a_second_pass_would():
     )
     assert told.fine.tolist() == folded.fine.tolist() and told.types == folded.types
     assert np.allclose(told.sums, folded.sums)
+
+
+@quick
+@given(st.lists(st.text("ab\u00e9", max_size=20), min_size=2, max_size=60))
+def test_text_ids_hash_alike_exactly_when_they_are_alike(texts):
+    keys = hash_ids([pa.array(texts)]).tolist()
+    assert len(set(keys)) == len(set(texts)) == len(set(zip(keys, texts, strict=True)))
+    assert hash_ids([pa.array(texts)[1:]]).tolist() == keys[1:]
