@@ -1,0 +1,69 @@
+"""Stored data outlives releases."""
+
+import lzma
+import sqlite3
+from contextlib import closing
+
+import pytest
+import sqlalchemy as sa
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+
+from drift_lib import UserError, packing
+from drift_lib.warehouse import Warehouse, tables
+from drift_lib.warehouse.connection import REVISION, VERSION_TABLE
+from tests.warehouse.formats.write import DAYS, FOLDER, STORED_DAYS, stored_rows, watch
+from tests.worlds import day
+
+VIEWS = ["window_status", "findings", "pages", "incidents", "actions", "verdict_changes"]
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def url(request):
+    return request.getfixturevalue("postgres_url") if request.param == "postgres" else None
+
+
+@pytest.mark.parametrize("dump", sorted(FOLDER.glob("*.sql.xz")), ids=lambda path: path.name)
+def test_a_released_warehouse_opens_whole_and_carries_on(dump, tmp_path):
+    with closing(sqlite3.connect(tmp_path / "old.db")) as db:
+        db.executescript(lzma.decompress(dump.read_bytes()).decode())
+        counts = {view: db.execute(f"SELECT count(*) FROM {view}").fetchone()[0] for view in VIEWS}
+    watching = watch(f"sqlite:///{tmp_path / 'old.db'}", stored_rows())
+    assert {view: len(watching.view(view)) for view in VIEWS} == counts
+    with watching.job().warehouse.reading() as connection:
+        columns = [
+            c for table in tables.metadata.tables.values() for c in table.c if isinstance(c.type, sa.LargeBinary)
+        ]
+        blobs = [connection.scalars(sa.select(column)).all() for column in columns]
+    assert all(some and all(packing.unpack(blob) is not None for blob in some) for some in blobs)
+
+    result = watching.backfill(day(STORED_DAYS), day(DAYS - 1))
+    assert set(result.statuses.values()) == {"critical"} and "age" not in {subject for _, _, subject, _ in result.pages}
+    assert set(watching.view().reference_version) == {1}
+    assert [incident.state for incident in watching.incidents()] == ["acknowledged"]
+
+
+def test_the_present_format_has_its_warehouse():
+    assert (FOLDER / f"{REVISION}-{packing.FORMAT}.sql.xz").exists()
+
+
+def test_the_migrations_give_the_tables_that_the_code_expects(url):
+    with Warehouse(url).reading() as connection:
+        context = MigrationContext.configure(connection, opts={"version_table": VERSION_TABLE})
+        assert compare_metadata(context, tables.metadata) == [] and context.get_current_revision() == REVISION
+        assert set(sa.inspect(connection).get_view_names()) == set(VIEWS)
+
+
+def test_a_newer_warehouse_is_refused(url):
+    with Warehouse(url).writing() as connection:
+        connection.exec_driver_sql(f"UPDATE {VERSION_TABLE} SET version_num = '9999'")
+    with pytest.raises(UserError, match=r"schema 9999.*Upgrade"):
+        Warehouse(url)
+    with pytest.raises(UserError, match="newer Drift Playbook"):
+        packing.unpack(bytes([packing.FORMAT + 1]) + packing.pack([])[1:])
+
+
+def test_an_unreachable_warehouse_does_not_show_its_password():
+    with pytest.raises(Exception, match="The warehouse at") as raised:
+        Warehouse("postgresql://drift:hunter2@127.0.0.1:1/drift?password=hunter2")
+    assert "hunter2" not in str(raised.value)
