@@ -74,7 +74,9 @@ def _files(spark: Any, path: str, root: str) -> list[str]:
     from pyspark.errors import AnalysisException
 
     def listed(where: str) -> list[str]:
-        return sorted(spark.read.format("binaryFile").option("recursiveFileLookup", True).load(where).inputFiles())
+        # Twice, since Spark takes a lone path for a stream's output, and logs a stack trace if it is a pattern.
+        found = spark.read.format("binaryFile").option("recursiveFileLookup", True).load([where, where])
+        return sorted(set(found.inputFiles()))
 
     files, log = listed(path), []
     with suppress(AnalysisException):  # there is no such folder
