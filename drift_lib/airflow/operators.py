@@ -71,7 +71,9 @@ class WaitForData(WaitingTask):
     def _asset_updated(self, context: Any) -> int | None:
         if not self.inlets:
             return None
-        events = context["inlet_events"][self.inlets[0]].ascending(False).limit(1)
+        events = context["inlet_events"][self.inlets[0]]
+        if not isinstance(events, list):  # as it is in Airflow 3.1, which fetches them all
+            events = events.ascending(False).limit(1)
         return max((int(event.timestamp.timestamp()) for event in events), default=0)
 
 

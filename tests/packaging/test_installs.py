@@ -31,7 +31,7 @@ class Environment:
         self.python, self.drift = folder / "bin" / "python", folder / "bin" / "drift"
 
     def install(self, *arguments):
-        run(self.python, "-m", "pip", "install", "--no-compile", *arguments, cwd=self.python.parent)
+        run(self.python, "-m", "pip", "install", *arguments, cwd=self.python.parent)
 
     def packages(self):
         listed = json.loads(run(self.python, "-I", "-m", "pip", "list", "--format=json"))
