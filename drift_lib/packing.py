@@ -21,7 +21,8 @@ Class = TypeVar("Class", bound=type)
 
 def stored(cls: Class) -> Class:
     """Let a dataclass be packed. Its name and its fields' names are then part of the format."""
-    _CLASSES[cls.__name__] = cls
+    known = _CLASSES.setdefault(cls.__name__, cls)
+    assert known.__module__ == cls.__module__, f"two stored classes are named {cls.__name__}"
     return cls
 
 

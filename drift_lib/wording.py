@@ -9,8 +9,10 @@ _SILENT_UNITS = ("auc", "flag", "note", "statistic", "score", "ratio")  # the me
 
 def percent(share: float) -> str:
     hundred = 100 * share
-    digits = 0 if hundred == 0 or 10 <= hundred <= 99.5 or hundred == 100 else 1 if hundred >= 0.95 else 2
-    return f"{hundred:.{digits}f}%" if hundred >= 0.005 or hundred <= 0 else "<0.01%"
+    if 0 < hundred < 0.005:
+        return "<0.01%"
+    digits = 0 if hundred in (0, 100) or 9.95 <= hundred <= 99.5 else 1 if 0.95 <= hundred < 99.95 else 2
+    return f"{hundred:.{digits}f}%"
 
 
 def amount(value: float | None, unit: str) -> str:
@@ -31,8 +33,8 @@ def where(subject: str, segment: str | None) -> str:
 def moved(subject: str, each: dict[str, Any]) -> str:
     """One bin of a finding's detail, such as "merchant=crypto 0% -> 2.1%"."""
     name = each["bin"]
-    joint = " " if name.startswith(("(", "< ", "> ", "bin ")) or " to " in name else "="
-    return f"{subject}{joint}{name} {percent(each['was'])} -> {percent(each['now'])}"
+    ranged = name.startswith(("(", "< ", "> ", "bin ")) or " to " in name
+    return f"{f'{subject} {name}:' if ranged else f'{subject}={name}'} {percent(each['was'])} -> {percent(each['now'])}"
 
 
 def change(finding: Finding) -> str:
@@ -46,10 +48,17 @@ def change(finding: Finding) -> str:
         return moved(subject, {"bin": name, "was": 0, "now": share}) + inside
     if "note" in detail:
         return f"{where(subject, finding.segment)}: {detail['note']}"
+    if "relied_on" in detail:
+        by = f", by {', '.join(detail['relied_on'])}" if detail["relied_on"] else ""
+        how = (
+            "features go together differently"
+            if finding.metric == "joint_roc_auc"
+            else "rows differ from the reference"
+        )
+        return f"{how}{inside}{by} (classifier {finding.metric} {amount(finding.value, finding.unit)})"
     name = finding.metric if finding.metric == subject else f"{subject} {finding.metric}"
     usual = "" if finding.usual is None else f"{amount(finding.usual, finding.unit)} -> "
-    relied = f", mostly by {', '.join(detail['relied_on'])}" if detail.get("relied_on") else ""
-    return f"{name} {usual}{amount(finding.value, finding.unit)}{inside}{relied}"
+    return f"{name} {usual}{amount(finding.value, finding.unit)}{inside}"
 
 
 def explanation(finding: Finding) -> list[str]:

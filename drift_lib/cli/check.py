@@ -25,7 +25,7 @@ def check(
 
     config = load(monitor)
     report = checking.check(config)
-    report.problems += [(("notify",), problem) for problem in channels.check(config, notify)]
+    report.problems += [(("notify",), problem) for problem in channels.check(config, notify, str(monitor))]
     with report.trying("name"):
         try:
             report.notes += checking.pending_edits(config, Warehouse(create=False))

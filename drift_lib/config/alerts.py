@@ -36,7 +36,7 @@ class Alerts(Section):
     budget: float = Field(default=0.1, gt=0, le=100)
     """False pages to allow in a year, or in 365 windows if those are longer than a day."""
     persistence: Persistence = Field(default_factory=Persistence)
-    features: dict[str, FeatureAlerts] = {}
+    features: dict[str, FeatureAlerts] = Field(default_factory=dict)
 
 
 class Holidays(Section):

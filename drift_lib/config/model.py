@@ -32,7 +32,7 @@ class ModelConfig(Section):
     task: Literal["binary", "multiclass", "regression"] = "binary"
     score: str | None = None
     """Binary: the column with the probability of the positive class."""
-    scores: dict[str, str] = {}
+    scores: dict[str, str] = Field(default_factory=dict)
     """Multiclass: each class and the column with its probability."""
     prediction: str | None = None
     """Regression: the column with the prediction."""

@@ -10,7 +10,7 @@ from drift_lib.config.alerts import Alerts, Event, Holidays
 from drift_lib.config.base import Dates, Duration, Names, Secret, Section, When
 from drift_lib.config.model import LabelsConfig, ModelConfig
 from drift_lib.config.notify import Channel
-from drift_lib.config.source import Ready, SourceConfig
+from drift_lib.config.source import NO_DATABASE, Ready, SourceConfig
 from drift_lib.model import LAYERS, Layer, edges_problem
 from drift_lib.windows import Calendar, Unit
 
@@ -58,14 +58,14 @@ class MonitorConfig(Section):
     features: Names | None = None
     """Default: every column that has no other role."""
     categorical: Names = ()
-    bins: dict[str, tuple[float, ...]] = {}
+    bins: dict[str, tuple[float, ...]] = Field(default_factory=dict)
     """Default: quantiles of the reference."""
     smoothing: float = Field(0.5, ge=0)
     """Rows added to every bin for KL and PSI, when a bin is empty on one side."""
     segments: Names = ()
     layers: tuple[Layer, ...] | None = Field(None, min_length=1)
     """Default: all that the file allows."""
-    contract: dict[str, Rule] = {}
+    contract: dict[str, Rule] = Field(default_factory=dict)
     suite: str | None = None
     """A Great Expectations suite, as a JSON file."""
     model: ModelConfig | None = None
@@ -114,6 +114,11 @@ class MonitorConfig(Section):
             problems.append(f"{name!r} cannot be redacted, since findings are named after its values")
         for name in set(self.bins) & set(self.categorical):
             problems.append(f"{name!r} cannot have `bins` and be `categorical`")
+        sources = (self.source, self.reference.source, self.labels and self.labels.source)
+        if self.engine != "spark" and any(source and source.in_catalog for source in sources):
+            problems.append(NO_DATABASE)
+        if self.ready and self.ready.sql and self.source.in_catalog:
+            problems.append("`ready.sql` needs a source with `url` or `connection`")
         if problems:
             raise ValueError("; ".join(problems))
         return self

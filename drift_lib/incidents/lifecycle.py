@@ -38,7 +38,7 @@ def reconcile(scene: Scene, new_pages: list[tuple[Layer, Trouble]]) -> list[Inci
     arrivals = [
         scene.member(layer, trouble)
         for layer, trouble in scene.troubles
-        if trouble.segment is None or (layer, trouble.subject, None) not in scene.in_trouble  # the whole speaks for it
+        if not any((layer, trouble.subject, whole) in scene.in_trouble for whole in _wholes(trouble.segment))
         if not _follow(scene, recent, layer, trouble)
     ]
     # What calms down in this very window still takes in what it led to. What was corrected or accepted does not.
@@ -63,6 +63,11 @@ def reconcile(scene: Scene, new_pages: list[tuple[Layer, Trouble]]) -> list[Inci
     covered = [member for group in groups for member in group.members]
     notices.warn(scene, covered, [member for member in over if member not in revealed])
     return paged
+
+
+def _wholes(segment: str | None) -> set[str | None]:
+    """What speaks for a segment when it is in trouble too: the window, or the model version that it is part of."""
+    return set() if segment is None else {None, segment.partition(", ")[0]} - {segment}
 
 
 def _recent(scene: Scene, pages: list[int]) -> list[Incident]:

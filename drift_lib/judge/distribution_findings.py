@@ -58,13 +58,12 @@ def findings(
             if code in (1, 2):
                 where = (segment, slice(plan.firsts[column], plan.firsts[column] + plan.sizes[column]))
                 detail = {"bins": moved_bins(reference.labels(name, redacted), was[where], now[where], 3)}
-            jsd, typical, *bands, noise = [number if number == number else None for number in line]
-            head = (name, reference.segment(plan.segments[segment]), baseline, "js_divergence", "bits", jsd)
-            found[place].append(
-                Finding(
-                    *head, _STATUSES[code], reference.version, None, None, typical, *bands, noise, int(history), detail
-                )
-            )
+            jsd, typical, warns, pages, far, low, high, noise = [
+                number if number == number else None for number in line
+            ]
+            about = (name, reference.segment(plan.segments[segment]), baseline, "js_divergence", "bits")
+            verdict = (jsd, _STATUSES[code], reference.version, None, None, typical, warns, pages, far)
+            found[place].append(Finding(*about, *verdict, low, high, noise, int(history), detail))
     return found
 
 

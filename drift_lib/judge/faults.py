@@ -13,6 +13,17 @@ CALM_WINDOWS = 3  # without a fault, before it is over
 STILL_THERE = 0.5  # of a fault's size
 
 
+def comes_back(memory: Memory, checks: Checks, level: np.ndarray, spread: np.ndarray, odd: np.ndarray) -> np.ndarray:
+    """Which odd checks only end a slow drift, by landing on the reference. Their levels go there with no fault."""
+    cells, small = memory.cells, checks.rule.small
+    drifted = checks.most(np.abs(cells.level - cells.anchor) >= small) & ~memory.counters.fault
+    back = odd & drifted & ~checks.most(np.abs(level - cells.anchor) >= np.clip(3 * spread, checks.rule.least, small))
+    inside = back[checks.owner]
+    cells.level[inside] = cells.quick[inside] = cells.anchor[inside]
+    cells.waiting[..., inside], cells.lean[inside], cells.rises[inside], cells.falls[inside] = np.nan, 0, 0, 0
+    return np.asarray(back)
+
+
 def goes_on(memory: Memory, checks: Checks, miss: np.ndarray, usual: np.ndarray) -> np.ndarray:
     """Which changes only take an open fault somewhat further the same way."""
     away = np.nan_to_num(memory.cells.level - memory.cells.home)
@@ -29,12 +40,15 @@ def follow(
     shown = [checks.total(away * s / usual) / np.maximum(checks.total(s**2 / usual), 1e-30) for s in cells.signature]
     lasts = counters.fault & judged & (np.maximum(*shown) >= STILL_THERE)
     gone = counters.fault & judged & ~lasts & ~broke
-    turned = ((gone & (counters.calm == 0)) | (lasts & (counters.calm > 0)))[checks.owner]
+    back = lasts & (counters.calm > 0)
+    turned = ((gone & (counters.calm == 0)) | back)[checks.owner]
     other = np.where(gone[checks.owner], cells.home, cells.previous)
-    nearer = turned & (np.abs(level - other) < np.abs(level - cells.level))
+    # A fault may fade over several windows, and none of them must be left as the normal level.
+    nearer = (gone | back)[checks.owner] & (np.abs(level - other) < np.abs(level - cells.level))
+    nearer |= gone[checks.owner] & cells.signature.any(0)
     cells.previous = np.where(turned, cells.level, cells.previous)
     cells.level[nearer] = cells.quick[nearer] = other[nearer]
-    cells.waiting[..., turned] = np.nan
+    cells.waiting[..., turned | nearer] = np.nan
     counters.calm = np.where(lasts, 0, counters.calm + gone)
     _close(memory, checks, counters.calm >= CALM_WINDOWS)
     return np.asarray(lasts)

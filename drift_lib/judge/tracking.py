@@ -64,6 +64,9 @@ def step(
     if planned.any():
         critical = np.where((planned == PLANNED)[owner], NEVER, critical)
         warning = np.where((planned > 0)[owner], critical, warning)
+    anchor_spread = np.sqrt(variance + cells.anchor_movement)
+    if (odd := checks.most(usable & (np.abs(miss) >= warning))).any():
+        miss = np.where(faults.comes_back(memory, checks, level, anchor_spread, odd)[owner], 0, miss)
     news = checks.most((np.abs(miss) >= critical) * shown_for)
     broke = news > 0
 
@@ -81,7 +84,7 @@ def step(
     if len(cells.year):
         note_year(memory, window, np.where(usable, level, np.nan))
 
-    anchor_miss, anchor_spread = beyond(cells.anchor, *last_year), np.sqrt(variance + cells.anchor_movement)
+    anchor_miss = beyond(cells.anchor, *last_year)
     drifted = _slow_drift(memory, checks, z, anchor_miss, anchor_spread, judged)
     if planned.any():
         drifted = tuple(np.where((planned > 0)[owner], NEVER, band) for band in drifted)

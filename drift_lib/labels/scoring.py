@@ -32,8 +32,10 @@ def score(config: MonitorConfig, segment: str | None, rows: Outcomes) -> Scores:
         found, each = metrics.multiclass(rows.scores, rows.label, rows.weight)
         if segment is None:
             classes = [segment_name(config.labels.column, name) for name in config.model.scores]
-            by_class = {(name, key): m for name, some in zip(classes, each, strict=True) for key, m in some.items()}
-            return {(None, key): metric for key, metric in found.items()} | by_class
+            by_class: Scores = {
+                (name, key): m for name, some in zip(classes, each, strict=True) for key, m in some.items()
+            }
+            return by_class | {(None, key): metric for key, metric in found.items()}
     else:
         predicted, positive = predicted_classes(rows.scores, rows.threshold)[:, 0], rows.label == 1
         found = metrics.binary(rows.scores[:, 0], predicted, positive, rows.weight)

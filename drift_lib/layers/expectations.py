@@ -1,6 +1,8 @@
 """Running Great Expectations. Its results hold raw values, so only counts leave this module."""
 
+import logging
 import os
+import sys
 import warnings
 from collections.abc import Sequence
 from functools import cache
@@ -12,9 +14,15 @@ import numpy as np
 @cache
 def library() -> Any:
     os.environ["GX_ANALYTICS_ENABLED"] = "false"  # it would otherwise report usage over the network
+    # It imports PySpark if that is there, which takes a main module with no file for a doctest, and exits.
+    main = vars(sys.modules["__main__"])
+    main.setdefault("__file__", "")
     with warnings.catch_warnings(action="ignore"):
         import great_expectations
 
+    if not main["__file__"]:
+        del main["__file__"]
+    logging.getLogger("great_expectations").setLevel(logging.WARNING)
     return great_expectations
 
 

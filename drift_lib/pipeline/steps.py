@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from drift_lib.errors import DriftError, UserError
-from drift_lib.model import Layer, Measured, Span
+from drift_lib.model import LAYERS, Layer, Measured, Span
 from drift_lib.pipeline import fitting, judging, measuring, origins
 from drift_lib.pipeline.job import Job
 from drift_lib.pipeline.scanning import scan
 from drift_lib.profile.profile import WindowProfile
-from drift_lib.warehouse import evidence, outbox, tables
+from drift_lib.warehouse import evidence, outbox, tables, verdicts
 from drift_lib.warehouse.incidents import Incident
 from drift_lib.windows import now
 
@@ -101,6 +101,8 @@ def decide(job: Job, windows: Sequence[int], notify: bool, failure: str | None =
     with job.warehouse.writing(job.monitor) as connection:
         if windows:
             evidence.add_unread_windows(connection, job.monitor, windows)
+            for layer in set(LAYERS) - set(job.config.active_layers):
+                verdicts.forget(connection, job.monitor, layer, windows)
         rejudged = {}
         for layer in job.config.active_layers:
             if windows:

@@ -11,7 +11,7 @@ import numpy as np
 from drift_lib import values
 from drift_lib.errors import UserError
 from drift_lib.profile.bins import FIRST_ORDERED, MISSING, UNSEEN, Bins, CategoryBins, NumberBins, most_common
-from drift_lib.profile.survey import MOST_KNOWN, Cells, Survey
+from drift_lib.profile.survey import MOST_KNOWN, Survey, Tally
 
 MOST_NAMED = 50  # categories with a bin of their own
 FEW_VALUES = 20  # a numeric column with no more than this has a bin for each
@@ -91,9 +91,9 @@ def _worth_naming(known: dict[str, int]) -> list[str]:
     return [word for word in known if word in chosen]
 
 
-def _number_bins(cells: Cells, declared: Sequence[float] | None) -> NumberBins:
+def _number_bins(cells: Tally, declared: Sequence[float] | None) -> NumberBins:
     if not cells.counts.size:
-        cells = Cells.of(np.array(declared, float))
+        cells = Tally.of(np.array(declared, float))
     low, high, counts, rows = cells.low, cells.high, cells.counts, cells.counts.sum()
     few = len(low) <= FEW_VALUES and (counts == 1).sum() <= rows / 20
     spike = few | ((counts >= np.maximum(5, rows * np.where(low == high, 0.01, 0.02))) & (counts > 1))
@@ -107,11 +107,11 @@ def _number_bins(cells: Cells, declared: Sequence[float] | None) -> NumberBins:
     light = np.where(heavy, 0, counts)
     parts = int(np.clip(light.sum() // 20, 2, 10))
     levels = [*np.arange(1, parts) / parts, *([0.02, 0.98] if light.sum() >= max(1000, rows / 2) else [])]
-    inner = _quantiles(starts, light, levels) if light.any() else []
+    inner = _quantiles(starts, light, levels) if light.any() else np.zeros(0)
     cuts = np.unique([starts[0], *inner, *starts[heavy], *ends[heavy], ends[-1]])
     if declared:
         cuts = np.array([*declared[:-1], np.nextafter(declared[-1], np.inf)])
-    percentiles = _quantiles(starts, np.where(spike, 0, counts), np.arange(1, 100) / 100) if not spike.all() else []
+    percentiles = _quantiles(starts, np.where(spike, 0, counts), np.arange(1, 100) / 100) if not spike.all() else inner
     edges = np.unique([starts[0], *cuts, *percentiles, *starts[spike], *ends[spike], ends[-1]])
 
     ranges = np.append(0, np.searchsorted(cuts, edges, "right"))  # of each fine bin; 0 is below

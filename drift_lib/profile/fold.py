@@ -43,7 +43,7 @@ def add_folded(total: Folded, part: Folded) -> Folded:
 
 def _batch(plan: Fold, batch: Batch) -> Folded:
     staged = [version for version in plan.layouts if version is not None]
-    profiles = {}
+    profiles: dict[tuple[int, str | None], Profile] = {}
     for version, layout in plan.layouts.items():
         part = rows_of(batch, plan.windows, layout.version_column, staged, version)
         if len(part.times):

@@ -79,7 +79,9 @@ class Sample:
         return self
 
     def first(self, count: int | None) -> "Sample":
-        return Sample(count or self.size, *(part[:count].copy() for part in (self.keys, self.weights, self.codes)))
+        return Sample(
+            count or self.size, self.keys[:count].copy(), self.weights[:count].copy(), self.codes[:count].copy()
+        )
 
     def settled(self) -> "Sample":
         parts = [part for part in (self, *self.waiting) if len(part.keys)]

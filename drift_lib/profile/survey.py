@@ -22,7 +22,7 @@ MOST_KNOWN = 50_000  # categories that a reference remembers
 
 @stored
 @dataclass(frozen=True, eq=False)
-class Cells:
+class Tally:
     """Finite numbers in rising groups: each distinct value, or as many leading bits of it as MOST_CELLS allows."""
 
     low: np.ndarray
@@ -32,7 +32,7 @@ class Cells:
     dropped_bits: int = 0
 
     @staticmethod
-    def of(numbers: np.ndarray, counts: np.ndarray | None = None) -> "Cells":
+    def of(numbers: np.ndarray, counts: np.ndarray | None = None) -> "Tally":
         finite = np.isfinite(numbers)
         numbers = (numbers if finite.all() else numbers[finite]) + 0.0  # which also turns -0.0 into 0.0
         if counts is not None:
@@ -42,7 +42,7 @@ class Cells:
         numbers.sort()
         return _grouped(numbers, numbers, None, numbers, 0)
 
-    def __add__(self, other: "Cells") -> "Cells":
+    def __add__(self, other: "Tally") -> "Tally":
         both = [
             np.concatenate([getattr(self, name), getattr(other, name)]) for name in ("low", "high", "counts", "sums")
         ]
@@ -53,9 +53,9 @@ class Cells:
 
 def _grouped(
     low: np.ndarray, high: np.ndarray, counts: np.ndarray | None, sums: np.ndarray, dropped_bits: int
-) -> Cells:
+) -> Tally:
     if not len(low):
-        return Cells(low, high, np.zeros(0, np.int64), sums, dropped_bits)
+        return Tally(low, high, np.zeros(0, np.int64), sums, dropped_bits)
     bits = low.view(np.uint64)
     change = bits[1:] ^ bits[:-1]
     breaks = change >= 1 << dropped_bits
@@ -66,8 +66,8 @@ def _grouped(
     sums = np.add.reduceat(sums, starts)
     if counts is None:
         ends = np.append(starts[1:], len(low))
-        return Cells(low[starts], high[ends - 1], ends - starts, sums, dropped_bits)
-    return Cells(low[starts], np.maximum.reduceat(high, starts), np.add.reduceat(counts, starts), sums, dropped_bits)
+        return Tally(low[starts], high[ends - 1], ends - starts, sums, dropped_bits)
+    return Tally(low[starts], np.maximum.reduceat(high, starts), np.add.reduceat(counts, starts), sums, dropped_bits)
 
 
 @stored
@@ -76,7 +76,7 @@ class Survey:
     """One column. A text's cells go to `cells` if they read as numbers, since it may yet prove to be numeric."""
 
     types: list[str] = field(default_factory=list)  # as stored, where the format has types and a value was present
-    cells: Cells = field(default_factory=lambda: Cells.of(np.zeros(0)))
+    cells: Tally = field(default_factory=lambda: Tally.of(np.zeros(0)))
     words: dict[str, int] = field(default_factory=dict)
     rows: int = 0
     infinite: bool = False
@@ -144,7 +144,7 @@ def _column(array: pa.Array, typed: bool, categorical: bool) -> Survey:
 
 
 def _with_numbers(found: Survey, numbers: np.ndarray, counts: np.ndarray | None) -> Survey:
-    found.cells = cells = Cells.of(numbers, counts)
+    found.cells = cells = Tally.of(numbers, counts)
     found.infinite = bool(np.isinf(numbers).any())
     found.fractions = bool((cells.low != np.floor(cells.low)).any())
     found.repeats = bool(((cells.low == cells.high) & (cells.counts > 1)).any())

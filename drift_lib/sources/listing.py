@@ -17,7 +17,7 @@ from drift_lib.errors import DriftError, UserError
 
 _WILDCARD = re.compile(r"[*?\[]")
 _COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4", ".xz": "xz", ".zip": "zip"}
-_FORMATS = {
+FORMATS = {
     ".parquet": "parquet",
     ".parq": "parquet",
     ".pq": "parquet",
@@ -27,7 +27,7 @@ _FORMATS = {
     ".jsonl": "jsonl",
     ".ndjson": "jsonl",
 }
-_LIKELY_FORMATS = {".txt": "csv", ".dat": "csv", ".json": "jsonl", "": "parquet"}  # unless they lie beside the above
+LIKELY_FORMATS = {".txt": "csv", ".dat": "csv", ".json": "jsonl", "": "parquet"}  # unless they lie beside the above
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class File:
 
     def open(self) -> Any:
         """The file's bytes, unpacked."""
-        compression = _extensions(self.path)[1]
+        compression = extensions(self.path)[1]
         if compression == "xz":
             import lzma
 
@@ -83,7 +83,7 @@ def locate(address: str) -> tuple[Any, str]:
         return fs.LocalFileSystem(), PurePath(os.path.abspath(os.path.expanduser(address))).as_posix()
     scheme, _, rest = address.partition("://")
     place, mark, options = rest.rpartition("?") if re.search(r"\?\w+=[^/]*", rest) else (rest, "", "")
-    fixed, pattern = _split(place)
+    fixed, pattern = split_pattern(place)
     try:
         system, root = fs.FileSystem.from_uri(f"{scheme}://{fixed.replace(' ', '%20')}{mark}{options}")
     except (pa.ArrowException, OSError):
@@ -102,10 +102,10 @@ def list_files(address: str, declared: str | None) -> list[File]:
         root, found = _find(system, path)
     except OSError as error:
         raise UserError(f"{path} cannot be listed: {str(error)[:300].rstrip('. ')}.") from None
-    formats = {info.path: _extensions(info.path)[0] for info in found}
-    known = _FORMATS if any(extension in _FORMATS for extension in formats.values()) else _LIKELY_FORMATS
+    formats = {info.path: extensions(info.path)[0] for info in found}
+    known = FORMATS if any(extension in FORMATS for extension in formats.values()) else LIKELY_FORMATS
     if declared and len(found) > 1:
-        own = {extension for extension, name in _FORMATS.items() if name == declared} & set(formats.values())
+        own = {extension for extension, name in FORMATS.items() if name == declared} & set(formats.values())
         found = [info for info in found if formats[info.path] in own or not own]
     files = [
         File(system, info.path, info.size, info.mtime_ns, name, info.path[len(root) :].lstrip("/"))
@@ -126,7 +126,7 @@ def _find(system: Any, path: str) -> tuple[str, list[Any]]:
     info = system.get_file_info(path)
     if info.type == fs.FileType.File:
         return path.rpartition("/")[0], [info]
-    root, pattern = (path, "") if info.type == fs.FileType.Directory else _split(path)
+    root, pattern = (path, "") if info.type == fs.FileType.Directory else split_pattern(path)
     if pattern and system.type_name == "local":
         # The folders that exist are no pattern, whatever brackets their names have.
         while "/" in pattern and os.path.isdir(f"{root}/{pattern.partition('/')[0]}"):
@@ -148,7 +148,7 @@ def _find(system: Any, path: str) -> tuple[str, list[Any]]:
     return root, [info for info, name in inside if not _hidden(name) and _matches(name.split("/"), steps)]
 
 
-def _split(path: str) -> tuple[str, str]:
+def split_pattern(path: str) -> tuple[str, str]:
     """A path's fixed folders, and the pattern below them."""
     wildcard = _WILDCARD.search(path)
     if not wildcard:
@@ -171,7 +171,7 @@ def _hidden(path: str) -> bool:
     return any(name.startswith(".") or (name.startswith("_") and "=" not in name) for name in path.split("/"))
 
 
-def _extensions(path: str) -> tuple[str, str | None]:
+def extensions(path: str) -> tuple[str, str | None]:
     name = PurePath(path.lower())
     compression = _COMPRESSIONS.get(name.suffix)
     return (PurePath(name.stem).suffix or ".csv" if compression else name.suffix), compression

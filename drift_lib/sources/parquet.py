@@ -58,8 +58,15 @@ class ParquetPart:
                 run = list(members)
                 first = firsts[run[0]]
                 for chunk in reader.iter_batches(batch_rows(len(columns)), run, columns) if is_wanted else ():
-                    yield first, assemble({name: plain(chunk.column(name)) for name in columns}, chunk.num_rows)
+                    yield first, assemble({name: self._column(chunk, name) for name in columns}, chunk.num_rows)
                     first += chunk.num_rows
+
+    def _column(self, chunk: pa.RecordBatch, name: str) -> pa.Array:
+        array = plain(chunk.column(name))
+        # Spark writes instants as INT96, which names no zone and is in UTC.
+        if name in self._leaves and self.metadata.schema.column(self._leaves[name]).physical_type == "INT96":
+            return array.view(pa.timestamp(array.type.unit, "UTC"))
+        return array
 
     @cached_property
     def _leaves(self) -> dict[str, int]:

@@ -8,7 +8,7 @@ from urllib.parse import unquote
 
 from drift_lib.config.source import SourceConfig
 from drift_lib.errors import UserError
-from drift_lib.sources.listing import _FORMATS, _LIKELY_FORMATS, _extensions, _split
+from drift_lib.sources.listing import FORMATS, LIKELY_FORMATS, extensions, split_pattern
 from drift_lib.sources.partitions import partition_values
 from drift_lib.spark.session import session
 
@@ -49,7 +49,7 @@ def _path(spark: Any, config: SourceConfig) -> Opened:
     from pyspark.sql.types import StringType, StructField, StructType
 
     path = str(config.path).rstrip("/")
-    root, pattern = _split(path)
+    root, pattern = split_pattern(path)
     files = _files(spark, path, root)
     kind = config.format or _format(files)
     options = _options(config, kind)
@@ -93,7 +93,7 @@ def _folders(files: list[str]) -> list[Folder]:
 
 
 def _format(files: list[str]) -> str:
-    kinds = {(_FORMATS | _LIKELY_FORMATS).get(_extensions(file)[0]): file for file in files}
+    kinds = {(FORMATS | LIKELY_FORMATS).get(extensions(file)[0]): file for file in files}
     if len(kinds) > 1 or None in kinds:
         names = " and ".join(PurePath(file).name for file in kinds.values())
         raise UserError(

@@ -12,17 +12,11 @@ import pyarrow as pa
 import drift_lib.profile.profile  # noqa: F401 (an executor that only merges must know the packed classes too)
 from drift_lib import parallel
 from drift_lib.config.base import Section
-from drift_lib.packing import pack, stored, unpack
-from drift_lib.profile.survey import Cells, Survey
+from drift_lib.packing import pack, unpack
 from drift_lib.spark.session import session
 
 Batches = Iterator[pa.RecordBatch]
 _PACKED = pa.schema([("key", pa.string()), ("packed", pa.binary())])
-
-
-@stored
-class SurveyCells(Cells):
-    """Packed classes go by their names, and the judge has a `Cells` too."""
 
 
 def mapped(frame: Any, work: Callable[[Batches], Iterable[pa.RecordBatch]], schema: pa.Schema) -> Any:
@@ -86,8 +80,6 @@ def _run(shipped: bytes, batches: Batches) -> Batches:
 
 def _packed(items: Iterable[tuple[Any, Any]]) -> Batches:
     for key, value in items:
-        if isinstance(value, Survey):
-            value.cells = SurveyCells(**vars(value.cells))
         yield pa.record_batch([[json.dumps(key)], [pack(value)]], schema=_PACKED)
 
 

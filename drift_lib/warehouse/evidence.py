@@ -20,7 +20,7 @@ def save_profiles(
     connection: sa.Connection, monitor: int, profiles: Sequence[WindowProfile], stamps: Sequence[str | None]
 ) -> None:
     """Their windows' earlier results stand until the layers and the judge have replaced them."""
-    rows = [
+    rows: list[dict[str, Any]] = [
         {"window_start": each.window, "row_count": each.rows, "late": each.late, "stamp": stamp, "profile": pack(each)}
         for each, stamp in zip(profiles, stamps, strict=True)
     ]
@@ -37,7 +37,7 @@ def load_profiles(connection: sa.Connection, monitor: int, starts: Sequence[int]
     return {start: unpack(content) for start, content in _packed(connection, monitor, starts) if content is not None}
 
 
-def _packed(connection: sa.Connection, monitor: int, starts: Sequence[int]) -> Iterator[sa.Row[Any]]:
+def _packed(connection: sa.Connection, monitor: int, starts: Sequence[int]) -> Iterator[Any]:
     query = sa.select(windows.c.window_start, windows.c.profile).filter_by(monitor_id=monitor)
     return (
         row for some in pages_of(starts) for row in connection.execute(query.where(windows.c.window_start.in_(some)))

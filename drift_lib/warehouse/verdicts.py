@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from drift_lib.model import STATUSES, Finding, Layer, Trouble, Verdict
 from drift_lib.warehouse.connection import insert_many
-from drift_lib.warehouse.evidence import JUDGED, STALE
+from drift_lib.warehouse.evidence import JUDGED, STALE, layer_windows, pages_of
 from drift_lib.warehouse.summaries import RAISED
 from drift_lib.warehouse.tables import layers, pages, results, series, verdict_changes
 from drift_lib.windows import now
@@ -83,6 +83,15 @@ class VerdictWriter:
             mine = {"monitor_id": self._monitor, "layer": self._layer}
             self._connection.execute(series.insert(), [mine | dict(zip(_ABOUT, each, strict=True)) for each in new])
             self._series = self._known_series()
+
+
+def forget(connection: sa.Connection, monitor: int, layer: Layer, starts: Sequence[int]) -> None:
+    """Drop the results of a layer that a monitor no longer has, in windows that have run again."""
+    stored = layer_windows(connection, monitor, layer, layers.c.window_start.between(min(starts), max(starts)))
+    for some in pages_of(sorted(set(stored) & set(starts))):
+        for table in (results, pages, layers):
+            mine = table.delete().filter_by(monitor_id=monitor, layer=layer)
+            connection.execute(mine.where(table.c.window_start.in_(some)))
 
 
 def findings(

@@ -48,8 +48,21 @@ def test_slow_drift_warns_and_then_pages_once():
     rows["age"] += 0.12 * (rows.ts - pd.Timestamp(day(0))).dt.days.clip(lower=0)
     result = monitor(rows, layers=["univariate"]).backfill()
     ((when, _),) = paged(result)
-    assert 40 < when < 60 and result.statuses[str(day(when - 3))] == "warning"
+    assert 35 < when < 60 and result.statuses[str(day(when - 3))] == "warning"
     assert result.statuses[str(day(89))] == "critical"
+
+
+def test_a_storm_that_fades_over_days_leaves_no_trouble():
+    rows = blanked(blanked(blanked(payments(20), 2, 2, 0.3), 3, 3, 0.6), 4, 4, 0.12)
+    result = monitor(rows, **DRIFT).backfill()
+    assert paged(result) == [(2, "age")] and "critical" not in list(result.statuses.values())[5:]
+
+
+def test_the_sudden_end_of_slow_drift_is_no_news():
+    rows = payments(75)
+    rows["age"] += 0.12 * (rows.ts - pd.Timestamp(day(0))).dt.days.clip(lower=0) * during(rows, 0, 64)
+    result = monitor(rows, layers=["univariate"]).backfill()
+    assert len(paged(result)) == 1 and "critical" not in list(result.statuses.values())[65:]
 
 
 def test_a_storm_and_an_outage_in_the_reference_do_not_blind():

@@ -176,3 +176,16 @@ def test_a_redacted_columns_values_and_edges_appear_nowhere(tmp_path):
     text = repr([[c for c in cells if isinstance(c, str)], watching.explain(), (tmp_path / "messages.txt").read_text()])
     assert not any(secret in text for secret in ("clinic", "fuel", "7774", "77,7"))
     assert not any(isinstance(cell, float) and 77_000 < cell < 78_000 for cell in cells)
+
+
+def test_a_fault_in_a_staged_version_is_one_incident_that_resolves(tmp_path):
+    rows = payments(16, scored=True)
+    rows = second_version(rows, during(rows, 1, 15))
+    rows.loc[during(rows, 5, 7) & (rows.id % 2 == 0), "amount"] = np.nan
+    watching = monitor(rows, segments=["country"], **VERSIONED)
+    watching.fit(staged_file(tmp_path), "v2")
+    for number in range(12):
+        watching.run(day(number))
+    assert watching.view("incidents")[["title", "state"]].to_numpy().tolist() == [
+        ["amount in model_version=v2", "resolved"]
+    ]

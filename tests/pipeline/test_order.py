@@ -106,3 +106,10 @@ def test_pruning_keeps_verdicts_and_what_the_judge_learned(expected, warehouse):
     assert len(watching.view("window_status")) == DAYS
     with pytest.raises(UserError, match="pruned"):
         watching.run(day(3))
+
+
+def test_running_again_without_a_layer_drops_its_results():
+    monitor(ROWS).backfill(day(14), day(15))
+    fewer = monitor(ROWS, layers=["univariate"])
+    fewer.run(day(15), notify=False)
+    assert fewer.view().groupby("window_start").layer.nunique().tolist() == [3, 1]

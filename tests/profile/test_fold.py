@@ -13,7 +13,7 @@ from drift_lib.profile.bins import NumberBins
 from drift_lib.profile.fold import Fold, fold
 from drift_lib.profile.layout import Layout
 from drift_lib.profile.sample import hash_ids
-from drift_lib.profile.survey import Cells, survey
+from drift_lib.profile.survey import Tally, survey
 from drift_lib.sources import Batch
 from tests.worlds import payments
 
@@ -80,8 +80,8 @@ def test_the_grid_search_is_searchsorted(edges, numbers):
 def test_a_survey_of_many_values_is_bounded_and_the_same_in_parts():
     numbers = np.random.default_rng(0).lognormal(0, 3, 60_000)
     whole, parts = (
-        Cells.of(numbers),
-        Cells.of(numbers[:100]) + Cells.of(numbers[100:25_000]) + Cells.of(numbers[25_000:]),
+        Tally.of(numbers),
+        Tally.of(numbers[:100]) + Tally.of(numbers[100:25_000]) + Tally.of(numbers[25_000:]),
     )
     assert pack(replace(parts, sums=whole.sums)) == pack(whole) and np.allclose(parts.sums, whole.sums)
     assert len(whole.low) <= 4096 and whole.counts.sum() == len(numbers)
