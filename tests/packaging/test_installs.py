@@ -116,7 +116,7 @@ def test_one_install_leaves_airflows_packages_as_they_are_and_the_demo_runs(thei
 
 def test_the_demo_runs_from_a_git_url(theirs, repository, tmp_path):
     run(theirs.python, "-m", "pip", "uninstall", "--yes", "drift-playbook")
-    theirs.install(*PINS, f"drift-playbook[demo] @ git+{repository.as_uri()}")
+    theirs.install(*PINS, f"drift-playbook[demo] @ git+file://localhost{repository}")  # older pips need a host
     assert_demo_runs(theirs, tmp_path)
 
 
