@@ -5,10 +5,12 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from threading import Timer
 from typing import NamedTuple
 
 FOLDER = Path(os.environ.get("DRIFT_BENCH", ".bench")).resolve()
 DRIFT = Path(sys.executable).with_name("drift")
+PATIENCE = float(os.environ.get("DRIFT_BENCH_SECONDS", 900))
 PEERS = {"nannyml": ["nannyml", "statsmodels", "pandas<3"], "evidently": ["evidently", "pandas<3", "pyarrow"]}
 
 
@@ -17,17 +19,20 @@ class Cost(NamedTuple):
     megabytes: float
 
     def __str__(self) -> str:
-        return f"{self.seconds:.2f} s, {self.megabytes:,.0f} MB"
+        return f"{'stopped after ' * (self.seconds >= PATIENCE)}{self.seconds:.2f} s, {self.megabytes:,.0f} MB"
 
 
 def timed(*command: object, **environment: str) -> Cost:
+    """A process that takes longer than PATIENCE is stopped, and that is its time."""
     began = time.perf_counter()
     env = os.environ | {"DO_NOT_TRACK": "1", "NML_DISABLE_USAGE_LOGGING": "1"} | environment
     with (FOLDER / "output.txt").open("w") as output:
         process = subprocess.Popen(list(map(str, command)), cwd=FOLDER, env=env, stdout=output, stderr=output)
+        (stop := Timer(PATIENCE, process.kill)).start()
         _, status, usage = os.wait4(process.pid, 0)
+        stop.cancel()
     process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode:
+    if process.returncode and time.perf_counter() - began < PATIENCE:
         sys.exit(f"{(FOLDER / 'output.txt').read_text()[-2000:]}\n{command} failed")
     return Cost(time.perf_counter() - began, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10))
 

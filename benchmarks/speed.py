@@ -1,7 +1,7 @@
 """The figures of docs/speed.md: python speed.py [peers classifier scale growth interfaces]
 
 Every figure is a whole process. Inputs and the peers' environments are kept in .bench, or in DRIFT_BENCH.
-`classifier` takes as long as NannyML does, which is many minutes. `interfaces` also tries PostgreSQL if
+A process is stopped after DRIFT_BENCH_SECONDS, as NannyML's classifier may be. `interfaces` also tries PostgreSQL if
 DRIFT_BENCH_POSTGRES is the SQLAlchemy URL of a database that it may write a table to.
 """
 

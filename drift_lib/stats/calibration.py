@@ -42,8 +42,8 @@ def fit_calibration(scores: np.ndarray, positive: np.ndarray, weights: np.ndarra
     # Rows of nearly one score are taken together, so that the cost does not grow with their number.
     cell = np.unique(np.round(x * 50), return_inverse=True)[1]
     weights = weights / weights.mean() * (weights.sum() ** 2 / (weights @ weights) / len(weights))
-    total, found, middle = (np.bincount(cell, weights * part) for part in (1, positive, x))
-    middle = middle / total
+    total, found, summed = (np.bincount(cell, weights * part) for part in (1, positive, x))
+    middle = summed / total
 
     def basis(points: np.ndarray) -> np.ndarray:
         return np.column_stack([np.ones(len(points)), points, *(np.abs(points - knot) / 2 for knot in inner)])
