@@ -14,6 +14,8 @@ WORKERS = min(os.cpu_count() or 1, 8)  # each holds a batch in memory
 
 def mapped(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """`map` in threads and in order, which reads no further ahead than it has workers."""
+    # Once glibc has freed a block this large, it reuses the memory of smaller arrays and stops mapping each afresh.
+    bytes(16 << 20)
     with ThreadPoolExecutor(WORKERS) as pool:
         running: deque[Future[Result]] = deque()
         for item in items:

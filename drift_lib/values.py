@@ -33,7 +33,8 @@ def to_numpy(array: pa.Array, dtype: type, missing: float = 0) -> np.ndarray:
     """A primitive array's values, cast to `dtype`, with `missing` for nulls. The result may be read-only."""
     if not len(array):
         return np.empty(0, dtype)
-    array = array.cast(pa.from_numpy_dtype(dtype), safe=False)
+    if array.type != (wanted := pa.from_numpy_dtype(dtype)):
+        array = array.cast(wanted, safe=False)
     validity, data = array.buffers()
     values: np.ndarray = np.frombuffer(data, dtype, array.offset + len(array))[array.offset :]
     if not array.null_count:

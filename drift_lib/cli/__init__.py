@@ -1,5 +1,7 @@
 """The `drift` command. Its modules import heavy libraries only inside a command, so that `--help` answers at once."""
 
+import atexit
+import gc
 import logging
 import os
 import sys
@@ -32,6 +34,10 @@ for command in (
 def main() -> None:
     # The work is spread over threads already, and a second pool for small matrices only gets in their way.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # so that NumPy reuses what Arrow has freed
+    # Imports make most of the objects, and none of the garbage. Searching them for it takes a tenth of a short run.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     logging.basicConfig(format="%(message)s")
     try:
         app()

@@ -19,7 +19,7 @@ class Scalar(NamedTuple):
     planned: int = PLANNED  # what an event that names its subject does to it
 
 
-_PIPELINE = Rule(small=NEVER, large=NEVER, direction=1, yearly=False)
+_PIPELINE = Rule(sure=2, small=NEVER, large=NEVER, direction=1, yearly=False)
 _MODEL = Rule(least=0.02, huge=0.04, sure=1, small=0.03, large=0.05, prior=0.015, doubt=0.01, direction=-1, weight=3)
 _CLASSIFIER = Rule(least=0.06, huge=0.3, small=0.15, large=0.25, prior=0.04, doubt=0.08, direction=1)
 SCALARS: dict[tuple[Layer, str], Scalar] = {

@@ -78,7 +78,7 @@ def surveyed_total(layout: Layout, surveys: Mapping[str, Survey]) -> Profile | N
         found, fine, size = surveys[name], layout.fine[name], len(bins.coarse)
         numeric = isinstance(bins, NumberBins)
         if (
-            found.infinite
+            found.cells.infinite
             or found.forgotten
             or found.rows < total.rows
             or (found.words if numeric else found.cells.low.size)

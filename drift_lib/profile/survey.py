@@ -1,8 +1,7 @@
 """A first look at a reference's rows, from which bins are chosen. Surveys of parts add up, in any order."""
 
-from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import reduce
 
 import numpy as np
@@ -30,17 +29,22 @@ class Tally:
     counts: np.ndarray
     sums: np.ndarray
     dropped_bits: int = 0
+    infinite: bool = False  # whether there were others
 
     @staticmethod
-    def of(numbers: np.ndarray, counts: np.ndarray | None = None) -> "Tally":
-        finite = np.isfinite(numbers)
-        numbers = (numbers if finite.all() else numbers[finite]) + 0.0  # which also turns -0.0 into 0.0
-        if counts is not None:
+    def of(numbers: np.ndarray, counts: np.ndarray | None = None, dropped_bits: int = 0) -> "Tally":
+        """`dropped_bits` may be those of other parts that this will join, which saves searching for them."""
+        numbers = numbers + 0.0  # a copy, in which -0.0 is 0.0
+        if counts is None:
+            numbers.sort()
+        else:
             order = np.argsort(numbers)
-            numbers, counts = numbers[order], counts[finite][order]
-            return _grouped(numbers, numbers, counts, numbers * counts, 0)
-        numbers.sort()
-        return _grouped(numbers, numbers, None, numbers, 0)
+            numbers, counts = numbers[order], counts[order]
+        finite = slice(np.searchsorted(numbers, -np.inf, "right"), np.searchsorted(numbers, np.inf))
+        infinite = finite.start > 0 or np.inf in numbers[finite.stop : finite.stop + 1]
+        numbers, counts = numbers[finite], None if counts is None else counts[finite]
+        found = _grouped(numbers, numbers, counts, numbers if counts is None else numbers * counts, dropped_bits)
+        return replace(found, infinite=True) if infinite else found
 
     def __add__(self, other: "Tally") -> "Tally":
         both = [
@@ -48,7 +52,8 @@ class Tally:
         ]
         order = np.argsort(both[0], kind="stable")
         low, high, counts, sums = (part.take(order) for part in both)
-        return _grouped(low, high, counts, sums, max(self.dropped_bits, other.dropped_bits))
+        found = _grouped(low, high, counts, sums, max(self.dropped_bits, other.dropped_bits))
+        return replace(found, infinite=self.infinite or other.infinite)
 
 
 def _grouped(
@@ -79,16 +84,14 @@ class Survey:
     cells: Tally = field(default_factory=lambda: Tally.of(np.zeros(0)))
     words: dict[str, int] = field(default_factory=dict)
     rows: int = 0
-    infinite: bool = False
     forgotten: int = 0  # rows whose words were too rare to keep
     repeats: bool = False  # whether a number was seen twice within a batch
     fractions: bool = False
 
     def __iadd__(self, other: "Survey") -> "Survey":
         self.types = sorted({*self.types, *other.types})
-        self.cells += other.cells
+        self.cells = self.cells + other.cells if other.cells.low.size or other.cells.infinite else self.cells
         self.rows += other.rows
-        self.infinite |= other.infinite
         self.forgotten += other.forgotten
         self.repeats |= other.repeats
         self.fractions |= other.fractions
@@ -106,12 +109,19 @@ def survey(
 ) -> dict[str, Survey]:
     """Those of the columns that the rows have. A segment's values come under its name with SEGMENT before it."""
 
+    total: dict[str, Survey] = {}
+    blank = Survey()
+
     def look(batch: Batch) -> dict[str, Survey]:
         data, present = batch.data, set(batch.data.schema.names if batch.data.num_rows else ())
-        found = {name: _column(data[name], batch.typed, name in categorical) for name in columns if name in present}
+        found = {
+            name: _column(data[name], batch.typed, name in categorical, total.get(name, blank).cells.dropped_bits)
+            for name in columns
+            if name in present
+        }
         return found | {SEGMENT + name: _column(data[name], batch.typed, True) for name in segments if name in present}
 
-    return reduce(add_surveys, mapped(look, batches), {})
+    return reduce(add_surveys, mapped(look, batches), total)
 
 
 def add_surveys(total: dict[str, Survey], part: dict[str, Survey]) -> dict[str, Survey]:
@@ -120,7 +130,7 @@ def add_surveys(total: dict[str, Survey], part: dict[str, Survey]) -> dict[str, 
     return total
 
 
-def _column(array: pa.Array, typed: bool, categorical: bool) -> Survey:
+def _column(array: pa.Array, typed: bool, categorical: bool, dropped_bits: int = 0) -> Survey:
     if array.null_count == len(array):
         return Survey(rows=len(array))
     kind = values.column_type(array.type)
@@ -128,24 +138,21 @@ def _column(array: pa.Array, typed: bool, categorical: bool) -> Survey:
     if kind in ("time", "other") and not categorical:
         return found
     if not categorical and kind != "boolean" and (kind == "number" or _all_numbers(array)):
-        return _with_numbers(found, values.numbers(array)[0], None)
+        return _with_numbers(found, Tally.of(values.numbers(array)[0], None, dropped_bits))
     distinct, places = values.categories(array)
     counts = np.bincount(places, minlength=len(distinct) + 1)[:-1]
     wordy = values.to_mask(distinct.is_valid()) & (counts > 0)
-    if not categorical and kind == "text":
+    if not categorical and kind == "text" and values.to_mask(pc.match_substring_regex(distinct, r"^[-+.\d]")).any():
         numbers = np.where(_zero_padded(distinct), np.nan, values.numbers(distinct)[0])
-        _with_numbers(found, numbers[wordy], counts[wordy])
+        _with_numbers(found, Tally.of(numbers[wordy], counts[wordy]))
         wordy &= ~np.isfinite(numbers)
-    words: Counter[str] = Counter()
     for word, count in zip(distinct.filter(values.from_numpy(wordy)).to_pylist(), counts[wordy].tolist(), strict=True):
-        words[word] += count
-    found.words = words
+        found.words[word] = found.words.get(word, 0) + count
     return found
 
 
-def _with_numbers(found: Survey, numbers: np.ndarray, counts: np.ndarray | None) -> Survey:
-    found.cells = cells = Tally.of(numbers, counts)
-    found.infinite = bool(np.isinf(numbers).any())
+def _with_numbers(found: Survey, cells: Tally) -> Survey:
+    found.cells = cells
     found.fractions = bool((cells.low != np.floor(cells.low)).any())
     found.repeats = bool(((cells.low == cells.high) & (cells.counts > 1)).any())
     return found

@@ -3,6 +3,7 @@
 import re
 from functools import cached_property
 from itertools import accumulate, groupby
+from math import ceil
 from typing import Any
 
 import numpy as np
@@ -54,10 +55,13 @@ class ParquetPart:
             reader = pq.ParquetFile(handle, read_dictionary=text, buffer_size=_BUFFER, pre_buffer=False)
             if not reader.metadata.equals(self.metadata):
                 raise DriftError(f"{self.label} was replaced while it was being read. Try again.")
+            # Dictionaries end a batch at each row group, so a size that does not fit them leaves slivers.
+            most, group_rows = batch_rows(len(columns)), max(firsts[1], 1)
+            size = group_rows * (most // group_rows) or ceil(group_rows / ceil(group_rows / most))
             for is_wanted, members in groupby(groups, lambda group: wanted[group]):
                 run = list(members)
                 first = firsts[run[0]]
-                for chunk in reader.iter_batches(batch_rows(len(columns)), run, columns) if is_wanted else ():
+                for chunk in reader.iter_batches(size, run, columns) if is_wanted else ():
                     yield first, assemble({name: self._column(chunk, name) for name in columns}, chunk.num_rows)
                     first += chunk.num_rows
 

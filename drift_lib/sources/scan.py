@@ -35,7 +35,7 @@ class Part(Protocol):
 
 
 def batch_rows(columns: int) -> int:
-    return max(1024, min(131_072, 3_300_000 // max(columns, 1)))
+    return max(1024, min(131_072, 6_600_000 // max(columns, 1)))
 
 
 def assemble(columns: dict[str, pa.Array], rows: int) -> pa.RecordBatch:
