@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from drift_lib import values
 
-MEMORY = "300MB"
+MEMORY = "220MB"
 
 
 class Spool:
@@ -39,7 +39,7 @@ class Spool:
                 yield from ((int(p), batch.slice(s, n)) for p, s, n in zip(found, starts, sizes, strict=True))
 
         for place, group in groupby(pieces(), lambda piece: piece[0]):
-            yield place, pa.Table.from_batches([batch for _, batch in group]).combine_chunks()
+            yield place, pa.Table.from_batches([batch for _, batch in group])
 
 
 @contextmanager

@@ -38,7 +38,8 @@ def main() -> None:
     # Imports make most of the objects, and none of the garbage. Searching them for it takes a tenth of a short run.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
-    logging.basicConfig(format="%(message)s")
+    (stderr := logging.StreamHandler()).setLevel(logging.WARNING)  # some libraries lower their own loggers' levels
+    logging.basicConfig(format="%(message)s", handlers=[stderr])
     try:
         app()
     except DriftError as error:

@@ -48,7 +48,8 @@ def _schema(reference: Reference, profile: Profile) -> Iterator[Measurement]:
     yield Measurement(
         ROW_COUNT, None, ROW_COUNT, "rows", profile.rows, "ok" if profile.rows else "critical", usual=reference.rows
     )
-    yield from columns.measure(reference, profile)
+    if columns.differs(reference, profile):
+        yield from columns.measure(reference, profile)
     yield from schema.notes(reference, profile, set())
     for each in schema.shares(reference, profile):
         # The other shares are bins, which the univariate layer weighs.

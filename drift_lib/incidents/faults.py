@@ -108,12 +108,20 @@ def _misshapen(scene: Scene, member: Member) -> Iterator[Sign]:
     alike = [parts[w] for w in parts if scene.config.calendar.local(w).weekday() == weekday]
     counts = np.array([each[0] for each in earlier])
     text = (
-        _spike(reference, name, counts, now[0])
+        _blanked(reference, name, counts, now[0])
+        or _spike(reference, name, counts, now[0])
         or _unit(reference, name, earlier, alike or earlier, now)
         or _vanished(scene, reference, name, counts, now[0])
     )
     if text:
         yield Sign(name, text, _cure(name))
+
+
+def _blanked(reference: Reference, name: str, earlier: np.ndarray, now: np.ndarray) -> str | None:
+    """It comes first, since whatever else has vanished may only have gone missing."""
+    missing = reference.layout.bins[name].coarse == MISSING
+    was, share = float(earlier[:, missing].sum() / earlier.sum()), float(now[missing].sum() / now.sum())
+    return wording.moved(name, {"bin": "(missing)", "was": was, "now": share}) if share >= was + 0.15 else None
 
 
 def _unit(reference: Reference, name: str, earlier: list[Fine], alike: list[Fine], now: Fine) -> str | None:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import starmap
 from typing import Any
 
 import numpy as np
@@ -54,8 +55,9 @@ def joined(join: Join, rows: Iterable[Batch], labels: Iterable[Batch] | None, fi
         if labels is not None:
             store.load("labels", LABEL_SCHEMA, label_rows(join, labels))
         query, unmatched = prepare(join, store.rows, labels is None, first)
-        for place, table in store.windows(f"{query} ORDER BY place"):
-            yield as_outcomes(join, place, table, unmatched.get(place))
+        # With no loop variable, a window's table is freed before its outcomes are worked on.
+        found = store.windows(f"{query} ORDER BY place")
+        yield from starmap(lambda place, table: as_outcomes(join, place, table, unmatched.get(place)), found)
 
 
 def prepare(join: Join, ask: Ask, own_labels: bool, first: int) -> tuple[str, dict[int, int]]:

@@ -15,14 +15,21 @@ _NAMES = {"object": "str", "datetime64[s]": "datetime64"}  # as GX knows them
 
 def measure(reference: Reference, profile: Profile) -> list[Measurement]:
     """A profile records each column's stored types over all rows, so one stand-in row for each schema is enough."""
-    if not profile.rows:
-        return []
+    return list(_check(_schema(reference, profile))) if profile.rows else []
+
+
+def differs(reference: Reference, profile: Profile) -> bool:
+    """Whether `measure` could find anything, for callers who would rather not wait for Great Expectations to load."""
+    return any(expected != found for _, expected, found in _schema(reference, profile))
+
+
+def _schema(reference: Reference, profile: Profile) -> tuple[tuple[str, str | None, str | None], ...]:
     schema = []
     for name, expected in reference.types.items():
         found = profile.types.get(name, [])
         wrong = [kind for kind in found if expected and _DTYPES.get(kind) != _DTYPES[expected]]
         schema.append((name, expected, ABSENT if ABSENT in found else wrong[0] if wrong else expected))
-    return list(_check(tuple(schema)))
+    return tuple(schema)
 
 
 @lru_cache(maxsize=64)

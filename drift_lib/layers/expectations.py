@@ -1,6 +1,5 @@
 """Running Great Expectations. Its results hold raw values, so only counts leave this module."""
 
-import logging
 import os
 import sys
 import warnings
@@ -22,7 +21,6 @@ def library() -> Any:
 
     if not main["__file__"]:
         del main["__file__"]
-    logging.getLogger("great_expectations").setLevel(logging.WARNING)
     return great_expectations
 
 
