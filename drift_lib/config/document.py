@@ -62,7 +62,10 @@ class _Builder:
             if isinstance(event, yaml.DocumentStartEvent):
                 value = self._value(next(self.events), ())
                 if self.document.value is not None and value is not None:
-                    raise Unreadable(event.start_mark.line + 1, "A second document begins here. Give it its own file.")
+                    raise Unreadable(
+                        event.start_mark.line + 1 if event.start_mark else 1,
+                        "A second document begins here. Give it its own file.",
+                    )
                 self.document.value = self.document.value if value is None else value
         return self.document
 

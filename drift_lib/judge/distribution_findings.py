@@ -62,8 +62,8 @@ def findings(
                 number if number == number else None for number in line
             ]
             about = (name, reference.segment(plan.segments[segment]), baseline, "js_divergence", "bits")
-            verdict: Any = (jsd, _STATUSES[code], reference.version, None, None, typical, warns, pages, far)
-            found[place].append(Finding(*about, *verdict, low, high, noise, int(history), detail))
+            verdict = (jsd, _STATUSES[code], reference.version, None, None, typical, warns, pages, far)
+            found[place].append(Finding._make((*about, *verdict, low, high, noise, int(history), detail)))
     return found
 
 
