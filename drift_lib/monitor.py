@@ -88,7 +88,8 @@ class Monitor:
             return Result({}, [], waiting=True)
         if windows:
             runs.run(job, windows, self._end_of(as_of), not complete, notify)
-        elif notify:  # there is no new snapshot, but a channel may be back
+        elif notify:  # there is no new snapshot: it may be overdue, and a channel may be back
+            steps.decide(job, [], notify)
             steps.deliver(job)
             steps.heartbeat(job)
         return self._result(job, windows)

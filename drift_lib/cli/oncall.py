@@ -144,7 +144,7 @@ def _fate(calendar: "Calendar", message: "Message") -> str:
     if message.state == "orphaned":
         return "unsent, as the channel was removed"
     if message.error:
-        return f"queued ({message.error})"
+        return f"{message.state} ({message.error})"
     return f"held until {_clock(calendar, message.held_until)}" if message.held_until else "queued"
 
 

@@ -32,7 +32,9 @@ def incidents_in(scope: Scope) -> list[Incident]:
     """Those that overlap the windows in view."""
     columns = tables.incidents.c
     reaches = (columns.last_window >= scope.windows[0]) | (columns.state != "resolved")
-    return incidents.load(scope.connection, columns.monitor_id == scope.id, reaches, columns.since <= scope.windows[-1])
+    # One on a snapshot that has not come begins after the last window.
+    begun = [columns.since <= scope.windows[-1]] if scope.windows[-1] < scope.stored[-1] else []
+    return incidents.load(scope.connection, columns.monitor_id == scope.id, reaches, *begun)
 
 
 def incident_page(monitor: Scope, about: Dossier) -> IncidentPage:

@@ -19,7 +19,12 @@ from drift_lib.warehouse.outbox import Message, Occasion
 PATIENCE = 30.0  # seconds for one message. Apprise's own timeouts do not end a reply that trickles
 _TYPES: dict[Occasion, str] = {"resolved": "success", "warning": "warning", "test": "info"}
 _MENTIONS = re.compile(r"@(?=everyone|here|channel|all\b|room\b)|<(?=[@!#])")
+_REFUSALS = ("it answered 400", "it answered 413", "it answered 422")
 Sender = Callable[[Message], None]
+
+
+class Refused(DriftError):
+    """The service is up, and the fault may lie in this one message."""
 
 
 class _Call(threading.Thread):
@@ -70,7 +75,7 @@ def sender(channel: Channel, path: str | None) -> Sender:
 
     def send(message: Message) -> None:
         if failure := call(lambda: _notify(Apprise.instantiate(address, asset=asset), message)):
-            raise DriftError(failure)
+            raise (Refused if failure in _REFUSALS else DriftError)(failure)
 
     return send
 

@@ -29,12 +29,19 @@ def deliver(warehouse: Warehouse, monitor: int, config: MonitorConfig, path: str
         record(message, attempts=message.attempts + 1, error=failures[message.channel])
 
     def drain(send: channels.Sender, queue: list[Message]) -> None:
+        refused: list[Message] = []
         for message in queue:
             try:
                 send(message)
+            except channels.Refused as error:
+                fail(message, error)
+                refused.append(message)
+                continue
             except DriftError as error:
                 return fail(message, error)
             record(message, attempts=message.attempts + 1, error=None, state="sent", sent_at=now())
+            while refused:  # the channel takes others, so these would never go, and must not come after their ends
+                record(refused.pop(), state="refused")
 
     with outbox.sending(warehouse, monitor), ThreadPoolExecutor(len(configured) or 1) as pool:
         with warehouse.reading() as connection:
@@ -53,7 +60,7 @@ def deliver(warehouse: Warehouse, monitor: int, config: MonitorConfig, path: str
             each.result()
     if failures:
         reasons = " ".join(f"The channel {name} failed: {why}." for name, why in sorted(failures.items()))
-        raise DriftError(f"{reasons} Unsent messages stay queued for the next run, or for `drift deliver`.")
+        raise DriftError(f"{reasons} `drift status` shows what stays queued for the next run, or for `drift deliver`.")
     return sum(message.channel in configured for message in due)
 
 

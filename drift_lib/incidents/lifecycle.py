@@ -118,6 +118,8 @@ def _ending(scene: Scene, member: Member) -> str | None:
     if member.key in scene.in_trouble:
         member.seen = scene.latest
         return None
+    if member.awaited:
+        return CORRECTED if scene.latest > member.seen else None
     if member.layer not in scene.layers:
         return DROPPED
     for start, subjects in actions.acceptances(scene.connection, scene.monitor):

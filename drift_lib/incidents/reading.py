@@ -47,15 +47,15 @@ def dossier(connection: sa.Connection, number: int) -> Dossier:
 
 
 def commands(about: Dossier) -> dict[str, str]:
-    """Shell commands for `ack`, `silence` and `accept`. A failing layer and stopped labels cannot be accepted."""
+    """Shell commands for `ack`, `silence` and `accept`. What has failed or has not come cannot be accepted."""
     incident, calendar, file = about.incident, about.calendar, about.path or "MONITOR.yaml"
     subjects, tomorrow = incident.subjects, calendar.local(now()).date() + timedelta(1)
     silence = ["silence", file, "--until", tomorrow.isoformat()]
     found = {"ack": ["ack", str(incident.id)], "silence": silence + [f"--subject={name}" for name in subjects]}
-    if any(member.role not in ("failure", "labels") for member in incident.members):
+    if changed := [m for m in incident.members if m.role not in ("failure", "labels") and not m.awaited]:
         # What followed from the inputs has a new normal too. The classifier's cannot be told from the features'.
-        named = dict.fromkeys(m.subject for m in incident.members if m.role not in ("failure", "labels"))
-        accept = ["accept", file, "--from", calendar.label(max(m.since for m in incident.members))]
+        named = dict.fromkeys(member.subject for member in changed)
+        accept = ["accept", file, "--from", calendar.label(max(member.since for member in changed))]
         found["accept"] = accept + [f"--feature={name}" for name in named]
     return {name: shlex.join(["drift", *words]) for name, words in found.items()}
 

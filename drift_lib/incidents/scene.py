@@ -8,15 +8,17 @@ from typing import Any
 import sqlalchemy as sa
 
 from drift_lib.config import MonitorConfig
-from drift_lib.incidents.status import stride
+from drift_lib.incidents.status import statuses, stride
+from drift_lib.judge.planned import Planned
 from drift_lib.labels.baseline import COVERAGE
-from drift_lib.model import Layer, Trouble
+from drift_lib.model import ROW_COUNT, Finding, Layer, Trouble
 from drift_lib.profile.profile import WindowProfile
 from drift_lib.profile.reference import Reference
 from drift_lib.warehouse import actions, evidence, verdicts
 from drift_lib.warehouse.incidents import Evidence, Member, Role
 from drift_lib.warehouse.summaries import RAISED
 from drift_lib.warehouse.tables import layers, pages, results, series
+from drift_lib.windows import now
 
 _ROLES: dict[Layer, Role] = {"multivariate": "classifier", "prediction": "score", "performance": "performance"}
 
@@ -47,7 +49,21 @@ class Scene:
     @cached_property
     def troubles(self) -> list[tuple[Layer, Trouble]]:
         found = [(each, verdicts.latest_troubles(self.connection, self.monitor, each)) for each in self.layers]
-        return [(layer, trouble) for layer, latest in found if latest for trouble in latest[1]]
+        troubles = [(layer, trouble) for layer, latest in found if latest for trouble in latest[1]]
+        if self.awaited is None:
+            return troubles
+        others = [(layer, trouble) for layer, trouble in troubles if trouble.subject != ROW_COUNT]
+        return [*others, ("schema", Trouble(ROW_COUNT, None, self.awaited, self.awaited, False))]
+
+    @cached_property
+    def awaited(self) -> int | None:
+        """The usual time of a snapshot that this run looked for, and that is overdue. No window can tell of it."""
+        if self.config.window != "snapshot" or self.profiled:
+            return None
+        due, usual = statuses(self.connection, self.config.name)[0].due_at, int(self.latest + self.stride)
+        while any(plan.closed for plan in Planned(self.config).at(usual)) and due:
+            due, usual = int(due + self.stride), int(usual + self.stride)
+        return usual if due is not None and now() > due else None
 
     @cached_property
     def in_trouble(self) -> set[tuple[Layer, str, str | None]]:
@@ -84,6 +100,10 @@ class Scene:
 
     def behind(self, layer: Layer, page: Trouble | Member) -> list[Evidence]:
         """The raised findings of a page."""
+        if page.paged > self.latest:
+            note = {"note": f"No snapshot has come since that of {self.label(self.latest)}."}
+            late = Finding(ROW_COUNT, None, None, "late", "flag", 1, "critical", 0, detail=note)
+            return [Evidence(page.paged, layer, late)]
         return [each for each in self.raised(layer, page.paged, page.subject) if each.finding.segment == page.segment]
 
     def raised(self, layer: Layer, window: int, subject: str | None = None) -> list[Evidence]:

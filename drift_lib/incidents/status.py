@@ -77,8 +77,16 @@ def _due_at(connection: sa.Connection, monitor: sa.Row[Any], calendar: Calendar,
         waits.append(monitor.settings["ready"].get("timeout", Ready.model_fields["timeout"].default))
     waiting = sum(TypeAdapter(timedelta).validate_python(each).total_seconds() for each in waits)
     if calendar.unit != "snapshot":
-        grace = min(max(SECONDS[calendar.unit] / 4, HOUR), DAY)  # for the run itself and its retries
-        return int(calendar.end(calendar.end(window)) + waiting + grace)
-    # Snapshots have no schedule but their own past, in which a weekend is a longer gap than most.
-    gaps = [after - before for before, after in pairwise(evidence.latest_windows(connection, monitor.id, 15))]
-    return int(window + 1.5 * max(gaps) + waiting) if gaps else None
+        return int(calendar.end(calendar.end(window)) + waiting + _grace(SECONDS[calendar.unit]))
+    # Snapshots have no schedule but their own past, and only a whole week of it shows whether they skip weekends.
+    starts = evidence.latest_windows(connection, monitor.id, 1000)
+    starts = [start for start in starts[:-15] if start >= window - 28 * DAY] + starts[-15:]
+    gaps = [after - before for before, after in pairwise(starts)]
+    if len(gaps) < 3 or sum(gaps) < 7 * DAY - HOUR:
+        return None
+    return int(window + max(gaps) + waiting + max(_grace(median(gaps)), max(gaps) - median(gaps)))
+
+
+def _grace(stride: float) -> float:
+    """For the run itself and its retries."""
+    return min(max(stride / 4, HOUR), DAY)

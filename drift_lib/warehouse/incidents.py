@@ -35,6 +35,11 @@ class Member:
     def key(self) -> tuple[Layer, str, str | None]:
         return self.layer, self.subject, self.segment
 
+    @property
+    def awaited(self) -> bool:
+        """Whether it is a snapshot that has not come."""
+        return self.paged > self.seen
+
 
 class Evidence(NamedTuple):
     window: int

@@ -28,7 +28,7 @@ class Message(NamedTuple):
     window_start: int = 0
     incident_id: int | None = None
     held_until: int | None = None
-    state: Literal["queued", "sent", "orphaned"] = "queued"
+    state: Literal["queued", "sent", "orphaned", "refused"] = "queued"
     sent_at: int | None = None
     attempts: int = 0
     error: str | None = None  # of the last attempt

@@ -225,7 +225,7 @@ outbox = Table(
     _needed("window_start", BigInteger),
     _needed("channel", Text),  # its name, never its address
     *(_needed(name, Text) for name in ("event", "key", "title", "body")),
-    _needed("state", Text),  # queued; sent; orphaned, when its channel has left the monitor file
+    _needed("state", Text),  # queued; sent; refused; orphaned, when its channel has left the monitor file
     _needed("created_at", BigInteger),
     Column("held_until", BigInteger),
     Column("sent_at", BigInteger),

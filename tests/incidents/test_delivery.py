@@ -92,6 +92,23 @@ def test_a_channel_that_is_down_gets_its_messages_later_and_in_order(shop, serve
     assert len(at(server, "/beat")) == 2
 
 
+def test_a_message_that_is_refused_holds_up_no_later_page(shop, server, monkeypatch):
+    notify = channels._notify
+
+    def refusing_the_first_incident(service, message):
+        server.refusals["/hook"] = 400 if message.incident_id == 1 else 200
+        return notify(service, message)
+
+    monkeypatch.setattr(channels, "_notify", refusing_the_first_incident)
+    shop.edit(notify=[{"url": f"json://{server.host}/hook"}])
+    for changes in ([CENTS], [CENTS], [CENTS], [CENTS, blank("age")]):
+        with pytest.raises(DriftError, match="it answered 400"):
+            shop.run(*changes)
+    shop.again()
+    assert [(each["event"], each["incident"]) for each in at(server, "/hook")] == [("opened", 2)]
+    assert [each.state for each in shop.dossier().messages] == ["refused"]
+
+
 def test_a_channel_that_hangs_holds_up_no_other(shop, server, monkeypatch):
     shop.edit(notify=[{"url": f"json://{server.host}/hang?rto=60"}, {"url": "file:pages.txt"}])
     channels.check(shop.monitor.config, send=False)  # Apprise loads its plugins

@@ -1,0 +1,93 @@
+"""Timelines of snapshot, multiclass and regression monitors."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from drift_lib.dashboard import report
+from drift_lib.incidents import reading, scene
+from drift_lib.pipeline import steps
+from tests.incidents.timeline import INPUTS, Timeline, day, times
+
+
+class Snapshots(Timeline):
+    def _rows(self, number, changes=()):
+        return super()._rows(number, changes).assign(ts=pd.Timestamp(day(number)) + pd.Timedelta("6h"))
+
+
+class Classes(Timeline):
+    def _rows(self, number, changes=()):
+        rows = super()._rows(number, changes)
+        rows["p_low"], rows["p_mid"], rows["p_high"] = (1 - rows.score) * 0.9, (1 - rows.score) * 0.1, rows.score
+        return rows.assign(grade=np.where(rows.bad, "high", np.where(rows.index % 10, "low", "mid")))
+
+
+class Amounts(Timeline):
+    def _rows(self, number, changes=()):
+        rows = super()._rows(number, changes)
+        noise = np.random.default_rng(number + 2000).normal(0, 3, len(rows))
+        return rows.assign(eta=rows.age, minutes=rows.age + noise + rows.get("traffic", 0))
+
+
+@pytest.fixture
+def look(monkeypatch):
+    """Runs a monitor at an hour of a day, as its scheduler would, and gives the messages that this sent."""
+
+    def at(timeline, number, hour):
+        moment = int((pd.Timestamp(day(number)) + pd.Timedelta(hours=hour)).timestamp())
+        for module in (steps, scene):
+            monkeypatch.setattr(module, "now", lambda: moment)
+        timeline.monitor.run()
+        return timeline.sent()
+
+    return at
+
+
+def test_a_snapshot_that_does_not_come_pages_once_and_resolves_when_it_does(tmp_path, look):
+    shop = Snapshots(tmp_path, window="snapshot", **INPUTS)
+    shop.backfill(8)
+    assert look(shop, 8, 11) == []
+    (page,) = look(shop, 8, 13)
+    assert page.startswith(f"[shop] Pipeline fault: volume, since {day(8)} 06:00")
+    assert f"No snapshot has come since that of {day(7)} 06:00." in page
+    assert shop.again() + look(shop, 9, 13) == []
+    assert list(reading.commands(shop.dossier())) == ["ack", "silence"]
+    assert "No snapshot has come" in report.write(shop.monitor.job().warehouse, "shop", tmp_path / "r.html").read_text()
+
+    shop.write(10, times("amount", 100))
+    notice, page = look(shop, 10, 7)
+    assert notice.startswith("[shop] Resolved, data corrected. Pipeline fault: volume")
+    assert page.startswith("[shop] Pipeline fault: amount")
+
+
+def test_snapshots_that_skip_weekends_and_holidays_are_not_overdue_then(tmp_path, look):
+    shop = Snapshots(tmp_path, window="snapshot", holidays={"dates": [{"from": day(16), "to": day(18)}]}, **INPUTS)
+    sent = []
+    for number in range(21):
+        if number % 7 < 5 and number < 16:
+            shop.write(number)
+        sent += look(shop, number, 23)
+    assert sent == []
+    assert len(look(shop, 24, 23)) == 1
+
+
+def test_a_multiclass_model_whose_labels_change_meaning(tmp_path):
+    model = {"task": "multiclass", "scores": {name: f"p_{name}" for name in ("low", "mid", "high")}}
+    shop = Classes(tmp_path, model=model, labels={"column": "grade", "arrived": "known_at", "maturity": "1d"})
+    assert shop.days(2) == []
+    (page,) = shop.days(4, lambda rows: rows.assign(flip=-1.0))
+    assert page.startswith("[shop] Concept drift: model performance")
+    assert "Next: consider retraining." in page
+
+
+def test_a_regression_that_misses_by_more_and_one_whose_input_breaks(tmp_path):
+    model = {"task": "regression", "prediction": "eta"}
+    shop = Amounts(tmp_path, model=model, labels={"column": "minutes", "arrived": "known_at", "maturity": "1d"})
+    assert shop.days(2) == []
+    (page,) = shop.days(3, times("age", 60))
+    assert page.startswith("[shop] Pipeline fault: age")
+    (notice,) = shop.days(8)
+    assert "Resolved" in notice
+    (page,) = shop.days(4, lambda rows: rows.assign(traffic=5.0))
+    assert page.startswith("[shop] Concept drift: model performance")
+    assert "model mae" in page
