@@ -10,7 +10,7 @@ from drift_lib.profile.reference import Reference
 # Booleans pass for numbers and back, since many databases have none.
 _DTYPES = {"number": "float64", "boolean": "float64", "text": "object", "time": "datetime64[s]", "other": "complex128"}
 _STAND_INS = {"object": "text", "datetime64[s]": "2025-01-01"}
-_NAMES = {"object": "str", "datetime64[s]": "datetime64"}  # as GX knows them
+_NAMES = {"object": ["str"], "datetime64[s]": ["datetime64[s]", "datetime64"]}  # as the releases of GX know them
 
 
 def measure(reference: Reference, profile: Profile) -> list[Measurement]:
@@ -48,7 +48,7 @@ def _check(schema: tuple[tuple[str, str | None, str | None], ...]) -> tuple[Meas
             gx.ExpectTableColumnsToMatchSet(column_set=[name for name, _, _ in schema], exact_match=False),
             *(
                 gx.ExpectColumnValuesToBeInTypeList(
-                    column=name, type_list=[_NAMES.get(_DTYPES[expected], _DTYPES[expected])]
+                    column=name, type_list=_NAMES.get(_DTYPES[expected], [_DTYPES[expected]])
                 )
                 for (expected, _), name in pairs.items()
             ),
