@@ -75,6 +75,9 @@ def source_config(data: str, table: str | None, pairs: list[str]) -> "SourceConf
     in_database = "table" in options or "query" in options
     if not in_database and re.match(r"(postgres|sqlite|duckdb|mysql|mssql|oracle|snowflake)[\w+]*://", data):
         raise UserError("A database has many tables. Name one with --table.")
+    if not in_database and (kind := re.search(r"\.(db|sqlite3?|duckdb)$", data)):
+        url = f"{'duckdb' if kind[1] == 'duckdb' else 'sqlite'}:///{data}"
+        raise UserError(f"That looks like a database. Give it as {url}, and name a table with --table.")
     try:
         return SourceConfig.model_validate(options | {"url" if in_database else "path": data})
     except ValidationError as error:

@@ -60,10 +60,10 @@ def propose(
             raise error from None
         source = source.model_copy(update={"time_format": _ORDERS[str(order)]})
         counts = rows_over_time(open_source(source, Clock(clock.name, timezone)), progress)
-    plan = schedule(counts, timezone)
+    plan = schedule(counts, timezone, len(clock.counts))
 
     rest = [column for column in columns if column is not clock]
-    key = next(iter(roles.identifiers(rest)), None)
+    key = next(iter(roles.identifiers(rest, clock if plan.window == "snapshot" else None)), None)
     rest = [column for column in rest if column is not key]
     model = _model(rest, ask)
     used = {model.get("score"), model.get("prediction"), model.get("version"), *model.get("scores", {}).values()}

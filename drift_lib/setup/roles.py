@@ -30,12 +30,17 @@ def timestamps(columns: list[Column]) -> list[Column]:
     return sorted((column for column in columns if column.is_time), key=merit, reverse=True)
 
 
-def identifiers(columns: list[Column]) -> list[Column]:
+def identifiers(columns: list[Column], snapshot: Column | None) -> list[Column]:
+    """With the timestamp of snapshots, an id need only be unique within each."""
+
     def identifies(column: Column) -> bool:
-        if not column.is_unique or column.filled < len(column.text) or column.is_time:
+        if column.filled < len(column.text) or column.is_time:
             return False
-        if column.named(r"(\w+_)?(id|uuid|key)"):
-            return True
+        named = column.named(r"(\w+_)?(id|uuid|key)")
+        if named and snapshot:
+            return len(np.unique(snapshot.codes * len(column.text) + column.codes)) >= 0.999 * column.filled
+        if named or not column.is_unique:
+            return named and column.is_unique
         if column.is_numeric:  # a row number
             return column.is_whole and column.filled > 20 and bool((np.diff(column.finite) > 0).all())
         return not column.has(" ")

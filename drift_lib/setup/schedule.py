@@ -14,7 +14,7 @@ from drift_lib.windows import DAY, Calendar, Unit, now
 _STEP = 900  # every zone's windows begin on a quarter of an hour
 _ENOUGH_ROWS = 100  # in a usual window
 _ENOUGH_WINDOWS = 8
-_REFERENCE_WINDOWS = {"hour": 14 * 24, "day": 84, "week": 26, "month": 12}
+_REFERENCE_WINDOWS = {"hour": 14 * 24, "day": 84, "week": 26, "month": 12, "snapshot": 12}
 _CYCLE = {"hour": 24, "day": 7}
 
 
@@ -34,11 +34,14 @@ def rows_over_time(source: Source, progress: Progress) -> Counter[int]:
     return counts
 
 
-def schedule(counts: Counter[int], timezone: str) -> Schedule:
+def schedule(counts: Counter[int], timezone: str, distinct: int) -> Schedule:
+    """`distinct` is how many different timestamps a sample of the rows has."""
     present = now()
     moments = np.array(sorted(moment for moment in counts if moment < present))
     if not len(moments):
         raise UserError("No timestamp is readable and in the past. Name another column, or give its `time_format`.")
+    if distinct <= len(counts) and _are_snapshots(moments, counts, Calendar("day", timezone)):
+        return _ranges({moment: counts[moment] for moment in moments.tolist()}, Calendar("snapshot", timezone))
     # A few stray dates, such as 1970-01-01, must not stretch the range.
     shares = np.cumsum([counts[moment] for moment in moments.tolist()]) / sum(counts[m] for m in moments.tolist())
     first, last = moments[np.searchsorted(shares, [0.001, 0.999])].tolist()
@@ -50,6 +53,14 @@ def schedule(counts: Counter[int], timezone: str) -> Schedule:
     possible = [unit for unit in units if len(tables[unit]) >= _ENOUGH_WINDOWS] or units[:1]
     unit = next((unit for unit in possible if _usual(tables[unit]) >= _ENOUGH_ROWS), possible[-1])
     return _ranges(tables[unit], Calendar(unit, timezone))
+
+
+def _are_snapshots(moments: np.ndarray, counts: Counter[int], days: Calendar) -> bool:
+    """Many rows at each of a few times. A date on every day is more likely a stream that has lost its time of day."""
+    if len(moments) < 2 or np.median([counts[moment] for moment in moments.tolist()]) < _ENOUGH_ROWS:
+        return False
+    gap, timed = np.median(np.diff(moments)), all(days.floor(moment) != moment for moment in moments.tolist())
+    return bool(gap > 1.5 * DAY or (timed and gap > 0.9 * DAY))
 
 
 def _by_window(counts: Counter[int], calendar: Calendar, span: Span) -> dict[int, int]:
@@ -78,6 +89,8 @@ def _ranges(table: dict[int, int], calendar: Calendar) -> Schedule:
     length = length // cycle * cycle or length
 
     def written(some: list[int]) -> tuple[str, str]:
+        if calendar.unit == "snapshot":  # whose times are known here only to a quarter of an hour
+            return str(calendar.local(some[0]).date()), str(calendar.local(some[-1]).date())
         return calendar.label(some[0]), calendar.label(calendar.end(some[-1]) - 1)
 
     rest = written(windows[length:]) if windows[length:] else None

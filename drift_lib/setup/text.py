@@ -21,7 +21,7 @@ def as_yaml(proposal: Proposal, name: str, place: dict[str, str]) -> str:
         _entry("source", source),
         _entry("timestamp", proposal.timestamp),
         _entry("id", proposal.id, "counts repeated rows, and joins labels") if proposal.id else "# id: COLUMN",
-        _entry("window", plan.window, f"usually {plan.rows:,} rows; or hour, day, week, month"),
+        _entry("window", plan.window, f"usually {plan.rows:,} rows; or hour, day, week, month, snapshot"),
         _entry("timezone", proposal.timezone, "cuts the windows, and is the zone of timestamps that name none"),
         "# delay: 2h  # how long after a window closes its data is complete",
         "",

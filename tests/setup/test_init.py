@@ -151,3 +151,17 @@ def test_refusals(tmp_path, content, arguments, message):
         run("a.csv", "--yes", *arguments)
     assert (tmp_path / "a.csv").read_text() == content
     assert not (tmp_path / "a.yaml").exists()
+
+
+@pytest.mark.parametrize(
+    ("step", "start", "window"), [(7, "00:00", "snapshot"), (1, "06:05", "snapshot"), (1, "00:00", "day")]
+)
+def test_batch_scoring_is_told_from_a_stream_of_dates(tmp_path, step, start, window):
+    run, customer = np.divmod(np.arange(14 * 300), 300)
+    scored_at = pd.Timestamp(f"2025-01-06 {start}") + pd.to_timedelta(run * step, "D")
+    rows = pd.DataFrame({"scored_at": scored_at, "customer_id": customer, "spend": np.sin(run + customer)})
+    rows.to_parquet(tmp_path / "churn.parquet")
+    found = propose(SourceConfig(path=str(tmp_path / "churn.parquet")))
+    assert found.schedule.window == window
+    assert found.schedule.reference == ("2025-01-06", str(scored_at[6 * 300].date()))
+    assert found.id == ("customer_id" if window == "snapshot" else None)
