@@ -34,8 +34,8 @@ def judge(
             ("univariate", as_finding(each, reference))
             for each in univariate.measure(reference, [profile], smoothing)[0]
         ]
-        if "schema" not in layers:
-            found += [("schema", as_finding(each, reference)) for each in schema.left_out(reference)]
+    if "schema" not in layers:
+        found += [("schema", as_finding(each, reference)) for each in _unmeasured(reference, profile)]
     if "multivariate" in layers:
         found += [
             ("multivariate", _separation(as_finding(each, reference), z))
@@ -56,6 +56,15 @@ def _schema(reference: Reference, profile: Profile) -> Iterator[Measurement]:
         more_text = each.metric == "unreadable_share" and (each.value or 0) > 2 * (each.usual or 0) + 0.001
         if each.subject != ROW_COUNT and (each.value or (each.usual and each.metric == "null_share")):
             yield each._replace(status="warning" if more_text else "ok")
+
+
+def _unmeasured(reference: Reference, profile: Profile) -> Iterator[Measurement]:
+    """What a gate must not pass for lack of evidence, whichever layers were asked for."""
+    yield from schema.left_out(reference)
+    if not profile.rows:
+        yield Measurement(ROW_COUNT, None, ROW_COUNT, "rows", 0, "critical", usual=reference.rows)
+    elif any(ABSENT in kinds for kinds in profile.types.values()):
+        yield from (each for each in columns.measure(reference, profile) if each.metric == "column_missing")
 
 
 def _drift(reference: Reference, profile: Profile, name: str, z: float) -> Finding:

@@ -32,7 +32,7 @@ def choose(name: str, survey: Survey, categorical: bool, numeric: bool, edges: S
     if not categorical and {"time", "other"} & set(survey.types):
         raise Unsuitable("it holds dates, lists or structs", always=True)
     if not categorical and (numeric or edges or _reads_as_numbers(survey)):
-        if not survey.cells.counts.size and not edges:
+        if not survey.cells.counts.size and (survey.words or not edges):
             raise UserError(f"The reference has no numbers in {name!r}. Name another column, or choose other rows.")
         if not numeric and not edges and _is_serial(name, survey):
             raise Unsuitable("it holds unique ids")

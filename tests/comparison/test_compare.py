@@ -116,3 +116,11 @@ def test_values_stay_text_in_a_notebook():
 def test_mistakes_are_named(options, message):
     with pytest.raises(UserError, match=message):
         compare(pd.DataFrame({"x": [1.0]}), pd.DataFrame({"x": [1.0]}), **options)
+
+
+def test_a_gate_on_one_layer_fails_for_a_missing_column_or_no_rows_and_edges_need_numbers():
+    was = pd.DataFrame({"x": np.arange(100) % 7, "y": ["a", "b"] * 50})
+    assert compare(was, was[["y"]], layers="univariate", features="x").status == "critical"
+    assert compare(was, was[:0], layers="univariate").status == "critical"
+    with pytest.raises(UserError, match="no numbers in 'y'"):
+        compare(was, was, bins={"y": [0, 1]})
