@@ -17,9 +17,11 @@ PEERS = {"nannyml": ["nannyml", "statsmodels", "pandas<3"], "evidently": ["evide
 class Cost(NamedTuple):
     seconds: float
     megabytes: float
+    cores: float  # CPU time over elapsed time
 
     def __str__(self) -> str:
-        return f"{'stopped after ' * (self.seconds >= PATIENCE)}{self.seconds:.2f} s, {self.megabytes:,.0f} MB"
+        stopped = "stopped after " * (self.seconds >= PATIENCE)
+        return f"{stopped}{self.seconds:.2f} s, {self.megabytes:,.0f} MB, {self.cores:.1f} cores"
 
 
 def timed(*command: object, **environment: str) -> Cost:
@@ -34,7 +36,8 @@ def timed(*command: object, **environment: str) -> Cost:
     process.returncode = os.waitstatus_to_exitcode(status)
     if process.returncode and time.perf_counter() - began < PATIENCE:
         sys.exit(f"{(FOLDER / 'output.txt').read_text()[-2000:]}\n{command} failed")
-    return Cost(time.perf_counter() - began, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10))
+    seconds, megabytes = time.perf_counter() - began, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+    return Cost(seconds, megabytes, (usage.ru_utime + usage.ru_stime) / seconds)
 
 
 def peer_python(name: str) -> Path:

@@ -1,10 +1,11 @@
-"""The figures of docs/speed.md: python speed.py [peers classifier scale growth interfaces]
+"""The figures of docs/speed.md: python speed.py [peers classifier scale distinct growth interfaces]
 
 Every figure is a whole process. Inputs and the peers' environments are kept in .bench, or in DRIFT_BENCH.
 A process is stopped after DRIFT_BENCH_SECONDS, as NannyML's classifier may be. `interfaces` also tries PostgreSQL if
 DRIFT_BENCH_POSTGRES is the SQLAlchemy URL of a database that it may write a table to.
 """
 
+import json
 import os
 import sqlite3
 import statistics
@@ -19,6 +20,8 @@ from processes import DRIFT, FOLDER, Cost, peer_python, timed
 HERE = Path(__file__).resolve().parent
 START = date(2025, 1, 6)
 WAREHOUSE = FOLDER / "warehouse.db"
+URL = f"sqlite:///{WAREHOUSE}"
+UNLABELLED = ("schema", "univariate", "multivariate", "prediction")
 SCORED = {
     "id": "id",
     "model": {"score": "score", "threshold": 0.2},
@@ -53,7 +56,7 @@ def drift(*arguments: object, fresh: bool = True, repeats: int = 1) -> Cost:
     for _ in range(repeats):
         for file in FOLDER.glob("warehouse.db*") if fresh else ():
             file.unlink()
-        costs.append(timed(DRIFT, *arguments, DRIFT_WAREHOUSE_URL=f"sqlite:///{WAREHOUSE}"))
+        costs.append(timed(DRIFT, *arguments, DRIFT_WAREHOUSE_URL=URL))
     return Cost(*map(statistics.median, zip(*costs, strict=True)))
 
 
@@ -110,6 +113,14 @@ def scale() -> None:
         )
 
 
+def distinct() -> None:
+    """A text column whose every value is new, against a reference in which it had 50."""
+    for rows in (50, 1_000_000, 10_000_000):
+        values = f"SELECT 'v' || (i % {rows}) AS code FROM range({max(rows, 100_000)}) AS t(i)"
+        timed(sys.executable, "-c", f'import duckdb; duckdb.sql("{values}").write_parquet("codes{rows}.parquet")')
+        show(f"{rows:,} distinct values", drift("compare", "codes50.parquet", f"codes{rows}.parquet"))
+
+
 def growth() -> None:
     start = date(2022, 1, 3)
     name, sizes = stream(84 + 1096, 2000, 20, start), {}
@@ -135,6 +146,26 @@ def growth() -> None:
     print(f"growth for each window and feature: {whole:,.0f} bytes, and {(split - whole) / 20:,.0f} for each segment")
 
 
+def tasks(path: str, day: date) -> Cost:
+    """What a DAG's tasks do for one window, each in a process of its own, without Airflow's own start-up."""
+    window = (day - date(1970, 1, 1)).days * 86_400
+    run = {"kind": "manual", "window": str(day), "own_dag": True}
+    steps = [
+        ("wait", {"run": run, "updated": None}),
+        ("profile", {"run": run, "windows": [window], "late": False}),
+        *(("measure", {"layer": layer, "windows": [window]}) for layer in UNLABELLED),
+        ("decide", {"run": run, "windows": [window], "profiled": True}),
+        ("conclude", {"run": run, "deliver": False}),
+    ]
+    costs = []
+    for step, arguments in steps:
+        call = json.dumps({"step": step, "path": path, "remote": False, "arguments": arguments})
+        costs.append(timed(sys.executable, "-m", "drift_lib.airflow.work", call, "reply.json", DRIFT_WAREHOUSE_URL=URL))
+        assert "result" in json.loads((FOLDER / "reply.json").read_text())
+    seconds, megabytes, cores = zip(*costs, strict=True)
+    return Cost(sum(seconds), max(megabytes), statistics.fmean(cores, seconds))
+
+
 def interfaces() -> None:
     show("--help", drift("--help", repeats=5))
     for rows in (200, 5000):
@@ -146,6 +177,7 @@ def interfaces() -> None:
             keys, last = monitor(source, id="id", model=SCORED["model"]), START + timedelta(111)
             show(f"{112 * rows:,} rows, {kind}, backfill", drift("backfill", keys))
             show(f"{112 * rows:,} rows, {kind}, run", drift("run", keys, "--window", last, fresh=False))
+            show(f"{112 * rows:,} rows, {kind}, tasks", tasks(keys, last))
             if kind != "postgres":
                 show(f"{112 * rows:,} rows, {kind}, compare", drift("compare", source["path"], source["path"]))
         code = f"import pandas, drift_lib; x = pandas.read_parquet('{name}/rows.parquet'); drift_lib.compare(x, x)"
@@ -156,6 +188,6 @@ if __name__ == "__main__":
     FOLDER.mkdir(exist_ok=True)
     if not (FOLDER / "year.parquet").exists():
         timed(sys.executable, HERE / "tables.py", FOLDER)
-    parts = {each.__name__: each for each in (peers, classifier, scale, growth, interfaces)}
+    parts = {each.__name__: each for each in (peers, classifier, scale, distinct, growth, interfaces)}
     for wanted in sys.argv[1:] or parts:
         parts[wanted]()

@@ -27,11 +27,16 @@ def as_finding(measured: Measurement, reference: Reference) -> Finding:
 
 
 def findings(
-    plan: Scalars, found: dict[str, Measurement], reading: Reading, baseline: str, reference: Reference
+    plan: Scalars,
+    found: dict[str, Measurement],
+    cell: np.ndarray,
+    reading: Reading,
+    baseline: str,
+    reference: Reference,
 ) -> list[list[Finding]]:
     """One for each check that was measured, with the bands of whichever baseline has the nearer."""
     recent, frozen = both = reading.recent, reading.reference
-    cell, direction = plan.observe(found).value, np.array([kind.rule.direction for kind in plan.kinds])
+    direction = np.array([kind.rule.direction for kind in plan.kinds])
     ratios = [np.fmax(np.abs(each.miss) / each.warning, 0) for each in both]
     critical = (np.abs(recent.miss) >= recent.critical) | (np.abs(frozen.miss) >= frozen.critical)
     miss = np.where(ratios[1] > ratios[0], frozen.miss, recent.miss)

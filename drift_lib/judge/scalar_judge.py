@@ -39,9 +39,10 @@ class ScalarJudge:
         planned = [
             _excused(plans, name, kind.planned) for name, kind in zip(plan.names, plan.kinds, strict=True) if plans
         ]
-        reading = tracker.step(memories, plan.observe(found), window, planned)
+        observed = plan.observe(found)
+        reading = tracker.step(memories, observed, window, planned)
         baseline = "reference" if self._layer in ("multivariate", "performance") else "recent"
-        results = findings(plan, found, reading, baseline, self._reference)
+        results = findings(plan, found, observed.value, reading, baseline, self._reference)
         if self._layer == "schema" and (length := self._length(window)) != 1:
             results = [
                 [_times(each, length) if each.metric == ROW_COUNT else each for each in some] for some in results

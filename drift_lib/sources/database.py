@@ -48,8 +48,8 @@ class Database:
 
     def chunks(self, statement: Any) -> Iterator[list[pa.Array]]:
         with self._result(statement) as result:
-            # Fewer rows than from a file, since each cell is a Python object for a while.
-            for rows in result.partitions(batch_rows(len(result.keys())) // 4):
+            # Fewer rows than from a file: each cell is a Python object for a while, and they should fit in the cache.
+            for rows in result.partitions(max(batch_rows(len(result.keys())) // 16, 256)):
                 yield [column_of(cells) for cells in zip(*rows, strict=True)]
 
     @contextmanager

@@ -30,11 +30,11 @@ def test_secrets_are_generated_private_and_never_replaced(tmp_path_factory):
     assert all(text.count(f"${{{name}") == text.count(f"${{{name}:?") > 0 for name in first)
 
 
-def test_compose_accepts_the_file_only_with_its_secrets(tmp_path):
+def test_compose_accepts_the_file_only_with_its_secrets(tmp_path, unavailable):
     commands = (["docker-compose"], ["docker", "compose"])
     found = [c for c in commands if shutil.which(c[0]) and not subprocess.run([*c, "version"]).returncode]
     if not found:
-        pytest.skip("Docker Compose is not installed")
+        unavailable("Docker Compose is not installed")
     shutil.copy(ROOT / "docker-compose.yaml", tmp_path)
     command = [*found[0], "config", "--quiet"]
     assert "make .env" in subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stderr
