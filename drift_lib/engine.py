@@ -93,9 +93,7 @@ class Engine:
     def check(self, rules: Sequence["Check"], windows: list[Span]) -> list[list[Measurement]]:
         from drift_lib.layers import contract
 
-        return contract.measure(
-            rules, self._batches([name for rule in rules for name in rule.columns], windows), windows
-        )
+        return contract.measure(rules, self._batches([name for rule in rules for name in rule.reads], windows), windows)
 
     def join(self, join: "Join", work: Work, runs: Sequence[range], earliest: float = -np.inf) -> Iterable[Any]:
         """What `work` makes of the joined windows. Both may cross between processes, the results in packed form.

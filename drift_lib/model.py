@@ -19,6 +19,7 @@ STATUSES: tuple[Status, ...] = get_args(Status)  # from least to most severe
 ROW_COUNT, MODEL, ALL = "row_count", "model", "all"  # the subjects that are not columns
 MIN_ROWS = 20  # a window or segment with fewer rows gets no verdict on drift
 MOST_EDGES = 100
+COLUMN_UNITS = "column_units"  # the unit of a metric, such as a mean, that is on its column's own scale
 
 
 class Span(NamedTuple):
@@ -104,6 +105,11 @@ class Verdict:
 
 def worst(*statuses: Status) -> Status:
     return max(statuses, key=STATUSES.index, default="insufficient")
+
+
+def without_values(detail: dict[str, Any] | None) -> dict[str, Any] | None:
+    """What is left of a finding's detail when its column is redacted."""
+    return {key: each for key, each in (detail or {}).items() if key not in ("bins", "values")} or None
 
 
 def edges_problem(name: str, edges: Sequence[float]) -> str | None:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import sqlalchemy as sa
 
 from drift_lib import config as monitor_file
-from drift_lib.errors import UserError
+from drift_lib.errors import UserError, suggestion
 from drift_lib.incidents import acting, reading
 from drift_lib.model import LAYERS, Finding, Layer, Span, Status, Trouble, worst
 from drift_lib.pipeline import accepting, fitting, history, runs, steps
@@ -103,6 +103,7 @@ class Monitor:
             extent = calendar.covered(job.engine.extent() or Span(0, 0))
             own = self.config.reference.last if self.config.reference.source is None else None
             start = calendar.span(first).start if first else calendar.span(own).end if own else extent.start
+            start = start if first else max(start, history.first_whole(job))
             span = Span(start, calendar.span(last).end if last else extent.end)
         windows = steps.due(job, span) if span.start < span.end else []
         if not windows:
@@ -169,6 +170,8 @@ class Monitor:
                 for layer in LAYERS
                 for _, f in verdicts.findings(connection, job.monitor, layer, *starts * 2)
             ]
+        if subject and subject not in (known := {finding.subject for _, finding in found}):
+            raise UserError(f"That window has no finding on {subject!r}.{suggestion(subject, known)}")
         wanted = [
             each for each in found if each[1].subject == subject or (not subject and each[1].status in summaries.RAISED)
         ]

@@ -26,6 +26,10 @@ def amount(value: float | None, unit: str) -> str:
     return number if unit in _SILENT_UNITS else f"{number} {unit.replace('_', ' ')}"
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
 def where(subject: str, segment: str | None) -> str:
     return subject if segment is None else f"{subject} in {segment}"
 
@@ -47,7 +51,10 @@ def change(finding: Finding) -> str:
         name, share = next(iter(detail["values"].items()))
         return moved(subject, {"bin": name, "was": 0, "now": share}) + inside
     if "note" in detail:
-        return f"{where(subject, finding.segment)}: {detail['note']}"
+        named = f" They are: {', '.join(list(detail['values'])[:3])}." if detail.get("values") else ""
+        return f"{where(subject, finding.segment)}: {detail['note']}{named}"
+    if (rule := finding.metric.removeprefix("contract_")) != finding.metric:
+        return f"{subject} breaks its contract ({rule}) in {percent(finding.value or 0)} of rows"
     if "relied_on" in detail:
         by = f", by {', '.join(detail['relied_on'])}" if detail["relied_on"] else ""
         how = (
@@ -67,7 +74,8 @@ def explanation(finding: Finding) -> list[str]:
     against = {"reference": " against the reference", "recent": " against recent windows"}.get(
         str(finding.baseline), ""
     )
-    lines = [f"{finding.metric}{against} is {amount(finding.value, unit)}: {finding.status}."]
+    verdict = f": {finding.status}" if finding.status != "ok" or finding.warning_at is not None else ""
+    lines = [f"{finding.metric}{against} is {amount(finding.value, unit)}{verdict}."]
     if finding.low is not None:
         lines.append(f"Its 95% interval is {amount(finding.low, unit)} to {amount(finding.high, unit)}.")
     if finding.usual_high is not None:
@@ -88,4 +96,4 @@ def _basis(history: int | None) -> str:
         return "as the monitor file sets"
     if history == 0:
         return "from sampling noise and a least effect size, as there is no history yet"
-    return f"from this window's size and the movement in {history} earlier window{'s' * (history > 1)}"
+    return f"from this window's size and the movement in {counted(history, 'earlier window')}"

@@ -22,7 +22,7 @@ def explain(
     with opened(monitor) as opening:
         found = opening.explain(window, subject)
     if not found:
-        say(f"The window has no finding on {subject}." if subject else "Nothing is raised in that window.")
+        say("Nothing is raised in that window.")
     for layer, finding, bins in sorted(found, key=lambda each: (each.finding.subject, bool(each.finding.segment))):
         if finding.segment and finding.status in ("ok", "insufficient"):
             continue
@@ -49,7 +49,9 @@ def backtest(monitor: MonitorFile) -> None:
             (label(p.paged), layer, p.subject, p.segment or "", "slow" if p.slow else "sudden") for layer, p in pages
         ]
         table(["window", "layer", "subject", "segment", "change"], rows)
-    say(f"{len(pages)} pages in {len({page.paged for _, page in pages})} windows.")
+    say(
+        f"{wording.counted(len(pages), 'page')} in {wording.counted(len({page.paged for _, page in pages}), 'window')}."
+    )
 
 
 def prune(
@@ -63,7 +65,7 @@ def prune(
     """
     with opened(monitor) as opening:
         count = opening.prune(before, by)
-    say(f"Pruned {count} windows.")
+    say(f"Pruned {wording.counted(count, 'window')}.")
 
 
 COMMANDS = (explain, backtest, prune)

@@ -108,7 +108,7 @@ def deliver(monitor: MonitorFile) -> None:
     """
     with opened(monitor) as opening:
         count = opening.deliver()
-    say(f"Sent {count} message{'s' * (count != 1)}.")
+    say(f"Sent {wording.counted(count, 'message')}.")
 
 
 def _monitors(name: str | None) -> "list[MonitorStatus]":
@@ -175,6 +175,7 @@ def _show(about: "Dossier") -> None:
     }
     parts["Time line"] = [f"{_clock(calendar, each.happened_at)}  {each.event}: {each.text}" for each in about.events]
     parts["Messages"] = [f"{each.event} to {each.channel}: {_fate(calendar, each)}" for each in about.messages]
+    parts["Messages"] = parts["Messages"] or ["Nobody was told: no channel under `notify` takes its kind."]
     parts["Commands"] = [] if incident.state == "resolved" else list(commands(about).values())
     for heading, lines in parts.items():
         if lines:

@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass
 
-import sqlalchemy as sa
-
 from drift_lib.dashboard import charts, marks, queries
 from drift_lib.dashboard.charts import Chart
 from drift_lib.dashboard.queries import Series
@@ -25,7 +23,6 @@ class IncidentPage:
     charts: list[Chart]
     marks: list[marks.Mark]
     commands: dict[str, str]
-    withheld: bool  # its texts were written before one of its columns was redacted
 
 
 def incidents_in(scope: Scope) -> list[Incident]:
@@ -54,18 +51,4 @@ def incident_page(monitor: Scope, about: Dossier) -> IncidentPage:
     commands = {} if incident.state == "resolved" else reading.commands(about)
     if incident.state == "acknowledged":
         del commands["ack"]
-    return IncidentPage(
-        about, scope, drawn, marks.marks(scope, [incident]), commands, _predates_redaction(scope, incident)
-    )
-
-
-def _predates_redaction(scope: Scope, incident: Incident) -> bool:
-    columns = tables.actions.c
-    named = {member.subject for member in incident.members}
-    named |= {each.finding.subject for answer in incident.diagnosis.answers for each in answer.evidence}
-    if not (hidden := named & set(scope.redacted)):
-        return False
-    query = sa.select(columns.acted_at, columns.detail).filter_by(monitor_id=scope.id, action="settings")
-    states = scope.connection.execute(query.order_by(columns.id)).all()
-    opening = max(sum(each.acted_at < incident.opened_at for each in states) - 1, 0)
-    return any(hidden - set(each.detail.get("redact", ())) for each in states[opening:])
+    return IncidentPage(about, scope, drawn, marks.marks(scope, [incident]), commands)

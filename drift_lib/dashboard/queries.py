@@ -74,14 +74,13 @@ def histories(scope: Scope, layer: Layer, **equal: Any) -> dict[Series, History]
     if known := series_of(scope, layer, **equal):
         query = sa.select(*list(results.c)[2:]).where(by_key(scope, layer, known)).order_by("window_start", "series_id")
         rows = [(window, Finding(*known[place], *rest)) for window, place, *rest in scope.connection.execute(query)]
-        for window, finding in _redacted(rows, scope.redacted):
+        for window, finding in rows:
             found.setdefault(Series(*finding[:5]), {})[window] = finding
     return found
 
 
 def findings(scope: Scope, layer: Layer, *conditions: Any) -> list[tuple[int, Finding]]:
-    found = verdicts.findings(scope.connection, scope.id, layer, scope.windows[0], scope.windows[-1], *conditions)
-    return list(_redacted(found, scope.redacted))
+    return verdicts.findings(scope.connection, scope.id, layer, scope.windows[0], scope.windows[-1], *conditions)
 
 
 def by_key(scope: Scope, layer: Layer, ids: Collection[int]) -> Any:
@@ -112,13 +111,3 @@ def worst_first(found: Iterable[Raised]) -> list[Raised]:
 
 def _in_view(scope: Scope, table: sa.Table) -> Any:
     return table.c.window_start.between(scope.windows[0], scope.windows[-1])
-
-
-def _redacted(found: Iterable[tuple[int, Finding]], names: Collection[str]) -> Iterable[tuple[int, Finding]]:
-    """Findings that were stored before their column was redacted still hold its values."""
-    for window, finding in found:
-        if finding.subject not in names:
-            yield window, finding
-        elif finding.unit != "column_units":
-            detail = {key: each for key, each in (finding.detail or {}).items() if key not in ("bins", "values")}
-            yield window, finding._replace(detail=detail or None)

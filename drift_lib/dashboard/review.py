@@ -100,7 +100,7 @@ def _settings(scope: Scope, states: list[sa.Row[Any]]) -> list[Settings]:
     opening = max(sum(each.acted_at <= scope.windows[0] for each in states) - 1, 0)
     found, before = [], None
     for each in states[opening:]:
-        shown = _without(each.detail, scope.redacted)
+        shown = each.detail
         changed: list[str] = (
             [] if before is None else [key for key in shown | before if shown.get(key) != before.get(key)]
         )
@@ -108,15 +108,3 @@ def _settings(scope: Scope, states: list[sa.Row[Any]]) -> list[Settings]:
         found.append(Settings(each.acted_at, each.actor, changed, text))
         before = shown
     return found
-
-
-def _without(settings: dict[str, Any], redacted: Collection[str]) -> dict[str, Any]:
-    """A state from before a column was redacted still has its bin edges and its rules."""
-    return {
-        key: value
-        if not isinstance(value, dict)
-        else {name: each for name, each in value.items() if name not in redacted}
-        if key in ("bins", "contract", "observed_when")
-        else _without(value, redacted)
-        for key, value in settings.items()
-    }

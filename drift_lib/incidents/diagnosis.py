@@ -3,10 +3,10 @@
 from drift_lib import wording
 from drift_lib.incidents import faults, harm
 from drift_lib.incidents.grouping import CONSEQUENCES, HANDED_OVER
-from drift_lib.incidents.messages import listed
+from drift_lib.incidents.messages import OF_LABELS, listed, name
 from drift_lib.incidents.scene import Scene
 from drift_lib.judge.troubles import SAME_EVENT
-from drift_lib.model import ROW_COUNT, Finding, Kind, Trouble
+from drift_lib.model import Finding, Kind, Trouble
 from drift_lib.warehouse.incidents import Answer, Diagnosis, Evidence, Member, Step
 
 MOST_EVIDENCE = 12
@@ -22,6 +22,8 @@ def diagnose(scene: Scene, members: list[Member], broken: int | None = None) -> 
     signs, labels = faults.signs(scene, members), harm.outcome(scene, members)
     scores = [member for member in members if member.role == "score"]
     inputs_moved = bool(roles & {"input", "classifier"}) or (bool(scores) and _inputs_stir(scene, scores[0]))
+    if not signs and not inputs_moved:
+        signs = labels.signs
     if not signs and not inputs_moved and any(not member.slow for member in scores):
         text = "The scores moved, and no input that is watched did"
         signs = [faults.Sign(scores[0].subject, text, "Look for a deploy, or a change in how the model is served.")]
@@ -50,9 +52,11 @@ def diagnose(scene: Scene, members: list[Member], broken: int | None = None) -> 
     ]
     important = any(member.subject in scene.config.important for member in members)
     minor = kind == "covariate_drift" and not (moved_score or judged or important)
-    changes = _changes(signs, ranked)
-    title = _title(members if kind in ("pipeline_fault", "covariate_drift") else paged)
-    return Diagnosis(kind, title, changes, step, advice, answers, judged and labels.worse, minor)
+    if kind in OF_LABELS:
+        members = [member for member in paged if member.role == "performance"]
+        ranked = sorted(ranked, key=lambda each: each.layer != "performance")
+    title, odds = _title(paged if kind == "unknown" else members), labels.odds if kind == "prior_shift" else None
+    return Diagnosis(kind, title, _changes(signs, ranked), step, advice, answers, judged and labels.worse, minor, odds)
 
 
 _NO_SIGN = "No sign of it in the schema, volume, nulls, units or model version."
@@ -126,6 +130,7 @@ def _changes(signs: list[faults.Sign], ranked: list[Evidence]) -> list[str]:
     ]
     texts = [sign.text for sign in signs if firsts[sign.subject] == sign.text]
     texts += [*map(wording.change, drifted), *(sign.text for sign in signs), *further]
+    texts += [wording.change(each.finding) for each in _one_each(ranked) if each.layer == "prediction"]
     return list(dict.fromkeys(texts))[:3]
 
 
@@ -134,22 +139,15 @@ def _title(members: list[Member]) -> str:
     if leading[0].role == "failure":
         return f"{listed([member.layer for member in leading])} cannot run"
     whole = {member.subject for member in leading if member.segment is None}
-    names = {"labels": "labels", "classifier": "how the features go together", "performance": "model performance"}
-    return listed(
-        [
-            wording.where(names.get(m.role, "volume" if m.subject == ROW_COUNT else m.subject), m.segment)
-            for m in leading
-            if m.segment is None or m.subject not in whole
-        ]
-    )
+    return listed([name(member) for member in leading if member.segment is None or member.subject not in whole])
 
 
 def _noise(ranked: list[Evidence]) -> list[str]:
     def line(finding: Finding) -> str:
-        name, unit = f"{wording.where(finding.subject, finding.segment)}: {finding.metric}", finding.unit
+        about, unit = f"{wording.where(finding.subject, finding.segment)}: {finding.metric}", finding.unit
         noise = f"{wording.amount(finding.sampling, unit)}"
         verb = "give" if finding.metric == "js_divergence" else "move it by"
-        return f"{name} is {wording.amount(finding.value, unit)}, and sampling alone would {verb} about {noise}."
+        return f"{about} is {wording.amount(finding.value, unit)}, and sampling alone would {verb} about {noise}."
 
     lines = [line(each.finding) for each in _one_each([each for each in ranked if each.finding.sampling])[:3]]
     return lines or ["None: this is counted, and not estimated from a sample."]
@@ -163,6 +161,8 @@ def _whereabouts(scene: Scene, members: list[Member]) -> list[str]:
     for (subject, layer), some in by_subject.items():
         place = "" if some[0].segment is None else f" in {listed([str(member.segment) for member in some])}"
         parts = [each.finding for each in scene.raised(some[0].layer, some[0].paged, subject) if each.finding.segment]
+        # A staged model version is judged apart, and is not among the rows that the whole stands for.
+        parts = [each for each in parts if not str(each.segment).startswith(f"{scene.config.version_column}=")]
         if parts and not place:
             furthest = sorted(parts, key=lambda finding: -(finding.excess or 0))
             place = f", most clearly in {listed([str(finding.segment) for finding in furthest])}"
@@ -179,7 +179,8 @@ def _decisions(scene: Scene, members: list[Member]) -> list[str]:
     window = max(member.paged for member in members)
     rates = [each.finding for each in scene.findings("prediction", window, window, metric="predicted_rate")]
     return [
-        f"The model predicts {each.subject if len(scene.outputs) > 1 else 'a positive'} for"
+        f"{wording.where('The model', each.segment)} predicts"
+        f" {each.subject if len(scene.outputs) > 1 else 'a positive'} for"
         f" {wording.amount(each.value, 'share')} of rows, against a usual {wording.amount(each.usual, 'share')}."
         for each in sorted(rates, key=lambda each: -(each.excess or 0))[:3]
         if each.usual is not None
@@ -198,7 +199,8 @@ def _next_step(
     if kind == "pipeline_fault":
         return "fix the data", signs[0].cure
     if kind == "prior_shift":
-        return _recalibration(scene, labels.odds)
+        step, advice = _recalibration(scene, labels.odds)
+        return step, advice + " This is a first figure." * bool(labels.odds and labels.early)
     if kind == "concept_drift":
         return (
             "consider retraining",

@@ -47,7 +47,9 @@ def signs(scene: Scene, members: list[Member]) -> list[Sign]:
     found = [sign for member in members for sign in _broken_rules(scene, member)]
     sudden = {m.subject: m for m in members if m.role == "input" and not m.slow and m.segment is None}
     shapes = [s for member in list(sudden.values())[:MOST_INSPECTED] for s in _misshapen(scene, member)]
-    return list(dict.fromkeys(shapes + found + list(_deploys(scene, members))))
+    blanked = {sign.subject for sign in shapes if "(missing)" in sign.text}
+    found = shapes + [sign for sign in found if sign.subject not in blanked or "null_share" not in sign.text]
+    return list(dict.fromkeys([*found[:1], *_deploys(scene, members), *found[1:]]))
 
 
 def _cure(subject: str) -> str:

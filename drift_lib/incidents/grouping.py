@@ -41,9 +41,12 @@ def place(scene: Scene, groups: list[Group], arrivals: Iterable[Member]) -> None
         if scene.is_silenced(new.subject):
             muted += [new] if new.role == "input" else []
             continue
+        if new.role in ("classifier", "score"):
+            inputs = [*(cause for group in groups for cause in group.causes), *muted]
+            causes = [(abs(new.since - old.since), old in muted) for old in inputs if _follows(scene, new, old)]
+            if causes and min(causes)[1]:
+                continue
         home, news = _home(scene, groups, new)
-        if home is None and new.role in ("classifier", "score") and any(_follows(scene, new, old) for old in muted):
-            continue
         if home is None:
             home = Group([])
             groups.append(home)
@@ -64,7 +67,18 @@ def _home(scene: Scene, groups: list[Group], new: Member) -> tuple[Group | None,
     home = next((group for group in [*together, *groups] if kin[group] or group in together), None)
     if home is None:
         return next((group for group in groups if _explains(scene, new, group)), None), False
-    return home, home not in together and _is_news(scene, new, kin[home])
+    if home in together:
+        return home, not kin[home] and _was_not_told(new, home)
+    return home, _is_news(scene, new, kin[home])
+
+
+def _was_not_told(new: Member, group: Group) -> bool:
+    """A further input is news if it broke outright after someone took the incident, or if a silence kept it back."""
+    if not group.incident or new.role != "input" or new.slow or new.segment:
+        return False
+    return (
+        new.since == new.paged and group.incident.state == "acknowledged"
+    ) or new.paged <= group.incident.last_window
 
 
 def _same_thing(old: Member, new: Member) -> bool:

@@ -7,8 +7,10 @@ from statistics import fmean
 from typing import NamedTuple
 
 from drift_lib import wording
+from drift_lib.incidents.faults import Sign
 from drift_lib.incidents.scene import Scene
 from drift_lib.layers.performance import ESTIMATED, POOLED
+from drift_lib.model import MODEL
 from drift_lib.warehouse import evidence, tables
 from drift_lib.warehouse.incidents import Evidence, Member
 
@@ -16,6 +18,7 @@ MOST_WINDOWS = 14  # that are taken together
 LEAST_FALL = 0.03  # in AUC or accuracy
 LEAST_RISE = 1.1  # of a regression's error
 LEAST_ODDS = 1.25  # a smaller factor on the odds is no reason to recalibrate
+HUGE_RISE = 10
 _SHOWN = ("roc_auc", "accuracy", "mae", "label_rate", "precision", "recall")
 
 
@@ -26,6 +29,7 @@ class Figure(NamedTuple):
     usual: float
     error: float
     unit: str
+    windows: int  # or pools
 
     @property
     def fell(self) -> bool:
@@ -45,7 +49,9 @@ class Outcome:
     worse: bool = False  # the model ranks or predicts worse
     expected: bool = False  # and the scores alone foretold as much, so what they mean has not changed
     odds: float | None = None  # the factor by which the labels' odds have left the scores, if they have
+    early: bool = False  # that rests on one window or pool, within which the change may have begun
     matures: str | None = None
+    signs: list[Sign] = field(default_factory=list)  # that the labels themselves are broken
 
 
 def outcome(scene: Scene, members: list[Member]) -> Outcome:
@@ -78,6 +84,8 @@ def outcome(scene: Scene, members: list[Member]) -> Outcome:
         factor, noise = odds.value / odds.usual, rate.error / max(min(rate.value, 1 - rate.value), 1e-9)
         result.odds = factor if abs(math.log(factor)) >= max(math.log(LEAST_ODDS), 2.5 * noise) else None
 
+    result.early = bool(odds and odds.windows < 2)
+    result.signs = _broken(found, figures) if paged else []
     inside = f" in {paged.segment}" if paged and paged.segment else ""
     if result.known:
         shown = ", ".join(f"{name} {figures[name]}" for name in _SHOWN if name in figures)
@@ -100,9 +108,21 @@ def outcome(scene: Scene, members: list[Member]) -> Outcome:
     return result
 
 
+def _broken(found: list[Evidence], figures: dict[str, Figure]) -> list[Sign]:
+    """The world does not lose a whole class overnight, or make a model ten times as wrong."""
+    rate, error = figures.get("label_rate"), figures.get("mae")
+    strange = [each for _, _, each in found if (each.metric, each.status) == ("unknown_labels", "warning")]
+    texts = [wording.change(each) for each in strange[-1:]]
+    if rate and rate.value in (0, 1):
+        texts.append(f"All labels are of one class: label_rate {rate}")
+    if error and error.value >= HUGE_RISE * error.usual > 0:
+        texts.append(f"mae {error}, as if the labels' unit changed")
+    return [Sign(MODEL, text, "Check the job that delivers labels, and how they are defined.") for text in texts]
+
+
 def _windows(scene: Scene, paged: Member | None, since: int) -> list[Evidence]:
     """Those that paged and the raised ones after them, or with no such page, the incident's latest."""
-    first = paged.since if paged else max(since, int(scene.latest - MOST_WINDOWS * scene.stride))
+    first = paged.since if paged else max([since, *scene.before(scene.latest, MOST_WINDOWS)[:1]])
     last = int(paged.paged + MOST_WINDOWS * scene.stride) if paged else scene.latest
     segment = paged.segment if paged else None
     if scene.config.labels and segment and segment.startswith(f"{scene.config.labels.column}="):
@@ -122,7 +142,10 @@ def _figures(found: list[Evidence]) -> dict[str, Figure]:
         by_metric[finding.metric].append(finding)
     figures = {}
     for metric, some in sorted(by_metric.items(), key=lambda item: item[0].startswith(POOLED)):
+        count = len(some)
+        if metric.endswith("odds_ratio"):  # the change may have begun within the first, which would water it down
+            some = some[1:] or some
         value, usual = fmean(each.value or 0 for each in some), fmean(each.usual or 0 for each in some)
         error = math.hypot(*(each.sampling or 0 for each in some)) / len(some)
-        figures[metric.removeprefix(POOLED)] = Figure(value, usual, error, some[0].unit)
+        figures[metric.removeprefix(POOLED)] = Figure(value, usual, error, some[0].unit, count)
     return figures

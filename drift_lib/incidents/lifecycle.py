@@ -5,9 +5,9 @@ a fault that a backfill found is announced by the next live run.
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from uuid import uuid4
 
-from drift_lib import wording
 from drift_lib.incidents import grouping, messages, notices, routing
 from drift_lib.incidents.diagnosis import diagnose
 from drift_lib.incidents.grouping import CONSEQUENCES, SOON, Group
@@ -20,6 +20,7 @@ from drift_lib.warehouse.incidents import Incident, Member
 from drift_lib.windows import now
 
 ACCEPTED, CORRECTED, NORMAL, DROPPED = "accepted", "data corrected", "back to normal", "no longer monitored"
+RESTATED_ODDS = 1.5  # a recalibration that was paged is corrected when it proves this far off
 _URGENCY: dict[Kind, int] = {
     "unknown": 0,
     "covariate_drift": 0,
@@ -41,6 +42,10 @@ def reconcile(scene: Scene, new_pages: list[tuple[Layer, Trouble]]) -> list[Inci
         if not any((layer, trouble.subject, whole) in scene.in_trouble for whole in _wholes(trouble.segment))
         if not _follow(scene, recent, layer, trouble)
     ]
+    # A fault that a rewrite or a backfill found, and that the latest window does not have, wakes nobody.
+    faded = [member for member in arrivals if not scene.shows(member)]
+    over += [member for member in faded if member.paged in {page.paged for _, page in new_pages}]
+    arrivals = [member for member in arrivals if member not in faded]
     # What calms down in this very window still takes in what it led to. What was corrected or accepted does not.
     endings = [(member, _ending(scene, member)) for group in groups for member in group.active]
     for member, ending in endings:
@@ -115,20 +120,21 @@ def _labels_revealed(scene: Scene, member: Member) -> bool:
 
 
 def _ending(scene: Scene, member: Member) -> str | None:
-    if member.key in scene.in_trouble:
+    troubled = member.key in scene.in_trouble
+    if troubled and scene.shows(member):
         member.seen = scene.latest
         return None
     if member.awaited:
         return CORRECTED if scene.latest > member.seen else None
-    if member.layer not in scene.layers:
+    if not scene.is_watched(member):
         return DROPPED
     for start, subjects in actions.acceptances(scene.connection, scene.monitor):
         if member.paged < start <= scene.latest and member.subject in (subjects or [member.subject]):
             return ACCEPTED
-    if member.role == "failure" or scene.was_in_trouble(member):
-        return NORMAL
+    if troubled:
+        return None
     if member.role != "performance":
-        return CORRECTED
+        return CORRECTED if scene.was_rewritten(member) else NORMAL
     if scene.still_paged(member):  # it was over by the time that labels showed it
         return NORMAL if scene.latest > member.seen else None
     # Young windows are restated in every run, and a verdict that hovers must not flap.
@@ -193,7 +199,8 @@ def _revise(scene: Scene, group: Group, incident: Incident, broken: int | None) 
         incidents.add_event(scene.connection, incident.id, scene.latest, "joined", f"{text}.")
     elif _URGENCY[new.kind] < _URGENCY[old.kind] or new.harm < old.harm or not new.changes:
         return None  # evidence that fades as the fault ends does not change what it was
-    incident.diagnosis = new
+    moved = old.odds and new.odds and max(new.odds / old.odds, old.odds / new.odds) >= RESTATED_ODDS
+    incident.diagnosis = new if moved else replace(new, odds=old.odds or new.odds)
     if new.kind != old.kind:
         text = f"Now diagnosed as {messages.KINDS[new.kind].lower()}."
         if _URGENCY[new.kind] > _URGENCY[old.kind]:
@@ -201,11 +208,13 @@ def _revise(scene: Scene, group: Group, incident: Incident, broken: int | None) 
         incidents.add_event(scene.connection, incident.id, scene.latest, "diagnosed", text)
     if new.harm > old.harm:
         return "Labels confirm that the model does worse."
+    if moved:
+        return "More labels have changed the recalibration."
     return f"It broke anew: {_named(group.news)}." if group.news else None
 
 
 def _named(members: list[Member]) -> str:
-    return messages.listed([wording.where(member.subject, member.segment) for member in members])
+    return messages.listed([messages.name(member) for member in members])
 
 
 def _record(scene: Scene, incident: Incident, event: str, text: str) -> None:

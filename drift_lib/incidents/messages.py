@@ -3,10 +3,11 @@
 import re
 from collections.abc import Sequence
 
+from drift_lib import wording
 from drift_lib.config import MonitorConfig
 from drift_lib.incidents.reading import link
-from drift_lib.model import Kind
-from drift_lib.warehouse.incidents import Incident
+from drift_lib.model import ALL, ROW_COUNT, Kind
+from drift_lib.warehouse.incidents import Incident, Member
 
 KINDS: dict[Kind, str] = {
     "pipeline_fault": "Pipeline fault",
@@ -15,6 +16,7 @@ KINDS: dict[Kind, str] = {
     "concept_drift": "Concept drift",
     "unknown": "Cause not yet known",
 }
+OF_LABELS = ("prior_shift", "concept_drift")  # the kinds that are about the labels, whatever the inputs did before
 MOST_WARNINGS = 5
 _BREAKS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]+")
 
@@ -30,6 +32,12 @@ def listed(names: Sequence[str]) -> str:
     return ", ".join(names) if len(names) <= 3 else f"{', '.join(names[:2])} and {len(names) - 2} more"
 
 
+def name(member: Member) -> str:
+    names = {"labels": "labels", "classifier": "how the features go together", "performance": "model performance"}
+    subject = {ROW_COUNT: "volume", ALL: f"the {member.layer} layer"}.get(member.subject, member.subject)
+    return wording.where(names.get(member.role, subject), member.segment)
+
+
 def headline(incident: Incident) -> str:
     return f"{KINDS[incident.kind]}: {incident.title}"
 
@@ -37,7 +45,8 @@ def headline(incident: Incident) -> str:
 def page(config: MonitorConfig, incident: Incident, reason: str | None = None) -> tuple[str, str]:
     """A title and a body. `reason` is why it pages again."""
     diagnosis = incident.diagnosis
-    since = config.calendar.label(incident.since)
+    labelled = [each.since for each in incident.members if each.role == "performance" and incident.kind in OF_LABELS]
+    since = config.calendar.label(min(labelled, default=incident.since))
     title = f"[{config.name}] {'Escalated. ' if reason else ''}{headline(incident)}, since {since}"
     lines = [line(reason)] if reason else []
     lines += [f"- {line(change)}" for change in diagnosis.changes]
@@ -52,10 +61,10 @@ def resolve(config: MonitorConfig, incident: Incident) -> tuple[str, str]:
 
 
 def warning(config: MonitorConfig, window: int, texts: list[str]) -> tuple[str, str]:
-    title = f"[{config.name}] {len(texts)} new warning{'s' * (len(texts) > 1)} at {config.calendar.label(window)}"
+    title = f"[{config.name}] {wording.counted(len(texts), 'new warning')} at {config.calendar.label(window)}"
     lines = [f"- {line(text, 200)}" for text in texts[:MOST_WARNINGS]]
     lines += [f"- and {len(texts) - MOST_WARNINGS} more"] if len(texts) > MOST_WARNINGS else []
-    return title, "\n".join([*lines, "Nobody was paged. `drift explain` has the details."])
+    return title, "\n".join([*lines, "These page nobody. `drift explain` has the details."])
 
 
 def test(config: MonitorConfig) -> tuple[str, str]:

@@ -9,6 +9,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from drift_lib.errors import UserError
+from drift_lib.model import ALL
 from drift_lib.warehouse import incidents, outbox, references, tables
 from drift_lib.warehouse.incidents import Event, Incident
 from drift_lib.warehouse.outbox import Message
@@ -54,7 +55,7 @@ def commands(about: Dossier) -> dict[str, str]:
     found = {"ack": ["ack", str(incident.id)], "silence": silence + [f"--subject={name}" for name in subjects]}
     if changed := [m for m in incident.members if m.role not in ("failure", "labels") and not m.awaited]:
         # What followed from the inputs has a new normal too. The classifier's cannot be told from the features'.
-        named = dict.fromkeys(member.subject for member in changed)
+        named = dict.fromkeys(member.subject for member in changed if member.subject != ALL) or {ALL: None}
         accept = ["accept", file, "--from", calendar.label(max(member.since for member in changed))]
         found["accept"] = accept + [f"--feature={name}" for name in named]
     return {name: shlex.join(["drift", *words]) for name, words in found.items()}

@@ -17,9 +17,10 @@ from drift_lib.profile.reference import Reference
 from drift_lib.warehouse import actions, evidence, verdicts
 from drift_lib.warehouse.incidents import Evidence, Member, Role
 from drift_lib.warehouse.summaries import RAISED
-from drift_lib.warehouse.tables import layers, pages, results, series
+from drift_lib.warehouse.tables import pages, results, series, verdict_changes
 from drift_lib.windows import now
 
+_BLINDING = ("layer_failed", "late", "no_rows")  # a window with one of these may have no finding on any column
 _ROLES: dict[Layer, Role] = {"multivariate": "classifier", "prediction": "score", "performance": "performance"}
 
 
@@ -134,8 +135,24 @@ class Scene:
         query = query.filter_by(subject=member.subject, segment=member.segment or "")
         return self.connection.execute(query).first() is not None
 
-    def was_in_trouble(self, member: Member) -> bool:
-        """Whether the window in which it was last seen in trouble still says so."""
-        query = sa.select(layers.c.troubles).filter_by(monitor_id=self.monitor, layer=member.layer)
-        stored = self.connection.scalar(query.filter_by(window_start=member.seen)) or ()
-        return any(tuple(each[:2]) == member.key[1:] for each in stored)
+    def shows(self, member: Member) -> bool:
+        """Whether the latest window has it, as against the judge only waiting to be sure that it is over."""
+        if member.paged >= self.latest or member.layer == "performance":  # whose latest windows are young
+            return True
+        found = [each.finding for each in self.raised(member.layer, self.latest, member.subject)]
+        return any(each.segment == member.segment and each.status != "warning" for each in found)
+
+    def was_rewritten(self, member: Member) -> bool:
+        """Whether a window in which it was critical has run again, and no longer is."""
+        changes = verdict_changes.c
+        query = sa.select(changes.id).filter_by(monitor_id=self.monitor, reason=verdicts.RAN_AGAIN)
+        query = query.where(changes.window_start >= member.since, changes.old_status == "critical")
+        theirs = sa.select(series.c.id).filter_by(monitor_id=self.monitor, layer=member.layer, subject=member.subject)
+        return self.connection.execute(query.where(changes.series_id.in_(theirs))).first() is not None
+
+    def is_watched(self, member: Member) -> bool:
+        """False once its layer or its column has left the monitor."""
+        if member.layer not in self.layers or member.role != "input":
+            return member.layer in self.layers
+        wanted = (series.c.subject == member.subject) | series.c.metric.in_(_BLINDING)
+        return any(self.findings(layer, self.latest, self.latest, wanted) for layer in self.layers)

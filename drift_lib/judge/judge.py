@@ -1,7 +1,7 @@
 """The fold over one layer's windows. It reads profiles and measurements, never incidents, and never a later window."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any
 
@@ -14,7 +14,7 @@ from drift_lib.judge.scalar_findings import as_finding
 from drift_lib.judge.scalar_judge import ScalarJudge
 from drift_lib.judge.tracker import Judged
 from drift_lib.judge.troubles import Alarm, Troubles
-from drift_lib.model import ALL, Finding, Layer, Measured, Verdict, worst
+from drift_lib.model import ALL, COLUMN_UNITS, Finding, Layer, Measured, Measurement, Verdict, without_values, worst
 from drift_lib.packing import stored
 from drift_lib.profile.profile import WindowProfile
 from drift_lib.profile.reference import Reference
@@ -57,7 +57,7 @@ class Judge:
             return Verdict(window, self.layer, "error", [failed], state.troubles.update(window, alarms, blind=True))
         state.failures = 0
 
-        plans = self._planned.at(window)
+        plans, measured = self._planned.at(window), _redacted(measured, self.config.redact)
         weighed = list(self._weigh(measured, profile, plans))
         findings, alarms = [f for each in weighed for f in each.findings], [a for each in weighed for a in each.alarms]
         parts = [(self._references(version), some) for version, some in measured.parts.items()]
@@ -92,3 +92,13 @@ class Judge:
         names = {"univariate": reference.layout.features, "prediction": outputs and outputs.columns}.get(layer)
         distributions = DistributionJudge(config, layer, reference, names, early) if names else None
         return ScalarJudge(config, layer, reference, *labels, early), distributions
+
+
+def _redacted(measured: Measured, names: tuple[str, ...]) -> Measured:
+    """A window may have been measured before a column was redacted."""
+
+    def veiled(some: list[Measurement]) -> list[Measurement]:
+        kept = [each for each in some if each.subject not in names or each.unit != COLUMN_UNITS]
+        return [each._replace(detail=without_values(each.detail)) if each.subject in names else each for each in kept]
+
+    return replace(measured, parts={key: veiled(some) for key, some in measured.parts.items()}) if names else measured

@@ -31,6 +31,7 @@ class LabelBaseline:
     earliest: float = -np.inf  # the least lag of any label
     segments: list[str] = field(default_factory=list)  # the columns that it has figures for
     history: list[Any] = field(default_factory=list)  # each of the reference's windows, and its measurements
+    unusable: bool = False  # its labels say nothing of the model
 
     def usual(self, segment: str | None, metric: str, age: float) -> float | None:
         line = self._lines.get((segment, metric))
@@ -61,7 +62,7 @@ def learn(
         columns[-1][None, SCATTER] = _scatter(known) if config.model.task != "regression" else 1
     names = list(dict.fromkeys(name for column in columns for name in column))
     table = np.array([[column.get(name) for column in columns] for name in names], float)
-    baseline = LabelBaseline(bool(age.min() >= maturity), ages, names, table)
+    baseline = LabelBaseline(bool(age.min() >= maturity), ages, names, table, unusable=bool(unusable(config, rows)))
 
     known = rows.labelled(labels.missing_means)
     windows = len(np.unique(rows.window))
@@ -77,6 +78,21 @@ def learn(
             for scores, place in zip(mature.scores.T, classes, strict=True)
         ]
     return baseline
+
+
+def unusable(config: MonitorConfig, rows: Outcomes | None) -> str | None:
+    """Why these rows say nothing of the model, with the likely cure."""
+    assert config.labels and config.model
+    if not rows:
+        return "no row has a score and can get a label. Check `labels.observed_when` and the model's columns."
+    if np.isnan(rows.label).all():
+        return "no row has a label. Check that both sides spell the join key alike, and `labels.maturity`."
+    classes = np.unique(rows.labelled(config.labels.missing_means).label)
+    if config.model.task != "binary" or len(classes) > 1:
+        return None
+    if classes[0]:
+        return "every label is positive. If only those are reported, set `labels.missing_means: 0`."
+    return "no label is positive. Check `labels.positive`."
 
 
 def _ages(config: MonitorConfig, dated: bool) -> list[float]:

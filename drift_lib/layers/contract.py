@@ -11,7 +11,7 @@ from drift_lib.errors import UserError
 from drift_lib.layers import expectations
 from drift_lib.layers.rules import Check, Form, Scope
 from drift_lib.model import Measurement, Span
-from drift_lib.profile.rows import column, places
+from drift_lib.profile.rows import column, members, places
 from drift_lib.sources.base import Batch
 from drift_lib.spool import spool
 
@@ -58,6 +58,10 @@ def in_bulk(rules: Sequence[Check], batches: Iterable[Batch], windows: list[Span
     for batch in batches:
         place = places(windows, batch.times)
         arrays = [_as(column(batch.data, name), form, len(place)) for name, form in _needs(rules)]
+        for name, users in ((check.subject, check.users) for check in rules if check.users):
+            line, versions = _needs(rules).index((name, "present")), column(batch.data, users.column)
+            bound = np.array(users.uses)[members(versions, users.staged, len(place))]
+            arrays[line] = values.from_numpy(np.where(bound, values.to_numpy(arrays[line], np.float64, np.nan), 1.0))
         converted = pa.RecordBatch.from_arrays([values.from_numpy(place.astype(np.int64)), *arrays], schema=schema)
         waiting.append(converted.filter(values.from_numpy(place >= 0)))
         if sum(map(len, waiting)) * max(len(schema), 10) >= ROWS_AT_ONCE * 10:

@@ -7,10 +7,10 @@ import numpy as np
 
 from drift_lib.config import MonitorConfig
 from drift_lib.labels import pooling, scoring
-from drift_lib.labels.baseline import COVERAGE, SCATTER, LabelBaseline
+from drift_lib.labels.baseline import COVERAGE, SCATTER, LabelBaseline, unusable
 from drift_lib.labels.join import Joined
 from drift_lib.labels.outcomes import Outcomes
-from drift_lib.model import MIN_ROWS, MODEL, Measurement, Status
+from drift_lib.model import COLUMN_UNITS, MIN_ROWS, MODEL, Measurement, Status
 from drift_lib.profile.layout import segment_name
 from drift_lib.stats import metrics
 
@@ -22,7 +22,7 @@ JUDGED = {
     "regression": ("mae",),
 }
 UNITS = {"roc_auc": "auc", "log_loss": "nats", "brier_score": "score", "odds_ratio": "ratio", "wape": "ratio"}
-UNITS |= dict.fromkeys(("mae", "rmse", "bias"), "column_units")
+UNITS |= dict.fromkeys(("mae", "rmse", "bias"), COLUMN_UNITS)
 
 
 @dataclass
@@ -59,6 +59,10 @@ class Performance:
                 segment = segment_name(str(self.model.version), str(version))
                 if version and self.model.version not in self.segments and (rows.segments[:, -1] == place).any():
                     found += self._metrics(segment, known[known.segments[:, -1] == place], judged=False)
+        # If the reference was like this too, it is the settings that are wrong, and no verdict would ever say so.
+        if self.baseline.unusable and self.baseline.final and (problem := unusable(self.config, rows)):
+            note = {"note": f"Here and in the reference, {problem}"}
+            found.append(Measurement(MODEL, None, "labels_unusable", "flag", 1, "warning", detail=note))
         return found + self._full_pools(window)
 
     def _full_pools(self, window: int) -> list[Measurement]:
@@ -94,6 +98,8 @@ class Performance:
                 enough = max(count * min(was, 1 - was), evidence if name == segment else 0)
             weighed = judged and metric in JUDGED[self.model.task] and (name == segment or metric == "label_rate")
             fair = value is not None and enough >= LEAST_EVIDENCE and not (young and was is None)
+            if metric == "mae" and value and (error or 0) > value / 2:  # as it is when three rows or fewer make it
+                fair, detail = False, {"note": "A few wild rows make nearly all of the error."}
             if weighed and fair:
                 error = error and error * scatter**0.5
             if metric == "calibration_error" and name is None and self.model.task == "binary":

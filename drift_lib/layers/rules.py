@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from drift_lib import values
 from drift_lib.config import MonitorConfig
@@ -18,6 +18,12 @@ Scope = Literal["row", "unique", "window"]
 _ACROSS_ROWS = ("increasing", "decreasing", "z_scores", "type")  # expectations on values that look at other rows too
 
 
+class Users(NamedTuple):
+    column: str  # that names the model version
+    staged: list[str]
+    uses: list[bool]  # for each of those, and last for all other versions
+
+
 @dataclass(frozen=True)
 class Check:
     subject: str
@@ -27,6 +33,11 @@ class Check:
     expectation: Any = None
     mostly: float = 1
     severity: Status = "critical"
+    users: Users | None = None  # of a `required` column that only some model versions have
+
+    @property
+    def reads(self) -> list[str]:
+        return [*self.columns, *([self.users.column] if self.users else [])]
 
 
 def checks(config: MonitorConfig, numeric: set[str], everything: Sequence[str]) -> list[Check]:

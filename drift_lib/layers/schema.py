@@ -25,7 +25,7 @@ def volume(profile: WindowProfile, snapshot: bool = False) -> list[Measurement]:
             Measurement(ROW_COUNT, None, "row_count", "rows", profile.rows, "insufficient"),
             Measurement(ROW_COUNT, None, "late", "flag", 1, "critical", detail=note),
         ]
-    found = [row_count(profile.rows)]
+    found = [row_count(profile.volume)]
     if profile.undated:
         note = {"note": "Rows of the source whose timestamp is null or unreadable are in no window."}
         found.append(Measurement(ROW_COUNT, None, "undated_rows", "rows", profile.undated, detail=note))

@@ -8,7 +8,7 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from drift_lib.model import MIN_ROWS, Measurement, Status
+from drift_lib.model import COLUMN_UNITS, MIN_ROWS, Measurement, Status
 from drift_lib.profile.bins import NumberBins
 from drift_lib.profile.profile import Profile
 from drift_lib.profile.reference import Reference
@@ -45,8 +45,8 @@ def measure(
             metrics["ks", "share"] = divergences.ks(column.fine[:-1], counts) + 0 * rows
             if name not in redacted:
                 moved = divergences.wasserstein(bins.edges, column.fine[:-1], column.sums[:-1], counts, totals)
-                metrics["wasserstein", "column_units"] = moved + 0 * rows
-                metrics["mean", "column_units"] = totals.sum(1) / rows
+                metrics["wasserstein", COLUMN_UNITS] = moved + 0 * rows
+                metrics["mean", COLUMN_UNITS] = totals.sum(1) / rows
                 usual_mean = float(column.sums[:-1].sum() / column.fine[:-1].sum())
         for (metric, unit), values in metrics.items():
             usual = usual_mean if metric == "mean" else None

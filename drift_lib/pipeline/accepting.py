@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from drift_lib.errors import UserError, suggestion
+from drift_lib.incidents.reading import list_incidents
 from drift_lib.model import ALL, MODEL, ROW_COUNT, Span
 from drift_lib.pipeline import origins
 from drift_lib.pipeline.building import build
@@ -13,6 +14,7 @@ from drift_lib.pipeline.job import Job
 from drift_lib.pipeline.layouts import NoRows
 from drift_lib.profile.reference import Reference, fingerprint
 from drift_lib.warehouse import actions, evidence, references
+from drift_lib.warehouse.incidents import Incident
 
 
 def accept(
@@ -29,12 +31,20 @@ def accept(
     origin = origins.dated(job.engine, Span(calendar.floor(start), end))
     with job.warehouse.reading() as connection:
         stored = evidence.window_rows(connection, job.monitor, origin["windows"][0][0], end)
-    counted = {span[0]: stored[span[0]].row_count or 0 for span in origin["windows"] if span[0] in stored}
+        profiles = evidence.load_profiles(connection, job.monitor, list(stored)) if job.config.version_column else {}
+    counted = {
+        window: profiles[window].volume if window in profiles else stored[window].row_count or 0
+        for window, _ in origin["windows"]
+        if window in stored
+    }
     olds = {version: job.reference(each.version) for version, each in references.in_force(known, end).items()}
     names = {ROW_COUNT, MODEL, ALL, *(name for old in olds.values() for name in (*old.columns, *old.left_out))}
     for name in set(subjects) - names - set(job.config.features or ()):
         raise UserError(f"{job.config.name} has no subject {name!r}.{suggestion(name, names)}")
 
+    settled = _settled(job, subjects)
+    scores = [member.subject for each in settled for member in each.members if member.role == "score"]
+    subjects = list(dict.fromkeys([*subjects, *scores])) if subjects else ()
     filled = {span.start for span in origins.filled(job.engine, origins.spans_of(origin))}
     fitted: dict[str | None, Reference] = {}
     for version, old in olds.items():
@@ -54,5 +64,14 @@ def accept(
             references.save(connection, job.monitor, reference, end, until)
         detail = {"from": calendar.label(start), "reference_versions": [each.version for each in fitted.values()]}
         subject = ", ".join(subjects) or None
-        actions.record(connection, job.monitor, "accept", actor, reason, subject=subject, until=until, detail=detail)
+        about = {"subject": subject, "until": until, "detail": detail}
+        for number in [incident.id for incident in settled] or [0]:
+            actions.record(connection, job.monitor, "accept", actor, reason, incident_id=number or None, **about)
     return list(fitted.values())
+
+
+def _settled(job: Job, subjects: Sequence[str]) -> list[Incident]:
+    """The open incidents whose causes are all being accepted. What they did to the scores is accepted with them."""
+    with job.warehouse.reading() as connection:
+        found = list_incidents(connection, job.config.name, resolved=False)
+    return [incident for incident in found if not subjects or set(incident.subjects) <= set(subjects)]

@@ -12,7 +12,7 @@ from drift_lib.pipeline.first_history import first_history, merged, only
 from drift_lib.pipeline.job import Job
 from drift_lib.pipeline.layouts import NoRows, choose_layout
 from drift_lib.pipeline.origins import Origin
-from drift_lib.pipeline.scanning import chunks
+from drift_lib.pipeline.scanning import chunks, scorings_of
 from drift_lib.profile import fitting
 from drift_lib.profile.fold import Fold
 from drift_lib.profile.layout import Layout
@@ -35,7 +35,7 @@ def build(
     streams, stream = ([], None) if origin.get("path") or origin.get("training") else (sorted(staged), version)
     job.progress("Choosing bins", 0, 1)
     layout, left_out, kept = choose_layout(job, engine, spans, stream, streams, old, refit, strict=not (old or version))
-    others = Layout({}, version_column=config.version_column, sampled=False)
+    others = Layout({}, ids=list(config.id), version_column=config.version_column, sampled=layout.sampled)
     layouts = dict.fromkeys([None, *streams], others) | {stream: layout}
 
     profiles: dict[Span, Profile] = {}
@@ -48,9 +48,9 @@ def build(
         counted = engine.true_rows(some) if some else None
         for place, span in enumerate(some or [Span(0, 0)]):
             rows = sum(found[place, each].rows for each in layouts if (place, each) in found)
-            volumes[span] = counted[place] if counted else rows
+            volumes[span] = round((counted[place] if counted else rows) / scorings_of(found, place, layouts))
             profile = found.get((place, stream))
-            if profile and not (old and _before_new_columns(layout, kept, profile)):
+            if profile and not (old and kept and _before_new_columns(layout, old, profile)):
                 total += replace(profile, ids=None, new_values={})
                 sample = profile.sample and profile.sample.settled().first(SAMPLE_ROWS)
                 profiles[span] = replace(profile, sample=sample).for_storage()
@@ -71,11 +71,11 @@ def build(
     return reference
 
 
-def _before_new_columns(layout: Layout, kept: list[str], profile: Profile) -> bool:
-    """Whether a window dates from before the columns that are being fitted had any values."""
+def _before_new_columns(layout: Layout, old: Reference, profile: Profile) -> bool:
+    """Whether a window dates from before the columns that are being added had any values."""
     counts = layout.coarsen(profile.fine)
-    empty = [counts[where.start] == profile.rows for name, where in layout.coarse.items() if name not in kept]
-    return bool(kept and empty and all(empty))
+    empty = [counts[where.start] == profile.rows for name, where in layout.coarse.items() if name not in old.columns]
+    return bool(empty and all(empty))
 
 
 def _keep(reference: Reference, old: Reference, kept: list[str], refit: Collection[str]) -> None:

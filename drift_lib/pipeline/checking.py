@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from typing import get_args
 
 import numpy as np
 
@@ -10,8 +11,10 @@ from drift_lib.config import MonitorConfig
 from drift_lib.config.document import Place
 from drift_lib.engine import Engine, engine_for
 from drift_lib.errors import DriftError, suggestion
-from drift_lib.model import ALL, MODEL, ROW_COUNT
-from drift_lib.pipeline import origins
+from drift_lib.incidents.routing import channels_for
+from drift_lib.layers.rules import checks
+from drift_lib.model import ALL, MODEL, ROW_COUNT, Kind, Span
+from drift_lib.pipeline import origins, rehearsal
 from drift_lib.pipeline.edits import edit_of
 from drift_lib.sources.names import match
 from drift_lib.warehouse import Warehouse, references
@@ -41,6 +44,7 @@ class Report:
 def check(config: MonitorConfig) -> Report:
     report, engine = Report(), engine_for(config, config.source)
     present: list[str] = []
+    filled: dict[Span, int] = {}
     with report.trying("source"):
         present = list(engine_for(config, config.source, dated=False).columns())
     if present:
@@ -51,17 +55,24 @@ def check(config: MonitorConfig) -> Report:
         report.expect(_subjects(config), list(known), "The source")
         if match([config.timestamp], present):
             with report.trying("reference"):
-                _check_rows(config, engine, report)
+                filled = _check_rows(config, engine, report)
     if config.labels and config.labels.source:
         with report.trying("labels", "source"):
             columns = list(engine_for(config, config.labels.source, dated=False).columns())
             keys: Named = [(("labels", "source"), name) for name in config.join_keys]
             report.expect([*_label_columns(config), *keys], columns, "The labels' source")
     if config.suite:
-        from drift_lib.layers.rules import checks
-
         with report.trying("suite"):
             checks(config, set(), present)
+    if filled and not config.reference.source and not report.problems:
+        with report.trying("contract"):
+            report.notes += rehearsal.broken_rules(engine, filled) if config.contract else ()
+        with report.trying("labels"):
+            found = list(rehearsal.label_problems(engine, filled)) if "performance" in config.active_layers else []
+            report.problems += [((key,), problem) for key, problem in found if key]
+            report.notes += [note for key, note in found if not key]
+    if untold := [kind for kind in get_args(Kind) if config.notify and not channels_for(config, kind)]:
+        report.notes.append(f"No channel takes {', '.join(untold)}, so nobody is told of those.")
     return report
 
 
@@ -79,7 +90,7 @@ def pending_edits(config: MonitorConfig, warehouse: Warehouse) -> list[str]:
     return list(dict.fromkeys(note for edit in edits for note in edit.notes)) or ["Nothing needs to be fitted again."]
 
 
-def _check_rows(config: MonitorConfig, engine: Engine, report: Report) -> None:
+def _check_rows(config: MonitorConfig, engine: Engine, report: Report) -> dict[Span, int]:
     origin = origins.configured(engine)
     spans = origins.spans_of(origin)
     found = origins.filled(origins.engine_of(engine, origin), spans)
@@ -94,6 +105,7 @@ def _check_rows(config: MonitorConfig, engine: Engine, report: Report) -> None:
         report.notes.append(
             f"The reference has {sum(rows):,} rows and no windows, so bands are learned as windows arrive."
         )
+    return found
 
 
 def _named(config: MonitorConfig) -> Named:

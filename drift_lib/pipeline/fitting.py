@@ -15,7 +15,7 @@ from drift_lib.pipeline.first_history import only
 from drift_lib.pipeline.job import Job
 from drift_lib.pipeline.layouts import NO_VALUES, NoRows
 from drift_lib.profile.reference import Reference, fingerprint
-from drift_lib.warehouse import actions, references, tables
+from drift_lib.warehouse import actions, references
 from drift_lib.warehouse.references import Validity
 
 RECENT_WINDOWS = 28  # that an added feature is fitted on, when the reference's rows are gone or do not have it
@@ -33,7 +33,7 @@ def ensure(job: Job) -> None:
                 fit(job)
         elif edit.notes:
             _save(job, _edited(job, validity, edit), "refit", " ".join(edit.notes), [validity], *validity[2:])
-    _record_settings(job)
+    job.record_settings()
 
 
 def fit(job: Job, path: str | None = None, version: str | None = None, actor: str | None = None) -> Reference:
@@ -141,19 +141,3 @@ def _save(
         actions.record(connection, job.monitor, action, actor, reason, detail=detail)
     job.remember(reference)
     return reference
-
-
-def _record_settings(job: Job) -> None:
-    """Each state of the monitor file goes into the audit trail, so that a report can show what was in force."""
-    last = (
-        tables.actions.select()
-        .filter_by(monitor_id=job.monitor, action="settings")
-        .order_by(tables.actions.c.id.desc())
-    )
-    with job.warehouse.writing(job.monitor) as connection:
-        found = connection.execute(last.limit(1)).first()
-        if found is None or found.detail != job.settings:
-            actions.record(connection, job.monitor, "settings", None, None, detail=job.settings)
-            connection.execute(
-                tables.monitors.update().filter_by(id=job.monitor).values(settings=job.settings, path=job.path)
-            )

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 
+from drift_lib.errors import UserError
 from drift_lib.model import Layer, Trouble
 from drift_lib.pipeline import judging
 from drift_lib.pipeline.job import Job
-from drift_lib.warehouse import actions, evidence
+from drift_lib.warehouse import actions, evidence, references
 from drift_lib.warehouse.tables import checkpoints, layers, monitors, results, windows
+from drift_lib.windows import now
 
 _BEGINNING = -(2**62)
 
@@ -22,11 +24,20 @@ def backtest(job: Job) -> Iterator[tuple[Layer, Trouble]]:
                 yield from ((layer, page) for page in verdict.pages)
 
 
+def first_whole(job: Job) -> int:
+    """No window before this can run again."""
+    with job.warehouse.reading() as connection:
+        known = references.find_monitor(connection, job.config.name)
+    return _BEGINNING if known is None or known.pruned_until is None else int(known.pruned_until)
+
+
 def prune(job: Job, before: int, actor: str | None = None) -> int:
     """Drop the profiles and the unremarkable findings of old windows, and tell of how many.
 
     Their statuses, pages and raised findings stay, and so does all that the judge learned from them.
     """
+    if before > now():
+        raise UserError("That date is still to come, and pruning cannot be undone. Give one that is past.")
     monitor = job.monitor
     with job.warehouse.writing(monitor) as connection:
         pruned = judging.pruned_until(job, connection)

@@ -8,7 +8,7 @@ from typing import Any
 from drift_lib.config import MonitorConfig
 from drift_lib.engine import Engine, engine_for
 from drift_lib.profile.reference import Reference
-from drift_lib.warehouse import Warehouse, evidence, references
+from drift_lib.warehouse import Warehouse, actions, evidence, redaction, references, tables
 from drift_lib.warehouse.references import Validity
 
 Progress = Callable[[str, int, int], None]  # what is being done, how much of it is done, and how much there is
@@ -31,9 +31,21 @@ class Job:
     @cached_property
     def settings(self) -> dict[str, Any]:
         """The monitor file as it may be stored and shown: no secrets, and no values of redacted columns."""
-        hidden = dict.fromkeys(self.config.redact, True)
-        exclude: Any = {"bins": hidden, "contract": hidden, "labels": {"observed_when": hidden}}
-        return self.config.model_dump(mode="json", by_alias=True, exclude_defaults=True, exclude=exclude)
+        settings = self.config.model_dump(mode="json", by_alias=True, exclude_defaults=True)
+        return redaction.settings_without(settings, self.config.redact)
+
+    def record_settings(self) -> None:
+        """Each state of the monitor file goes into the audit trail, so that a report can show what was in force."""
+        monitor, stored = self.monitor, tables.actions.select().order_by(tables.actions.c.id.desc()).limit(1)
+        with self.warehouse.writing(monitor) as connection:
+            found = connection.execute(stored.filter_by(monitor_id=monitor, action="settings")).first()
+            if found and (hidden := set(self.config.redact) - set(found.detail.get("redact", ()))):
+                redaction.scrub(connection, monitor, hidden)
+            if found is None or found.detail != self.settings:
+                actions.record(connection, monitor, "settings", None, None, detail=self.settings)
+                connection.execute(
+                    tables.monitors.update().filter_by(id=monitor).values(settings=self.settings, path=self.path)
+                )
 
     @cached_property
     def engine(self) -> Engine:

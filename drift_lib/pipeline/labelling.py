@@ -108,7 +108,7 @@ def baseline(job: Job, reference: Reference, segments: dict[str, list[str]], as_
     learned = _learn(job, reference, spans, segments, as_of)
     if learned is None and found:  # its rows have gone since
         learned = replace(found, final=mature)
-    learned = replace(learned or LabelBaseline(final=mature), segments=list(segments))
+    learned = replace(learned or LabelBaseline(final=mature, unusable=bool(spans)), segments=list(segments))
     with job.warehouse.writing(job.monitor) as connection:
         references.save_label_baseline(connection, job.monitor, key, learned)
     return learned

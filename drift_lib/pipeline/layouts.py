@@ -58,8 +58,10 @@ def choose_layout(
     usable = {name: surveys[name] for name in new if name in surveys and (strict or _has_values(surveys[name]))}
     declared = fitting.Declared(config.features or (), config.categorical, outputs, config.bins)
     bins, left_out = fitting.choose_bins(usable, declared)
-    left_out |= {name: NO_VALUES for name in new if name not in usable}
-    bins |= {name: old.layout.bins[name] for name in kept if old}
+    # A column that has lost its values keeps its bins, so that it shows when they return.
+    emptied = [name for name in new if name not in usable and old and name in old.columns]
+    left_out |= {name: NO_VALUES for name in new if name not in usable and name not in emptied}
+    bins |= {name: old.layout.bins[name] for name in (*kept, *emptied) if old}
     scored = config.model and all(name in bins for name in outputs)
     layout = Layout(
         {name: bins[name] for name in (*features, *(outputs if scored else ())) if name in bins},

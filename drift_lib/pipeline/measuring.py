@@ -1,8 +1,10 @@
 """Running the four layers that work from profiles."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from drift_lib.layers import columns, multivariate, prediction, schema, univariate
+from drift_lib.layers.rules import Check, Users, checks
 from drift_lib.model import Layer, Measured, Measurement, Span
 from drift_lib.pipeline.job import Job
 from drift_lib.profile.bins import NumberBins
@@ -51,10 +53,18 @@ def _hard_rules(job: Job, profiles: Sequence[WindowProfile]) -> list[list[Measur
     config = job.config
     if not profiles or not (config.contract or config.suite):
         return [[] for _ in profiles]
-    from drift_lib.layers.rules import checks
-
     present = job.engine.columns() if config.suite else {}
     bins = job.reference(profiles[0].versions[0]).layout.bins
     numeric = {name for name, kind in present.items() if kind == "number" or isinstance(bins.get(name), NumberBins)}
     spans = [Span(each.window, config.calendar.end(each.window)) for each in profiles]
-    return job.engine.check(checks(config, numeric, list(present)), spans)
+    return job.engine.check([_bound(job, check) for check in checks(config, numeric, list(present))], spans)
+
+
+def _bound(job: Job, check: Check) -> Check:
+    """`required` does not bind the rows of a model version that has dropped the column, or does not have it yet."""
+    if check.metric != "contract_required" or not job.config.version_column:
+        return check
+    latest = {each.model_version: job.reference(each.version).layout.bins for each in job.validities()}
+    staged = [version for version in latest if version]
+    uses = [check.subject in latest[version] for version in (*staged, None)]
+    return replace(check, users=Users(job.config.version_column, staged, uses)) if len(set(uses)) > 1 else check

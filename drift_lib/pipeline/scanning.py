@@ -9,7 +9,7 @@ from drift_lib.pipeline.job import Job
 from drift_lib.profile.fold import Fold
 from drift_lib.profile.layout import Layout
 from drift_lib.profile.profile import Profile, WindowProfile
-from drift_lib.profile.sample import EXACT_IDS, SAMPLE_ROWS
+from drift_lib.profile.sample import EXACT_IDS, SAMPLE_ROWS, versions_per_id
 from drift_lib.warehouse import references
 
 SCAN_BYTES = 120_000_000  # of profiles in the making
@@ -45,12 +45,18 @@ def scan(job: Job, windows: Sequence[int], late: Collection[int] = ()) -> Iterat
                 )
             profiles = []
             for place, span in enumerate(spans):
-                parts = {main.version: Profile.empty(main.layout)}
+                parts, scorings = {main.version: Profile.empty(main.layout)}, scorings_of(found, place, layouts)
                 for version, reference in used.items():
                     if (place, version) in found:
                         parts[reference.version] = found.pop((place, version)).for_storage(job.config.redact)
                 rows = counted[place] if counted else sum(part.rows for part in parts.values())
-                profiles.append(
-                    WindowProfile(span.start, list(parts), list(parts.values()), rows, undated, span.start in late)
-                )
+                about = (rows, undated, span.start in late, scorings)
+                profiles.append(WindowProfile(span.start, list(parts), list(parts.values()), *about))
             yield profiles
+
+
+def scorings_of(found: dict[tuple[int, str | None], Profile], place: int, layouts: dict[str | None, Layout]) -> float:
+    """How many model versions score each id of one window of a fold."""
+    if not layouts[None].version_column:
+        return 1.0
+    return versions_per_id(found[place, version].ids for version in layouts if (place, version) in found)

@@ -142,7 +142,10 @@ def deliver(job: Job) -> int:
     """Send what is due, and tell how many messages went. A channel that failed is raised once all were tried."""
     from drift_lib.incidents import delivery
 
-    return delivery.deliver(job.warehouse, job.monitor, job.config, job.path) if has_messages(job) else 0
+    if not has_messages(job):
+        return 0
+    job.record_settings()  # a column may have been redacted since they were queued
+    return delivery.deliver(job.warehouse, job.monitor, job.config, job.path)
 
 
 def heartbeat(job: Job) -> None:

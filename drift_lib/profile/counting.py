@@ -11,7 +11,7 @@ from drift_lib.profile.bins import MISSING, MOST_NEW_VALUES, UNSEEN, CategoryBin
 from drift_lib.profile.layout import Layout, segment_name
 from drift_lib.profile.profile import ABSENT, Profile
 from drift_lib.profile.rows import column, members
-from drift_lib.profile.sample import EXACT_IDS, Sample, hash_ids, mix
+from drift_lib.profile.sample import EXACT_IDS, VERSION_BITS, Sample, hash_ids, mix
 from drift_lib.sources.base import Batch
 from drift_lib.stats.predictions import entropy, predicted_classes
 
@@ -172,11 +172,14 @@ def _take_samples(
 ) -> None:
     ids, identified = None, np.ones(len(group), bool)
     if layout.ids and all(column(data, name) is not None for name in layout.ids):
-        # A challenger scores the same ids as the champion.
-        version = column(data, layout.version_column)
-        ids = hash_ids([*(data[name] for name in layout.ids), *([] if version is None else [version])])
+        ids = hash_ids([data[name] for name in layout.ids])
         for name in layout.ids:
             identified &= ~values.to_mask(data[name].is_null(nan_is_null=True))
+    if (version := column(data, layout.version_column)) is not None:
+        # A challenger scores the same rows as the champion. They are no repeats, and yet stay in one fold.
+        names, found = values.categories(version)
+        marks = np.append(hash_ids([names]), np.uint64(0))[found] & VERSION_BITS & ~np.uint64(1)
+        keys, ids = keys ^ marks, None if ids is None else ids & ~VERSION_BITS | marks
     order = np.argsort(group, kind="stable")
     for profile, rows in zip(profiles, np.split(order, np.cumsum([p.rows for p in profiles])[:-1]), strict=True):
         profile.sample = Sample.of(size, keys[rows], coarse[: len(layout.features)], rows)

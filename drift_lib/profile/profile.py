@@ -100,6 +100,12 @@ class WindowProfile:
     rows: int  # in the source, which is more than were read if it is sampled
     undated: int = 0  # rows that the scan met and could not place in any window
     late: bool = False  # the source had not called it complete
+    versions_per_id: float = 1.0
+
+    @property
+    def volume(self) -> int:
+        """A row that a challenger scores too counts once."""
+        return round(self.rows / self.versions_per_id)
 
 
 def _sum(first: np.ndarray | int | None, second: np.ndarray | int | None) -> np.ndarray | int | None:

@@ -1,6 +1,6 @@
 """Samples that do not depend on the order of rows: the distinct rows whose hashes are smallest, with their counts."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -12,6 +12,7 @@ from drift_lib.stats.classifier import Rows
 
 SAMPLE_ROWS = 2000
 EXACT_IDS = 1_000_000  # repeats are counted exactly up to this many ids in a window, and estimated beyond
+VERSION_BITS = np.uint64(0xFFFF)  # of a key, for the model version, so that a sample has all versions of an id or none
 
 
 def mix(keys: np.ndarray) -> np.ndarray:
@@ -108,6 +109,15 @@ class Sample:
     def clumping(self) -> float:
         """How many times the variance of a share is raised by rows that come in identical groups."""
         return float(self.weights @ self.weights / self.weights.sum()) if len(self.weights) else 1.0
+
+
+def versions_per_id(parts: Iterable[Sample | None]) -> float:
+    """How many model versions score the same id, on average over these samples of ids."""
+    samples = [part.settled() for part in parts if part]
+    keys = np.concatenate([np.zeros(0, np.uint64), *(each.keys for each in samples)])
+    if full := [each.keys[-1] for each in samples if len(each.keys) == each.size]:
+        keys = keys[keys <= min(full)]
+    return len(keys) / len(np.unique(keys & ~VERSION_BITS)) if len(keys) else 1.0
 
 
 def _runs(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

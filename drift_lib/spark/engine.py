@@ -120,4 +120,4 @@ def _frame(
 
 
 def _columns(rules: Sequence[Check]) -> list[str]:
-    return [name for check in rules for name in check.columns]
+    return [name for check in rules for name in check.reads]

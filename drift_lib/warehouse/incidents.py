@@ -66,6 +66,7 @@ class Diagnosis:
     answers: list[Answer]  # in the playbook's order
     harm: bool = False  # labels show that the model does worse
     minor: bool = False  # input drift that moves neither the score nor an important feature
+    odds: float | None = None  # of a prior shift: the factor that was last paged
 
 
 @dataclass

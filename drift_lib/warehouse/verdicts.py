@@ -13,6 +13,7 @@ from drift_lib.warehouse.summaries import RAISED
 from drift_lib.warehouse.tables import layers, pages, results, series, verdict_changes
 from drift_lib.windows import now
 
+RAN_AGAIN = "the window ran again"  # the reason for a change
 _ABOUT = ("subject", "segment", "baseline", "metric", "unit")  # the first fields of a Finding
 
 
@@ -57,9 +58,7 @@ class VerdictWriter:
         for window, place in sorted(old.keys() | new.keys()):
             (was, before), (value, after) = (side.get((window, place), (None, None)) for side in (old, new))
             if before != after and (before in RAISED or after in RAISED):
-                own = (
-                    "labels arrived or the window ran again" if self._layer == "performance" else "the window ran again"
-                )
+                own = "labels arrived or the window ran again" if self._layer == "performance" else RAN_AGAIN
                 changes.append(
                     {"window_start": window, "series_id": place, "old_status": before, "new_status": after}
                     | {"old_value": was, "new_value": value, "monitor_id": self._monitor, "changed_at": now()}

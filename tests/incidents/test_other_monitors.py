@@ -91,3 +91,14 @@ def test_a_regression_that_misses_by_more_and_one_whose_input_breaks(tmp_path):
     (page,) = shop.days(4, lambda rows: rows.assign(traffic=5.0))
     assert page.startswith("[shop] Concept drift: model performance")
     assert "model mae" in page
+
+
+@pytest.mark.parametrize(
+    ("traffic", "words"),
+    [(lambda rows: 99_999.0 * (rows.index == 7), None), (lambda rows: rows.age * 59, "unit changed")],
+)
+def test_one_wild_label_pages_nobody_and_a_changed_unit_is_no_reason_to_retrain(tmp_path, traffic, words):
+    model = {"task": "regression", "prediction": "eta"}
+    shop = Amounts(tmp_path, model=model, labels={"column": "minutes", "arrived": "known_at", "maturity": "1d"})
+    pages = shop.days(2, lambda rows: rows.assign(traffic=traffic))
+    assert [words in page and "Next: fix the data" in page for page in pages] == [True] * bool(words)

@@ -106,6 +106,9 @@ def test_pruning_keeps_verdicts_and_what_the_judge_learned(expected, warehouse):
     assert len(watching.view("window_status")) == DAYS
     with pytest.raises(UserError, match="pruned"):
         watching.run(day(3))
+    with pytest.raises(UserError, match="still to come"):
+        watching.prune("2999-01-01")
+    assert min(watching.backfill().statuses) == str(day(10))
 
 
 def test_running_again_without_a_layer_drops_its_results():
