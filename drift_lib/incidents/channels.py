@@ -1,5 +1,6 @@
 """Sending one message to one channel. No address reaches a log or an error from here."""
 
+import html
 import logging
 import os
 import re
@@ -18,7 +19,7 @@ from drift_lib.warehouse.outbox import Message, Occasion
 
 PATIENCE = 30.0  # seconds for one message. Apprise's own timeouts do not end a reply that trickles
 _TYPES: dict[Occasion, str] = {"resolved": "success", "warning": "warning", "test": "info"}
-_MENTIONS = re.compile(r"@(?=everyone|here|channel|all\b|room\b)|<(?=[@!#])")
+_MENTIONS = re.compile(r"@(?=everyone|here|channel|all\b|room\b)|<(?=[@!#])|\](?=\()")  # and Markdown's links
 _REFUSALS = ("it answered 400", "it answered 413", "it answered 422")
 Sender = Callable[[Message], None]
 
@@ -40,7 +41,8 @@ class _Call(threading.Thread):
             refused = self._work() is False
             self.failure = (self.status or "it could not be reached, or refused the message") if refused else None
         except Exception as error:  # its text may quote the address
-            self.failure = type(error).__name__
+            status = getattr(getattr(error, "response", None), "status_code", None)
+            self.failure = f"it answered {status}" if status else type(error).__name__
 
 
 def _outside_calls(record: logging.LogRecord) -> bool:
@@ -108,23 +110,60 @@ def _to_file(path: Path) -> Sender:
 
 
 def _notify(service: Any, message: Message) -> bool:
-    from apprise import NotifyFormat, NotifyType
+    from apprise import NotifyFormat, NotifyType, __version__
+    from apprise.conversion import text_to_html
 
     title, body, kind = message.title, message.body, type(service).__name__
     if kind == "NotifyPagerDuty":
-        service.dedup, service.action = message.key, "resolve" if message.event == "resolved" else "trigger"
-        service.details["message"], service.overflow_mode = body, "truncate"  # it refuses a longer summary
-        if (last := body.splitlines()[-1]).startswith("http"):
-            service.click = last
-    elif kind == "NotifyJSON":
+        # A test leaves no alert open.
+        sent = [message, message._replace(event="resolved")] if message.event == "test" else [message]
+        return all(_to_pagerduty(service, each) for each in sent)
+    if kind == "NotifyJSON":
         service.payload_extras |= {"key": message.key, "event": message.event, "incident": message.incident_id}
+    elif kind == "NotifySlack" and __version__.startswith("1."):  # which escapes only Markdown, and not its mentions
+        service.notify_format = NotifyFormat.TEXT
+        title, body = (html.escape(text, quote=False) for text in (title, body))
     elif kind == "NotifySlack":
         # Apprise escapes a text body for Slack, but a title only in some of its modes.
         title = title.replace("<", "<\u200b")
     elif kind != "NotifyEmail":  # chat services each have their own mentions, and a space of no width breaks them all
         title, body = (_MENTIONS.sub("\\g<0>\u200b", text) for text in (title, body))
+    form, taken = NotifyFormat.TEXT, service.notify_format
+    if kind == "NotifyEmail":
+        service.notify_format = form
+    elif NotifyFormat.HTML in (
+        taken[:1] if isinstance(taken, tuple) else [taken]
+    ):  # called directly, it escapes nothing
+        title, body, form = text_to_html(title), text_to_html(body), NotifyFormat.HTML
     notify_type = NotifyType(_TYPES.get(message.event, "failure"))
-    sent = bool(service.notify(body=body, title=title, notify_type=notify_type, body_format=NotifyFormat.TEXT))
-    if sent and message.event == "test" and kind == "NotifyPagerDuty":  # a test leaves no alert open
-        return _notify(service, message._replace(event="resolved"))
-    return sent
+    return bool(service.notify(body=body, title=title, notify_type=notify_type, body_format=form))
+
+
+def _to_pagerduty(service: Any, message: Message) -> bool:
+    """Apprise reads the address. Its first series, which Airflow's constraints pin, can neither group nor resolve."""
+    import requests
+    from apprise.plugins.pagerduty import PAGERDUTY_API_LOOKUP
+
+    last = message.body.splitlines()[-1]
+    about = {
+        "source": service.source,
+        "component": service.component,
+        "group": service.group,
+        "class": service.class_id,
+    }
+    event = {
+        "routing_key": service.integration_key,
+        "dedup_key": message.key,
+        "event_action": "resolve" if message.event == "resolved" else "trigger",
+        "client": service.app_id,
+        "links": [{"href": link} for link in (last if last.startswith("http") else service.click,) if link],
+        "payload": {
+            "summary": f"{message.title}\n{message.body}"[:1024],  # it refuses a longer one
+            "severity": service.severity or {"warning": "warning", "test": "info"}.get(message.event, "critical"),
+            "custom_details": service.details | {"message": message.body},
+            **{key: value for key, value in about.items() if value},
+        },
+    }
+    options = {"timeout": service.request_timeout, "verify": service.verify_certificate}
+    requests.post(PAGERDUTY_API_LOOKUP[service.region_name], json=event, **options).raise_for_status()
+    return True

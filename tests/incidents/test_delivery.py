@@ -1,17 +1,20 @@
 import email
 import email.policy
+import json
 import logging
 import socket
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
+from types import SimpleNamespace
 from zoneinfo import ZoneInfo
 
 import pandas as pd
 import pytest
+import requests
 from aiosmtpd.controller import Controller
 
 from drift_lib import DriftError, Monitor, UserError
-from drift_lib.config.notify import Hours
+from drift_lib.config.notify import Channel, Hours
 from drift_lib.incidents import channels, routing
 from drift_lib.pipeline import steps
 from drift_lib.warehouse import outbox
@@ -204,3 +207,12 @@ def test_a_heartbeat_that_fails_is_logged_without_its_address(shop, server, capl
     shop.run()
     assert "The heartbeat failed" in caplog.text
     assert "s3cret" not in caplog.text
+
+
+def test_a_service_that_takes_html_gets_names_as_text(monkeypatch):
+    posted = []
+    reply = SimpleNamespace(status_code=200, content=b'{"ok": true}', headers={}, text="")
+    monkeypatch.setattr(requests, "post", lambda url, data, **_: posted.append(json.loads(data)) or reply)
+    send = channels.sender(Channel(url="tgram://123456789:abcdefg_hijklmnop/100"), None)
+    send(outbox.Message("chat", "opened", "key", "<i>x</i>", '<a href="y">z</a>'))
+    assert "&lt;i&gt;x" in posted[0]["text"] and "&lt;a href" in posted[0]["text"]
