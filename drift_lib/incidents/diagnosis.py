@@ -2,7 +2,7 @@
 
 from drift_lib import wording
 from drift_lib.incidents import faults, harm
-from drift_lib.incidents.grouping import CONSEQUENCES, HANDED_OVER
+from drift_lib.incidents.grouping import CONSEQUENCES, HANDED_OVER, TOGETHER
 from drift_lib.incidents.messages import OF_LABELS, listed, name
 from drift_lib.incidents.scene import Scene
 from drift_lib.judge.troubles import SAME_EVENT
@@ -28,6 +28,7 @@ def diagnose(scene: Scene, members: list[Member], broken: int | None = None) -> 
         text = "The scores moved, and no input that is watched did"
         signs = [faults.Sign(scores[0].subject, text, "Look for a deploy, or a change in how the model is served.")]
     judged = "performance" in roles
+    inputs_moved |= judged and labels.foretold and not labels.worse
     moved_score = bool(scores) or bool(scene.raised("prediction", scene.latest))
 
     kind: Kind
@@ -53,10 +54,18 @@ def diagnose(scene: Scene, members: list[Member], broken: int | None = None) -> 
     important = any(member.subject in scene.config.important for member in members)
     minor = kind == "covariate_drift" and not (moved_score or judged or important)
     if kind in OF_LABELS:
-        members = [member for member in paged if member.role == "performance"]
+        began = min(member.since for member in paged if member.role == "performance")
+        members = [member for member in paged if scene.after(member.since, began) <= TOGETHER]
         ranked = sorted(ranked, key=lambda each: each.layer != "performance")
+    changes = _changes(signs, ranked)
+    if (
+        kind == "concept_drift"
+        and labels.fall
+        and not any("roc_auc" in each or "accuracy" in each for each in changes[:1])
+    ):
+        changes = [*labels.fall, *changes[:2]]
     title, odds = _title(paged if kind == "unknown" else members), labels.odds if kind == "prior_shift" else None
-    return Diagnosis(kind, title, _changes(signs, ranked), step, advice, answers, judged and labels.worse, minor, odds)
+    return Diagnosis(kind, title, changes, step, advice, answers, judged and labels.worse, minor, odds)
 
 
 _NO_SIGN = "No sign of it in the schema, volume, nulls, units or model version."

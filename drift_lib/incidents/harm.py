@@ -13,6 +13,7 @@ from drift_lib.layers.performance import ESTIMATED, POOLED
 from drift_lib.model import MODEL
 from drift_lib.warehouse import evidence, tables
 from drift_lib.warehouse.incidents import Evidence, Member
+from drift_lib.warehouse.summaries import RAISED
 
 MOST_WINDOWS = 14  # that are taken together
 LEAST_FALL = 0.03  # in AUC or accuracy
@@ -47,8 +48,10 @@ class Outcome:
     known: bool = False  # there are labels enough to judge by
     final: bool = False  # and the first of the windows is mature
     worse: bool = False  # the model ranks or predicts worse
+    fall: list[str] = field(default_factory=list)  # for a classifier: by how much
     expected: bool = False  # and the scores alone foretold as much, so what they mean has not changed
     odds: float | None = None  # the factor by which the labels' odds have left the scores, if they have
+    foretold: bool = False  # the scores account for much of the change in the label rate
     early: bool = False  # that rests on one window or pool, within which the change may have begun
     matures: str | None = None
     signs: list[Sign] = field(default_factory=list)  # that the labels themselves are broken
@@ -73,7 +76,11 @@ def outcome(scene: Scene, members: list[Member]) -> Outcome:
     fallen = [name for name in ("roc_auc", "accuracy") if name in figures and figures[name].fell]
     if scene.config.model and scene.config.model.task == "binary":  # its accuracy follows the share of positives
         fallen = [name for name in fallen if name == "roc_auc"]
+    # Every run looks again, so a small fall counts only once the judge, which knows how windows scatter, has raised it.
+    raised = {each.metric.removeprefix(POOLED) for _, _, each in found if each.status in RAISED}
+    fallen = [name for name in fallen if name in raised or figures[name].usual - figures[name].value >= 2 * LEAST_FALL]
     error = figures.get("mae")
+    result.fall = [f"model {name} {figures[name]}" for name in fallen[:1]]
     result.worse = bool(fallen) or bool(
         error and error.value >= max(LEAST_RISE * error.usual, error.usual + 2.5 * error.error)
     )
@@ -84,7 +91,11 @@ def outcome(scene: Scene, members: list[Member]) -> Outcome:
         factor, noise = odds.value / odds.usual, rate.error / max(min(rate.value, 1 - rate.value), 1e-9)
         result.odds = factor if abs(math.log(factor)) >= max(math.log(LEAST_ODDS), 2.5 * noise) else None
 
-    result.early = bool(odds and odds.windows < 2)
+        result.early = odds.windows < 2
+        # One window that has just paged is likely a high one, so it must show more than that the odds have moved.
+        foretold = abs(math.log(factor)) < 0.7 * abs(math.log(max(rate.value, 1e-9) / max(rate.usual, 1e-9)))
+        result.foretold = foretold and (result.early or not result.odds)
+        result.odds = None if result.foretold else result.odds
     result.signs = _broken(found, figures) if paged else []
     inside = f" in {paged.segment}" if paged and paged.segment else ""
     if result.known:

@@ -138,8 +138,9 @@ def _ending(scene: Scene, member: Member) -> str | None:
     if scene.still_paged(member):  # it was over by the time that labels showed it
         return NORMAL if scene.latest > member.seen else None
     # Young windows are restated in every run, and a verdict that hovers must not flap.
-    rewritten = member.paged in scene.profiled and member.paged < scene.latest
-    return CORRECTED if rewritten or scene.after(member.seen, scene.latest) >= CALM_WINDOWS else None
+    if member.paged in scene.profiled and member.paged < scene.latest:
+        return CORRECTED
+    return NORMAL if scene.after(member.seen, scene.latest) >= CALM_WINDOWS else None
 
 
 def _resolution(group: Group) -> str | None:
