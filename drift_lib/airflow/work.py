@@ -96,6 +96,8 @@ def windows_of(job: Job, run: Run) -> list[int]:
         return steps.due(job, span)
     if run["kind"] == "scheduled":
         return steps.due(job)
+    if not run["own_dag"] and (new := steps.due(job)):  # the job before the group stamps its rows after the run's date
+        return new
     until = run["asked"] if run["date"] is None else run["date"]
     return [window for window in steps.due(job) if window <= until] or steps.due(job, Span(0, until + 1))[-1:]
 

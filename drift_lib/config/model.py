@@ -83,6 +83,14 @@ class LabelsConfig(Section):
     window: Literal["hour", "day", "week", "month"] | None = None
     """Pool windows to this unit before judging. Default: as far as it takes."""
 
+    @model_validator(mode="after")
+    def _reads_every_label(self) -> Self:
+        if self.source and self.source.sample:
+            raise ValueError(
+                "the labels' `source` cannot have `sample`, which would leave rows unlabelled; sample the rows"
+            )
+        return self
+
     @property
     def matures_in(self) -> int:
         default = timedelta(days=30 if self.arrived or self.source else 0)

@@ -46,10 +46,11 @@ class Overrides:
                 if wishes.page:
                     alarms += [Alarm(subject, each.segment) for each in mine if self._holds(each)]
             if not wishes.page:
-                findings = [
-                    each._replace(status="warning") if (each.subject, each.status) == (subject, "critical") else each
-                    for each in findings
-                ]
+                findings = [_at_most_warning(each) if each.subject == subject else each for each in findings]
+        if layer == "multivariate":
+            excused = {each.segment for each in findings if _rests_on_overridden(config, each)}
+            findings = [_at_most_warning(each) if each.segment in excused else each for each in findings]
+            alarms = [alarm for alarm in alarms if alarm.segment not in excused]
         return findings, facts, alarms
 
     def _fixed(self, config: MonitorConfig, bands: FeatureAlerts, finding: Finding, planned: bool) -> Finding:
@@ -79,6 +80,17 @@ class Overrides:
         if last != self.digest:
             return fact._replace(detail=None)
         return fact._replace(value=1, status="critical", detail={"note": "This snapshot is a copy of the last one."})
+
+
+def _at_most_warning(finding: Finding) -> Finding:
+    return finding._replace(status="warning") if finding.status == "critical" else finding
+
+
+def _rests_on_overridden(config: MonitorConfig, classifier: Finding) -> bool:
+    """Whether it tells the rows apart mostly by features of which the user has said when they may page."""
+    relied = (classifier.detail or {}).get("relied_on", {})
+    overridden = [name for name, w in config.alerts.features.items() if not w.page or w.warning or w.critical]
+    return bool(sum(relied.get(name, 0) for name in overridden) >= 0.5)
 
 
 def _key(finding: Finding) -> str:

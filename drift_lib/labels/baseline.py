@@ -32,6 +32,7 @@ class LabelBaseline:
     segments: list[str] = field(default_factory=list)  # the columns that it has figures for
     history: list[Any] = field(default_factory=list)  # each of the reference's windows, and its measurements
     unusable: bool = False  # its labels say nothing of the model
+    observable: float = 0.0  # the share of its rows that can get a label
 
     def usual(self, segment: str | None, metric: str, age: float) -> float | None:
         line = self._lines.get((segment, metric))

@@ -94,6 +94,7 @@ def as_outcomes(join: Join, place: int, table: pa.Table, unmatched: int | None) 
     label, strange = _classes(join, array("label"))
     weight = np.where(np.isnan(floats("label_weight")), floats("weight"), floats("label_weight"))
     weight = np.where(np.isfinite(weight) & (weight >= 0), weight, 1) / join.rates[place]
+    weight /= join.config.source.sample or 1  # so that totals are those of all rows
     versions, version = values.categories(array("version"))
     segments = np.column_stack([matrix(f"segment_{i}" for i in range(len(join.segments))), version]).astype(np.int16)
     outcomes = Outcomes(
@@ -140,7 +141,7 @@ def _classes(join: Join, labels: pa.Array) -> tuple[np.ndarray, Counter[str]]:
 
 def _unmatched(join: Join, ask: Ask) -> dict[int, int]:
     """By the window in which they arrived. A label that comes after its row has matured counts too."""
-    if not join.windows or not join.labels.arrived or join.rates.min() < 1:
+    if not join.windows or not join.labels.arrived or join.rates.min() < 1 or join.config.source.sample:
         return {}
     counted = ask(
         f"""SELECT arrived_in, count(*)

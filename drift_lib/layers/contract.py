@@ -1,5 +1,6 @@
 """Checking hard rules on every row of some windows."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, get_args
 
@@ -142,8 +143,26 @@ def _result(check: Check, frame: Any) -> Any:
 
 
 def _frame(check: Check, table: pa.Table) -> Any:
+    import pandas as pd
+
     fields = [_field(name, form) for name, form in check.columns.items()] or ["place"]
-    return table.select(fields).rename_columns(list(check.columns) or fields).to_pandas()
+    frame = table.select(fields).rename_columns(list(check.columns) or fields).to_pandas()
+    for name, form in check.columns.items():
+        if form == "boolean":
+            frame[name] = frame[name].astype(object).map(lambda cell: {"true": True, "false": False}.get(cell, cell))
+        elif form == "time":
+            frame[name] = pd.to_datetime(frame[name], format="ISO8601", errors="coerce", utc=True).dt.tz_localize(None)
+    wanted = getattr(check.expectation, "type_list", None) or [getattr(check.expectation, "type_", None)]
+    return _as_named(frame, check.subject, wanted) if check.columns.get(check.subject) == "number" else frame
+
+
+def _as_named(frame: Any, name: str, types: Sequence[str | None]) -> Any:
+    """Numbers travel as floats, and how wide they were stored depends on the source. So a type holds if they fit it."""
+    for kind in (each.lower() for each in types if each and re.fullmatch(r"(?i)(u?int|float)(8|16|32|64)?", each)):
+        present = frame.dropna()
+        if kind.startswith("float") or (present[name] % 1 == 0).all():
+            return present.astype(kind)
+    return frame
 
 
 def _needs(rules: Sequence[Check]) -> list[tuple[str, Form]]:
@@ -155,14 +174,18 @@ def _field(name: str, form: Form) -> str:
 
 
 def schema_of(rules: Sequence[Check]) -> pa.Schema:
-    fields = [(_field(name, form), pa.string() if form == "text" else pa.float64()) for name, form in _needs(rules)]
+    fields = [(_field(name, form), _carrier(form)) for name, form in _needs(rules)]
     return pa.schema([("place", pa.int64()), *fields])
+
+
+def _carrier(form: Form) -> pa.DataType:
+    return pa.float64() if form in ("number", "present") else pa.string()
 
 
 def _as(array: pa.Array | None, form: Form, rows: int) -> pa.Array:
     if array is None:
-        return pa.nulls(rows, pa.string() if form == "text" else pa.float64())
-    if form == "text":
+        return pa.nulls(rows, _carrier(form))
+    if _carrier(form) == pa.string():
         return values.texts(array)
     if form == "number":
         return values.from_numpy(values.numbers(array)[0])

@@ -65,6 +65,15 @@ class Performance:
             found.append(Measurement(MODEL, None, "labels_unusable", "flag", 1, "warning", detail=note))
         return found + self._full_pools(window)
 
+    def unobserved(self, rows: float) -> list[Measurement]:
+        """For a window of which none of this many rows can get a label."""
+        if not self.labels.conditions or rows * self.baseline.observable < MIN_ROWS:
+            return []
+        note = {
+            "note": f"No row can get a label any more. Have the values of {', '.join(self.labels.conditions)} changed?"
+        }
+        return [Measurement(MODEL, None, COVERAGE, "share", 0, "critical", detail=note)]
+
     def _full_pools(self, window: int) -> list[Measurement]:
         found, zone, end = [], self.config.timezone, self.config.calendar.end(window)
         for segment, unit in self.pools.items():

@@ -2,8 +2,9 @@
 
 import json
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
+from datetime import date
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -11,10 +12,18 @@ from drift_lib import values
 from drift_lib.config import MonitorConfig
 from drift_lib.errors import UserError
 from drift_lib.layers import expectations
-from drift_lib.model import ALL, Status
+from drift_lib.model import ALL, ColumnType, Status
 
-Form = Literal["number", "text", "present"]
+Form = Literal["number", "text", "boolean", "time", "present"]
 Scope = Literal["row", "unique", "window"]
+_FORMS: dict[ColumnType, Form] = {
+    "number": "number",
+    "text": "text",
+    "boolean": "boolean",
+    "time": "time",
+    "other": "text",
+}
+_BOUNDS = ("min_value", "max_value")
 _ACROSS_ROWS = ("increasing", "decreasing", "z_scores", "type")  # expectations on values that look at other rows too
 
 
@@ -40,8 +49,8 @@ class Check:
         return [*self.columns, *([self.users.column] if self.users else [])]
 
 
-def checks(config: MonitorConfig, numeric: set[str], everything: Sequence[str]) -> list[Check]:
-    """`everything` names the source's columns, and `numeric` those that a suite should see as numbers."""
+def checks(config: MonitorConfig, types: Mapping[str, ColumnType]) -> list[Check]:
+    """`types` has the source's columns, as a suite should see them."""
     found: list[Check] = []
     for name, rule in config.contract.items():
         gx = expectations.library().expectations
@@ -58,10 +67,10 @@ def checks(config: MonitorConfig, numeric: set[str], everything: Sequence[str]) 
         found += [Check(name, f"contract_{key}", {name: form}, "row", each, rule.mostly) for key, form, each in rules]
         if rule.unique:
             found.append(Check(name, "contract_unique", {name: "text"}, "unique", mostly=rule.mostly))
-    return found + (_suite(Path(config.suite), numeric, everything) if config.suite else [])
+    return found + (_suite(Path(config.suite), types, bool(config.source.sample)) if config.suite else [])
 
 
-def _suite(path: Path, numeric: set[str], everything: Sequence[str]) -> list[Check]:
+def _suite(path: Path, types: Mapping[str, ColumnType], sampled: bool) -> list[Check]:
     gx = expectations.library()
     from great_expectations.expectations.expectation import ColumnMapExpectation
 
@@ -73,6 +82,8 @@ def _suite(path: Path, numeric: set[str], everything: Sequence[str]) -> list[Che
     found, seen = [], Counter[tuple[str, str]]()
     for each in suite.expectations:
         kind = each.expectation_type
+        if sampled and "row_count" in kind:
+            raise UserError(f"The suite's {kind} would count only the sample. Remove it: volume is judged on all rows.")
         names = [getattr(each, key) for key in ("column", "column_A", "column_B") if getattr(each, key, None)]
         names = names or list(getattr(each, "column_list", None) or [])
         subject = names[0] if names and not kind.startswith("expect_table") else ALL
@@ -81,8 +92,15 @@ def _suite(path: Path, numeric: set[str], everything: Sequence[str]) -> list[Che
         if plain and kind == "expect_column_values_to_be_unique":
             scope = "unique"
         if getattr(each, "row_condition", None) or "table_column" in kind:
-            names = list(everything)
-        forms: dict[str, Form] = {name: "number" if name in numeric and scope != "unique" else "text" for name in names}
+            names = list(types)
+        forms: dict[str, Form] = {
+            name: "text" if scope == "unique" else _FORMS[types.get(name, "text")] for name in names
+        }
+        # CSV has neither booleans nor times, so what the values are compared with tells.
+        compared = [*(getattr(each, "value_set", None) or ()), *(getattr(each, key, None) for key in _BOUNDS)]
+        for value in compared:
+            if isinstance(value, bool | date) and forms.get(subject) == "text":
+                forms[subject] = "boolean" if isinstance(value, bool) else "time"
         seen[subject, kind] += 1
         metric = kind if seen[subject, kind] == 1 else f"{kind}_{seen[subject, kind]}"
         severity = getattr(getattr(each, "severity", None), "value", "critical")

@@ -86,6 +86,8 @@ def _counts(
             named = {value: count / profile.rows for value, count in profile.new_values.get(name, {}).items()}
             usual = novelty + int(column.fine[UNSEEN]) / rows
             yield name, "new_category_share", min(unseen, profile.rows), usual, {"values": named} if named else None
+    if layout.outputs and isinstance(layout.outputs.threshold, str) and layout.outputs.threshold not in layout.bins:
+        yield layout.outputs.threshold, "unreadable_share", profile.bad_thresholds, 0.0, None
     if profile.repeated_ids is not None:
         yield "+".join(layout.ids), "repeated_id_share", profile.repeated_ids * profile.rows, None, None
     if profile.sample and layout.features:

@@ -63,7 +63,7 @@ def check(config: MonitorConfig) -> Report:
             report.expect([*_label_columns(config), *keys], columns, "The labels' source")
     if config.suite:
         with report.trying("suite"):
-            checks(config, set(), present)
+            checks(config, dict.fromkeys(present, "text"))
     if filled and not config.reference.source and not report.problems:
         with report.trying("contract"):
             report.notes += rehearsal.broken_rules(engine, filled) if config.contract else ()

@@ -52,6 +52,7 @@ def measure(job: Job, windows: Sequence[int], as_of: int | None = None) -> list[
     join = Join(
         config, [Span(w, calendar.end(w)) for w in read], as_of, segments, MOST_ROWS / np.maximum(rows, MOST_ROWS)
     )
+    scanned = [(stored[w].row_count or 0) * (config.source.sample or 1) if w in stored else 0 for w in read]
     first = next(place for place, window in enumerate(read) if window >= start)
     earliest = min(stream.baseline.earliest for stream in streams.values())
 
@@ -67,6 +68,8 @@ def measure(job: Job, windows: Sequence[int], as_of: int | None = None) -> list[
                     parts[version] = streams[version].measure(read[place], mine, shown)
             if window and applying[place][None] in parts:
                 parts[applying[place][None]] += label_notes(config, window)
+            elif main := streams.get(applying[place][None]):
+                parts[applying[place][None]] += main.unobserved(scanned[place])
             yield place, list(parts.items())
 
     by_window = {}
@@ -128,16 +131,16 @@ def _learn(
         config, spans, as_of, segments, np.full(len(spans or [None]), MOST_ROWS / max(reference.rows, MOST_ROWS))
     )
     staged = [each.model_version for each in job.validities() if each.model_version] if engine is job.engine else []
-    version = reference.model_version if staged else None
+    version, total = reference.model_version if staged else None, reference.rows
 
     def learned(joined: Iterator[Joined], _: range) -> list[LabelBaseline | None]:
-        return [_baseline_of(join, [_of_version(window, version, staged) for window in joined])]
+        return [_baseline_of(join, [_of_version(window, version, staged) for window in joined], total)]
 
     found: list[LabelBaseline | None] = list(engine.join(join, learned, [range(len(join.rates))]))
     return found[0] if found else None
 
 
-def _baseline_of(join: Join, parts: list[Outcomes]) -> LabelBaseline | None:
+def _baseline_of(join: Join, parts: list[Outcomes], total: int) -> LabelBaseline | None:
     config, spans, segments, as_of = join.config, join.windows, join.segments, join.as_of
     parts = [part for part in parts if len(part)]
     if not parts:
@@ -145,6 +148,7 @@ def _baseline_of(join: Join, parts: list[Outcomes]) -> LabelBaseline | None:
     rows = Outcomes.joined(parts)
     ages = [as_of - config.calendar.end(int(part.window[0])) if spans else np.inf for part in parts]
     found = learn(config, rows, np.repeat(ages, [len(part) for part in parts]), segments, dated=bool(spans))
+    found.observable = len(rows) / min(total, MOST_ROWS)
     if spans:
         layer, by_window = Performance(config, found, segments, as_of), {int(part.window[0]): part for part in parts}
         for span in spans:

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from drift_lib.config import MonitorConfig
+from drift_lib.config import MonitorConfig, SourceConfig
 from drift_lib.engine import Engine
 from drift_lib.errors import UserError, suggestion
 from drift_lib.model import Span
@@ -56,7 +56,8 @@ def choose_layout(
         if name not in surveys and name not in segments:
             raise UserError(f"The reference's rows have no column {name!r}.{suggestion(name, present)}")
     usable = {name: surveys[name] for name in new if name in surveys and (strict or _has_values(surveys[name]))}
-    declared = fitting.Declared(config.features or (), config.categorical, outputs, config.bins)
+    sample = engine.what.sample if isinstance(engine.what, SourceConfig) else None
+    declared = fitting.Declared(config.features or (), config.categorical, outputs, config.bins, sample or 1)
     bins, left_out = fitting.choose_bins(usable, declared)
     # A column that has lost its values keeps its bins, so that it shows when they return.
     emptied = [name for name in new if name not in usable and old and name in old.columns]

@@ -55,9 +55,9 @@ def _hard_rules(job: Job, profiles: Sequence[WindowProfile]) -> list[list[Measur
         return [[] for _ in profiles]
     present = job.engine.columns() if config.suite else {}
     bins = job.reference(profiles[0].versions[0]).layout.bins
-    numeric = {name for name, kind in present.items() if kind == "number" or isinstance(bins.get(name), NumberBins)}
+    types = {name: "number" if isinstance(bins.get(name), NumberBins) else kind for name, kind in present.items()}
     spans = [Span(each.window, config.calendar.end(each.window)) for each in profiles]
-    return job.engine.check([_bound(job, check) for check in checks(config, numeric, list(present))], spans)
+    return job.engine.check([_bound(job, check) for check in checks(config, types)], spans)
 
 
 def _bound(job: Job, check: Check) -> Check:

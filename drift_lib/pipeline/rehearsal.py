@@ -20,7 +20,7 @@ ROWS = 200_000  # about as many are enough to tell
 def broken_rules(engine: Engine, filled: dict[Span, int]) -> Iterator[str]:
     """A note on each rule of the contract that most of the last windows break."""
     spans = _latest(filled)
-    found = engine.check(checks(engine.config.model_copy(update={"suite": None}), set(), ()), spans)
+    found = engine.check(checks(engine.config.model_copy(update={"suite": None}), {}), spans)
     broken = Counter((m.subject, m.metric) for some in found for m in some if m.status == "critical")
     for (name, metric), count in broken.items():
         if count > len(spans) / 2 and not (engine.config.version_column and metric == "contract_required"):

@@ -27,14 +27,16 @@ class Unsuitable(Exception):
         self.always = always
 
 
-def choose(name: str, survey: Survey, categorical: bool, numeric: bool, edges: Sequence[float] | None) -> Bins:
+def choose(
+    name: str, survey: Survey, categorical: bool, numeric: bool, edges: Sequence[float] | None, sample: float = 1
+) -> Bins:
     """`categorical` and `numeric` are what the monitor declares, which wins over what the values suggest."""
     if not categorical and {"time", "other"} & set(survey.types):
         raise Unsuitable("it holds dates, lists or structs", always=True)
     if not categorical and (numeric or edges or _reads_as_numbers(survey)):
         if not survey.cells.counts.size and (survey.words or not edges):
             raise UserError(f"The reference has no numbers in {name!r}. Name another column, or choose other rows.")
-        if not numeric and not edges and _is_serial(name, survey):
+        if not numeric and not edges and _is_serial(name, survey, sample):
             raise Unsuitable("it holds unique ids")
         return _number_bins(survey.cells, edges)
     words = Counter(survey.words)
@@ -57,13 +59,14 @@ def _reads_as_numbers(survey: Survey) -> bool:
     return others + survey.forgotten <= numbers / 4
 
 
-def _is_serial(name: str, survey: Survey) -> bool:
+def _is_serial(name: str, survey: Survey, sample: float) -> bool:
+    """`sample` is the share of the source's rows that was surveyed."""
     cells, rows = survey.cells, int(survey.cells.counts.sum())
     if survey.fractions or survey.repeats or rows < 50 or cells.high[-1] - cells.low[0] < rows - 1:
         return False
     # Once values share cells, repeats can hide; a serial number still fills its range evenly.
-    even = abs(_quantiles(cells.low, cells.counts, [0.5])[0] - (cells.low[0] + cells.high[-1]) / 2) < rows / 20
-    return bool(_ID_NAME.search(name)) or bool(even and cells.high[-1] - cells.low[0] < 1.1 * rows)
+    even = abs(_quantiles(cells.low, cells.counts, [0.5])[0] - (cells.low[0] + cells.high[-1]) / 2) < rows / sample / 20
+    return bool(_ID_NAME.search(name)) or bool(even and cells.high[-1] - cells.low[0] < 1.1 * rows / sample)
 
 
 def _category_bins(words: dict[str, int], forgotten: int, declared: bool) -> CategoryBins:

@@ -68,7 +68,7 @@ def profiles_of(layout: Layout, batch: Batch, window: np.ndarray, sample_rows: i
         _count_segments(layout, profiles, coarse, group, name, wanted, members(column(data, name), wanted, rows))
     if (predicted := _predictions(layout, data)) is not None:
         for i, line in enumerate(np.column_stack([np.bincount(group, weights) for weights in predicted])):
-            profiles[i].predictions = line
+            profiles[i].predictions, profiles[i].bad_thresholds = line[:-1], int(line[-1])
     if layout.sampled:
         for profile, ends in zip(profiles, extremes, strict=True):
             profile.extremes = ends
@@ -146,6 +146,7 @@ def _count_segments(
 
 
 def _predictions(layout: Layout, data: pa.RecordBatch) -> list[np.ndarray] | None:
+    """Each row's part of `Profile.predictions`, and last of `bad_thresholds`."""
     outputs = layout.outputs
     if not outputs or outputs.task == "regression":
         return None
@@ -158,7 +159,8 @@ def _predictions(layout: Layout, data: pa.RecordBatch) -> list[np.ndarray] | Non
     scored = np.isfinite(scores).all(1)
     doubt = np.where(scored, entropy(scores), 0)
     threshold = numbers(outputs.threshold) if isinstance(outputs.threshold, str) else outputs.threshold
-    return [scored, doubt, doubt**2, *(predicted_classes(scores, threshold).T & scored)]
+    bad = scored & (np.isnan(threshold) | ((np.abs(threshold - 0.5) > 0.51) & (np.abs(scores[:, 0] - 0.5) <= 0.5)))
+    return [scored, doubt, doubt**2, *(predicted_classes(scores, threshold).T & scored), bad]
 
 
 def _take_samples(

@@ -29,6 +29,7 @@ class Declared:
     categorical: Collection[str] = ()
     numeric: Collection[str] = ()
     edges: Mapping[str, Sequence[float]] = field(default_factory=dict)
+    sample: float = 1  # the share of the rows that is read
 
 
 def check_width(features: Sequence[str]) -> None:
@@ -42,7 +43,9 @@ def choose_bins(surveys: Mapping[str, Survey], declared: Declared) -> tuple[dict
     for name, survey in surveys.items():
         try:
             edges = declared.edges.get(name)
-            bins[name] = choose(name, survey, name in declared.categorical, name in declared.numeric, edges)
+            bins[name] = choose(
+                name, survey, name in declared.categorical, name in declared.numeric, edges, declared.sample
+            )
         except Unsuitable as reason:
             if reason.always and (name in declared.named or name in declared.numeric):
                 raise UserError(f"{name!r} cannot be a feature: {reason}. Derive a number or a category.") from None

@@ -30,6 +30,7 @@ class Profile:
     others: list[str] = field(default_factory=list)  # the source's other columns
     sample: Sample | None = None
     ids: Sample | None = None  # only while folding
+    bad_thresholds: int = 0  # rows whose threshold is missing, or is no probability though their score is
     repeated_ids: float | None = None  # the share of rows whose id an earlier row had
 
     @staticmethod
@@ -40,7 +41,7 @@ class Profile:
     def __iadd__(self, other: "Profile") -> "Profile":
         """`other` may end up sharing its parts with this one."""
         self.rows += other.rows
-        for name in ("fine", "sums", "unreadable", "infinite", "predictions"):
+        for name in ("fine", "sums", "unreadable", "infinite", "predictions", "bad_thresholds"):
             setattr(self, name, _sum(getattr(self, name), getattr(other, name)))
         if self.extremes is None or other.extremes is None:
             self.extremes = other.extremes if self.extremes is None else self.extremes

@@ -60,6 +60,8 @@ class Database:
                 if self.dialect == "postgresql":
                     connection = connection.execution_options(postgresql_readonly=True)
                     connection.execute(sa.select(sa.func.set_config("TimeZone", self.timezone, True)))
+                if self.url.drivername.endswith("+psycopg"):
+                    _read_infinity_as_null(connection.connection.driver_connection)
                 if self.dialect == "sqlite":
                     connection.exec_driver_sql("PRAGMA query_only = ON")
                     driver: Any = connection.connection.driver_connection
@@ -121,6 +123,29 @@ class DuckDatabase(Database):
                 yield connection.sql(str(compiled), params=[compiled.params[name] for name in compiled.positiontup])
         except (duckdb.Error, pa.ArrowException, OSError) as error:
             raise self._failure(error) from None
+
+
+def _read_infinity_as_null(connection: Any) -> None:
+    """PostgreSQL has times that Python does not."""
+    from psycopg import DataError, adapt, pq
+
+    def lenient(strict: Any) -> Any:
+        class Lenient(adapt.Loader):
+            def __init__(self, oid: int, context: Any = None) -> None:
+                super().__init__(oid, context)
+                self._load = strict(oid, context).load
+
+            def load(self, data: Any) -> Any:
+                try:
+                    return self._load(data)
+                except DataError:
+                    return None
+
+        return Lenient
+
+    adapters = connection.adapters
+    for name in ("date", "timestamp", "timestamptz"):
+        adapters.register_loader(name, lenient(adapters.get_loader(adapters.types[name].oid, pq.Format.TEXT)))
 
 
 def connect(config: SourceConfig, timezone: str) -> Database:

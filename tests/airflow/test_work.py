@@ -106,6 +106,7 @@ def test_snapshots(tmp_path):
     assert windows("backfill", "02-18T06:00", "02-18T07:00") == [at("02-18T06:30")]
     assert windows("backfill", "02-18T07:00", "02-18T08:00") == []
     assert windows("manual", date="02-19T12:00") == [at("02-19T06:30")]
+    assert windows("manual", date="02-23T06:00", own_dag=False) == [at("02-22T06:30"), at("02-23T06:30")]
 
 
 def test_a_nightly_run_stays_for_a_message_that_is_held_until_the_morning(tmp_path, clock, monkeypatch):

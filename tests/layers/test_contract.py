@@ -3,9 +3,9 @@ import json
 import numpy as np
 import pytest
 
-from drift_lib import UserError
+from drift_lib import Monitor, UserError
 from drift_lib.layers import contract
-from tests.worlds import day, during, monitor, payments, select
+from tests.worlds import day, during, monitor, payments, select, settings
 
 
 def shares(watching, metric):
@@ -70,3 +70,22 @@ def test_a_suite_that_cannot_be_read_costs_only_its_layer(tmp_path):
         "ok"
     }
     assert watching.view("window_status").status.tolist() == ["error"]
+
+
+@pytest.mark.parametrize("kind", ["parquet", "csv"])
+def test_a_suite_sees_booleans_integers_and_times_as_such(tmp_path, kind):
+    wishes = [
+        ("values_to_be_in_set", {"column": "is_new", "value_set": [True, False]}),
+        ("values_to_be_of_type", {"column": "items", "type_": "int64"}),
+        ("values_to_be_in_type_list", {"column": "items", "type_list": ["int32", "int64"]}),
+        ("values_to_be_between", {"column": "ts", "max_value": f"{day(1)} 00:00:00"}),
+    ]
+    expectations = [{"type": f"expect_column_{name}", "kwargs": kwargs} for name, kwargs in wishes]
+    (tmp_path / "suite.json").write_text(json.dumps({"name": "mine", "expectations": expectations}))
+    rows = payments(2, rows=100)
+    rows = rows.assign(is_new=rows.id % 2 == 0, items=rows.id % 30 + np.where(during(rows, 1), 0.5, 0))
+    getattr(rows, f"to_{kind}")(tmp_path / f"rows.{kind}", index=False)
+    keys = settings(source={"path": tmp_path / f"rows.{kind}"}, suite=tmp_path / "suite.json", layers=["schema"])
+    watching = Monitor(keys)
+    watching.backfill()
+    assert [shares(watching, each["type"])[1] for each in expectations] == [["ok", "ok"]] + [["ok", "critical"]] * 3

@@ -163,3 +163,10 @@ def test_ready_by_marker(tmp_path):
     config = monitor(folder, {"path": "."}, ready={"marker": "%Y-%m-%dT%H.done"})
     assert [is_complete(config, day) for day in (TENTH, ELEVENTH)] == [True, False]
     assert is_complete(monitor(folder, {"path": "."}), ELEVENTH)
+
+
+def test_a_time_of_infinity_is_no_time(postgres_url):
+    run(postgres_url, "CREATE TABLE t (ts timestamptz, until date); INSERT INTO t VALUES ('infinity', '-infinity')")
+    source = open_source(SourceConfig(url=postgres_url, table="t"), CLOCK)
+    (batch,) = source.batches(["until"])
+    assert (batch.times.tolist(), batch.data["until"].null_count) == ([UNDATED], 1)
