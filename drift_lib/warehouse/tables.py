@@ -15,10 +15,12 @@ from sqlalchemy import (
     Table,
     Text,
     UniqueConstraint,
+    text,
 )
 
 metadata = MetaData()
 Json = JSON(none_as_null=True)
+_RAISED = text("status <> 'ok'")  # few findings are, and most questions are about them
 
 
 def _key(name: str, kind: Any) -> Column[Any]:
@@ -115,6 +117,9 @@ results = Table(
     *(Column(name, Double) for name in ("usual_low", "usual_high", "sampling")),
     Column("history", Integer),
     Column("detail", Json),
+    Index(
+        "drift_results_raised", "monitor_id", "layer", "window_start", postgresql_where=_RAISED, sqlite_where=_RAISED
+    ),
     sqlite_with_rowid=False,
 )
 

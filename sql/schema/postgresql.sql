@@ -169,6 +169,8 @@ CREATE TABLE drift_results (
     PRIMARY KEY (monitor_id, layer, window_start, series_id)
 );
 
+CREATE INDEX drift_results_raised ON drift_results (monitor_id, layer, window_start) WHERE status <> 'ok';
+
 CREATE TABLE drift_series (
     id SERIAL NOT NULL,
     monitor_id INTEGER NOT NULL,

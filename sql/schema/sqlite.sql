@@ -170,6 +170,8 @@ CREATE TABLE drift_results (
 )
  WITHOUT ROWID;
 
+CREATE INDEX drift_results_raised ON drift_results (monitor_id, layer, window_start) WHERE status <> 'ok';
+
 CREATE TABLE drift_series (
     id INTEGER NOT NULL,
     monitor_id INTEGER NOT NULL,

@@ -153,6 +153,9 @@ def _tables() -> None:
         sa.Column("detail", sa.JSON),
         sqlite_with_rowid=False,
     )
+    raised = sa.text("status <> 'ok'")
+    columns = ["monitor_id", "layer", "window_start"]
+    op.create_index("drift_results_raised", "drift_results", columns, postgresql_where=raised, sqlite_where=raised)
     op.create_table(
         "drift_pages",
         sa.Column("monitor_id", sa.Integer, primary_key=True),
