@@ -15,7 +15,7 @@ BLUE, AMBER, RED = "#2563a8", "#c98a00", "#b3261e"
 
 
 def simulate() -> pd.DataFrame:
-    random, days = np.random.default_rng(4), np.arange(REFERENCE_DAYS + LIVE_DAYS)
+    random, days = np.random.default_rng(0), np.arange(REFERENCE_DAYS + LIVE_DAYS)
     which = np.repeat(days, np.where(days % 7 >= 5, 500, 2000))
     live = which - REFERENCE_DAYS
     centre = random.normal(0, 0.03, len(days))[which] + 0.25 * (which % 7 >= 5) + 0.011 * np.maximum(live - 28, 0)

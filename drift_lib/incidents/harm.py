@@ -10,7 +10,7 @@ from drift_lib import wording
 from drift_lib.incidents.faults import Sign
 from drift_lib.incidents.scene import Scene
 from drift_lib.layers.performance import ESTIMATED, POOLED
-from drift_lib.model import MODEL
+from drift_lib.model import MODEL, Finding
 from drift_lib.warehouse import evidence, tables
 from drift_lib.warehouse.incidents import Evidence, Member
 from drift_lib.warehouse.summaries import RAISED
@@ -88,8 +88,8 @@ def outcome(scene: Scene, members: list[Member]) -> Outcome:
     result.expected = bool(fallen) and all(e and not real._replace(usual=e.value).fell for real, e in estimates)
     odds, rate = figures.get("odds_ratio"), figures.get("label_rate")
     if odds and rate and odds.usual > 0 and odds.value > 0:
-        factor, noise = odds.value / odds.usual, rate.error / max(min(rate.value, 1 - rate.value), 1e-9)
-        result.odds = factor if abs(math.log(factor)) >= max(math.log(LEAST_ODDS), 2.5 * noise) else None
+        factor, noise = odds.value / odds.usual, odds.error / odds.value
+        result.odds = factor if abs(math.log(factor)) >= max(math.log(LEAST_ODDS), 3.5 * noise) else None
 
         result.early = odds.windows < 2
         # One window that has just paged is likely a high one, so it must show more than that the odds have moved.
@@ -153,10 +153,22 @@ def _figures(found: list[Evidence]) -> dict[str, Figure]:
         by_metric[finding.metric].append(finding)
     figures = {}
     for metric, some in sorted(by_metric.items(), key=lambda item: item[0].startswith(POOLED)):
-        count = len(some)
-        if metric.endswith("odds_ratio"):  # the change may have begun within the first, which would water it down
-            some = some[1:] or some
-        value, usual = fmean(each.value or 0 for each in some), fmean(each.usual or 0 for each in some)
-        error = math.hypot(*(each.sampling or 0 for each in some)) / len(some)
-        figures[metric.removeprefix(POOLED)] = Figure(value, usual, error, some[0].unit, count)
+        figures[metric.removeprefix(POOLED)] = (_odds if metric.endswith("odds_ratio") else _mean)(some)
     return figures
+
+
+def _mean(some: list[Finding]) -> Figure:
+    value, usual = fmean(each.value or 0 for each in some), fmean(each.usual or 0 for each in some)
+    error = math.hypot(*(each.sampling or 0 for each in some)) / len(some)
+    return Figure(value, usual, error, some[0].unit, len(some))
+
+
+def _odds(some: list[Finding]) -> Figure:
+    """Young windows have few labels, so each counts by what it tells. The change may have begun within the first."""
+    told = [(f.value, f.usual, (f.value / f.sampling) ** 2) for f in some if f.value and f.usual and f.sampling]
+    if not told:
+        return Figure(0, 0, 0, some[0].unit, 0)
+    later = told[1:] if sum(weight for *_, weight in told[1:]) >= told[0][2] / 2 else told
+    values, usuals, weights = zip(*later, strict=True)
+    value, usual = (math.exp(fmean(map(math.log, each), weights)) for each in (values, usuals))
+    return Figure(value, usual, value / math.sqrt(sum(weights)), some[0].unit, len(told) if later != told else 1)

@@ -48,8 +48,15 @@ def stride(connection: sa.Connection, monitor: int, calendar: Calendar) -> float
     """The usual time from one window to the next, in seconds."""
     if calendar.unit != "snapshot":
         return SECONDS[calendar.unit]
-    starts = evidence.latest_windows(connection, monitor, 15)
+    starts = _snapshots(connection, monitor)[-15:]
     return median([after - before for before, after in pairwise(starts)] or [DAY])
+
+
+def _snapshots(connection: sa.Connection, monitor: int) -> list[int]:
+    """The times of those that have run, after those of the reference."""
+    ran = evidence.latest_windows(connection, monitor, 1000)
+    fitted = connection.scalars(sa.select(tables.references.c.summary).filter_by(monitor_id=monitor))
+    return sorted({*ran, *(start for each in fitted for start in each["last_windows"] if ran and start < ran[0])})
 
 
 def _status(connection: sa.Connection, monitor: sa.Row[Any]) -> MonitorStatus:
@@ -79,7 +86,7 @@ def _due_at(connection: sa.Connection, monitor: sa.Row[Any], calendar: Calendar,
     if calendar.unit != "snapshot":
         return int(calendar.end(calendar.end(window)) + waiting + _grace(SECONDS[calendar.unit]))
     # Snapshots have no schedule but their own past, and only a whole week of it shows whether they skip weekends.
-    starts = evidence.latest_windows(connection, monitor.id, 1000)
+    starts = _snapshots(connection, monitor.id)
     starts = [start for start in starts[:-15] if start >= window - 28 * DAY] + starts[-15:]
     gaps = [after - before for before, after in pairwise(starts)]
     if len(gaps) < 3 or sum(gaps) < 7 * DAY - HOUR:

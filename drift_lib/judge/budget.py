@@ -24,6 +24,7 @@ class Thresholds(NamedTuple):
     needed: int  # windows past `lasting`,
     of: int  # among the last so many
     slow: int  # windows for slow drift to count as large, and as over
+    coarse: bool  # windows are so long that the recent level cannot follow a season
     lasting: np.ndarray
     single: np.ndarray  # for one window to be as unlikely as that
     warning: np.ndarray
@@ -38,9 +39,8 @@ def thresholds(config: MonitorConfig, layer: Layer, checks: Checks) -> Threshold
     # A page needs this window and `needed` - 1 of those before it, all on one side.
     each = (chance / comb(of - 1, needed - 1)) ** (1 / needed)
     slow = max({"hour": 24, "day": 5}.get(config.window, 0), needed)
-    return Thresholds(
-        needed, of, slow, normal.upper(each), normal.upper(chance), normal.upper(chance * WARNINGS_PER_PAGE)
-    )
+    bands = map(normal.upper, (each, chance, chance * WARNINGS_PER_PAGE))
+    return Thresholds(needed, of, slow, config.window not in ("hour", "day"), *bands)
 
 
 def persistence(config: MonitorConfig) -> tuple[int, int]:

@@ -67,6 +67,8 @@ class ScalarJudge:
         """It begins with the key of the fit that the measurement depends on."""
         keys = self._reference.keys
         fitted = self._labels or keys.get(ALL if metric == "twin_row_share" else subject) or keys[ROW_COUNT]
+        if metric == "predicted_rate" and (outputs := self._reference.layout.outputs):
+            fitted += f" at {outputs.threshold}"
         return json.dumps([fitted, self._reference.model_version, subject, segment, metric])
 
     def _length(self, window: int) -> float:

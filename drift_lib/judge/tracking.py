@@ -58,7 +58,8 @@ def step(
 
     bands = recent_bands(memory, checks, z, variance, slot)
     last_year, year_steps = _last_year(memory, checks, window)
-    miss = beyond(cells.level, *bands.ahead, cells.home, cells.previous, *(cells.level + year_steps))
+    seasonal = [*(cells.level + year_steps), *(last_year if z.coarse else ())]
+    miss = beyond(cells.level, *bands.ahead, cells.home, cells.previous, *seasonal)
     critical, shown_for = _persistence(memory, checks, z, bands, miss, usable)
     warning = np.minimum(bands.warning, critical)
     if planned.any():

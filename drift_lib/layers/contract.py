@@ -106,10 +106,11 @@ def verdict(check: Check, broken: int, tested: int) -> Measurement:
 def repeats(rules: Sequence[Check], ask: Ask) -> Iterator[tuple[int, Measurement]]:
     """GX sees repeats only within one batch, so they are counted over all the rows, in DuckDB or Spark."""
     for check in rules:
-        (key,) = schema_of([check]).names[1:]
+        keys = schema_of([check]).names
         counted = ask(
             "SELECT place, coalesce(sum(n) FILTER (WHERE n > 1), 0), sum(n) FROM"
-            f" (SELECT place, count(*) AS n FROM rows WHERE {key} IS NOT NULL GROUP BY place, {key}) GROUP BY place"
+            f" (SELECT place, count(*) AS n FROM rows WHERE {keys[1]} IS NOT NULL GROUP BY {', '.join(keys)})"
+            " GROUP BY place"
         )
         yield from ((place, verdict(check, int(broken), int(tested))) for place, broken, tested in counted)
 

@@ -127,7 +127,9 @@ class Performance:
         return found
 
     def _coverage(self, window: int, rows: Outcomes) -> Measurement:
-        count, low = int((~np.isnan(rows.label)).sum()), self.baseline.usual(None, COVERAGE, self.age(window))
+        # Labels may all come at one age, so none is due between two of the baseline's ages.
+        age = max((each for each in self.baseline.ages if each <= self.age(window)), default=self.age(window))
+        count, low = int((~np.isnan(rows.label)).sum()), self.baseline.usual(None, COVERAGE, age)
         due = (low or 0) * len(rows)
         status: Status = "insufficient" if due < MIN_ROWS else "critical" if count < due / 3 else "ok"
         detail = {"labels": count} | ({"note": "Labels have stopped arriving."} if status == "critical" else {})

@@ -4,7 +4,7 @@ import json
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
-from datetime import date
+from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -66,7 +66,9 @@ def checks(config: MonitorConfig, types: Mapping[str, ColumnType]) -> list[Check
             rules.append(("values", "text", gx.ExpectColumnValuesToBeInSet(column=name, value_set=allowed)))
         found += [Check(name, f"contract_{key}", {name: form}, "row", each, rule.mostly) for key, form, each in rules]
         if rule.unique:
-            found.append(Check(name, "contract_unique", {name: "text"}, "unique", mostly=rule.mostly))
+            # A challenger scores the same rows as the champion.
+            key: dict[str, Form] = dict.fromkeys(filter(None, (name, config.version_column)), "text")
+            found.append(Check(name, "contract_unique", key, "unique", mostly=rule.mostly))
     return found + (_suite(Path(config.suite), types, bool(config.source.sample)) if config.suite else [])
 
 
@@ -101,9 +103,22 @@ def _suite(path: Path, types: Mapping[str, ColumnType], sampled: bool) -> list[C
         for value in compared:
             if isinstance(value, bool | date) and forms.get(subject) == "text":
                 forms[subject] = "boolean" if isinstance(value, bool) else "time"
+        if forms.get(subject) == "text" and getattr(each, "type_", None) in ("bool", "bool_", "boolean"):
+            forms[subject] = "boolean"
+        if forms.get(subject) == "time":
+            each = each.copy(update={key: _time(bound) for key in _BOUNDS if (bound := getattr(each, key, None))})
         seen[subject, kind] += 1
         metric = kind if seen[subject, kind] == 1 else f"{kind}_{seen[subject, kind]}"
         severity = getattr(getattr(each, "severity", None), "value", "critical")
         status: Status = "critical" if severity == "critical" else "warning" if severity == "warning" else "ok"
         found.append(Check(subject, metric, forms, scope, each, getattr(each, "mostly", 1), status))
     return found
+
+
+def _time(bound: object) -> datetime:
+    """As the column is: in UTC, with no zone."""
+    try:
+        moment = datetime.fromisoformat(str(bound))
+    except ValueError:
+        raise UserError(f"The suite compares a column of times with {bound!r}. Write it as 2025-03-31.") from None
+    return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment

@@ -43,8 +43,9 @@ def accept(
         raise UserError(f"{job.config.name} has no subject {name!r}.{suggestion(name, names)}")
 
     settled = _settled(job, subjects)
-    scores = [member.subject for each in settled for member in each.members if member.role == "score"]
-    subjects = list(dict.fromkeys([*subjects, *scores])) if subjects else ()
+    subjects = (
+        list(dict.fromkeys([*subjects, *(name for each in settled for name in _effects(each))])) if subjects else ()
+    )
     filled = {span.start for span in origins.filled(job.engine, origins.spans_of(origin))}
     fitted: dict[str | None, Reference] = {}
     for version, old in olds.items():
@@ -71,7 +72,13 @@ def accept(
 
 
 def _settled(job: Job, subjects: Sequence[str]) -> list[Incident]:
-    """The open incidents whose causes are all being accepted. What they did to the scores is accepted with them."""
+    """The open incidents whose causes are all being accepted."""
     with job.warehouse.reading() as connection:
         found = list_incidents(connection, job.config.name, resolved=False)
     return [incident for incident in found if not subjects or set(incident.subjects) <= set(subjects)]
+
+
+def _effects(incident: Incident) -> list[str]:
+    """What is accepted with its causes: the scores, and a label rate that those foretold. Never harm to the model."""
+    harmless = incident.kind == "covariate_drift" and not incident.diagnosis.harm
+    return [m.subject for m in incident.members if m.role == "score" or (m.role == "performance" and harmless)]

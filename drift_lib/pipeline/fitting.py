@@ -1,5 +1,6 @@
 """Freezing references: the first fit, a staged model version, and an edited file."""
 
+import logging
 from dataclasses import replace
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from drift_lib.profile.reference import Reference, fingerprint
 from drift_lib.warehouse import actions, references
 from drift_lib.warehouse.references import Validity
 
+log = logging.getLogger(__name__)
 RECENT_WINDOWS = 28  # that an added feature is fitted on, when the reference's rows are gone or do not have it
 
 
@@ -56,6 +58,13 @@ def fit(job: Job, path: str | None = None, version: str | None = None, actor: st
         raise origins.range_error(job.engine, origin, "has no rows") from None
     if not reference.layout.bins and "univariate" in config.active_layers:
         raise UserError("The reference has no column that drift can be measured on. Name some under `features`.")
+    if version is not None and (absent := sorted(set(reference.layout.features) - set(job.engine.columns()))):
+        log.warning(
+            "The source does not have %s yet, and the rows of %s will page without them. If they are no features,"
+            " list those under `features`.",
+            ", ".join(absent),
+            version,
+        )
     if len(replaced) == 1:
         current = job.reference(replaced[0].version)
         if (current.keys, current.settings) == (reference.keys, reference.settings):

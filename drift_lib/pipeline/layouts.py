@@ -37,7 +37,8 @@ def choose_layout(
     fitting.check_width(features)
     kept = [name for name in (*features, *outputs) if old and name in old.columns and name not in refit]
     new = [name for name in (*features, *outputs) if name not in kept]
-    segments = {n: old.layout.segments[n] for n in config.segments if old and n in old.layout.segments and kept}
+    known = old.layout.segments if old and kept else {}
+    segments = {name: known[name] for name in config.segments if name in known and name not in refit}
     surveys = engine.survey(
         new, config.categorical, [n for n in config.segments if n not in segments], spans, stream, streams
     )

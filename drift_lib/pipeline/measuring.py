@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from drift_lib.layers import columns, multivariate, prediction, schema, univariate
 from drift_lib.layers.rules import Check, Users, checks
-from drift_lib.model import Layer, Measured, Measurement, Span
+from drift_lib.model import ColumnType, Layer, Measured, Measurement, Span
 from drift_lib.pipeline.job import Job
-from drift_lib.profile.bins import NumberBins
+from drift_lib.profile.bins import Bins, CategoryBins, NumberBins
 from drift_lib.profile.profile import Profile, WindowProfile
 from drift_lib.profile.reference import Reference
 
@@ -55,7 +55,7 @@ def _hard_rules(job: Job, profiles: Sequence[WindowProfile]) -> list[list[Measur
         return [[] for _ in profiles]
     present = job.engine.columns() if config.suite else {}
     bins = job.reference(profiles[0].versions[0]).layout.bins
-    types = {name: "number" if isinstance(bins.get(name), NumberBins) else kind for name, kind in present.items()}
+    types = {name: _type_of(bins.get(name), kind) for name, kind in present.items()}
     spans = [Span(each.window, config.calendar.end(each.window)) for each in profiles]
     return job.engine.check([_bound(job, check) for check in checks(config, types)], spans)
 
@@ -68,3 +68,10 @@ def _bound(job: Job, check: Check) -> Check:
     staged = [version for version in latest if version]
     uses = [check.subject in latest[version] for version in (*staged, None)]
     return replace(check, users=Users(job.config.version_column, staged, uses)) if len(set(uses)) > 1 else check
+
+
+def _type_of(bins: Bins | None, stored: ColumnType) -> ColumnType:
+    """What the reference found a column to be, which a CSV file does not say."""
+    if isinstance(bins, CategoryBins) and bins.known and set(bins.known) <= {"true", "false"}:
+        return "boolean"
+    return "number" if isinstance(bins, NumberBins) and stored != "boolean" else stored

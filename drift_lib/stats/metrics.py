@@ -69,8 +69,17 @@ def binary(scores: np.ndarray, predicted: np.ndarray, positive: np.ndarray, weig
         found["log_loss"] = _log_loss(np.where(positive, scores, 1 - scores), weights)
         found["brier_score"] = mean((scores - positive) ** 2, weights)
         found["calibration_error"] = calibration_error(scores, positive, weights)
-        found["odds_ratio"] = Metric(odds_ratio(scores, positive, weights))
+        found["odds_ratio"] = _odds(scores, positive, weights)
     return found
+
+
+def _odds(scores: np.ndarray, positive: np.ndarray, weights: np.ndarray) -> Metric:
+    """The error is that of a logistic regression's intercept."""
+    if not (factor := odds_ratio(scores, positive, weights)):
+        return UNDEFINED
+    fitted = factor * scores / (factor * scores + 1 - scores)
+    variances = np.maximum(fitted * (1 - fitted), 1e-12)
+    return Metric(factor, factor * float(np.sqrt(weights**2 @ variances) / (weights @ variances)))
 
 
 def multiclass(

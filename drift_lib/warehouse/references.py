@@ -76,6 +76,7 @@ def save(
     summary = {
         "rows": reference.rows,
         "span": reference.span,
+        "last_windows": [start for start, _ in reference.origin.get("windows", ())[-40:]],
         "file": reference.origin.get("path"),
         "features": reference.layout.features,
         "left_out": reference.left_out,

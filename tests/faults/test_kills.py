@@ -30,8 +30,8 @@ Warehouse.writing = watched
 """
 
 
-def prepared(folder, command, webhook):
-    site = make_site(folder, port=webhook.port)
+def prepared(folder, command, webhook, url=None):
+    site = make_site(folder, url, webhook.port)
     webhook.taken.clear()
     if command == "run":
         site.monitor.backfill(day(0), day(DAYS - 2))
@@ -62,12 +62,16 @@ def test_a_kill_at_each_boundary_of_a_transaction(tmp_path, webhook, command, as
     assert boundary >= 10
 
 
-def test_kills_at_seeded_moments(tmp_path, webhook, assert_undisturbed):
+@pytest.mark.parametrize("database", ["sqlite", "postgres"])
+def test_kills_at_seeded_moments(tmp_path, webhook, assert_undisturbed, request, database):
+    server = request.getfixturevalue("postgres_server") if database == "postgres" else None
     site, arguments = prepared(tmp_path / "timed", "backfill", webhook)
     seconds = site.finish(*arguments)[2]
     for seed in range(MOMENTS):
         command = ("backfill", "run")[seed % 2]
-        site, arguments = prepared(tmp_path / str(seed), command, webhook)
+        if server:
+            server.execute(f"CREATE DATABASE killed_{seed}")
+        site, arguments = prepared(tmp_path / str(seed), command, webhook, server and server.url(f"killed_{seed}"))
         with site.start(*arguments) as process:
             try:
                 process.wait(seconds * random.Random(seed).uniform(0.4, 1))  # the first part is imports

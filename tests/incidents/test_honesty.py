@@ -62,8 +62,8 @@ def test_a_silence_keeps_its_subject_out_of_other_pages_and_its_end_announces_it
     assert "age" in page
 
 
-def test_accepting_an_input_accepts_what_it_did_to_the_score(tmp_path):
-    shop, older = Timeline(tmp_path, **SCORED), plus("age", 8)
+def test_accepting_an_input_accepts_what_it_did_to_the_score_and_the_label_rate(tmp_path):
+    shop, older = Timeline(tmp_path, **LABELLED), plus("age", 8)
     shop.days(7, older)
     shop.monitor.accept(day(0), ["age"])
     (notice,) = shop.days(4, older)
@@ -123,7 +123,9 @@ def test_a_challenger_that_scores_the_same_rows_does_not_double_the_volume(tmp_p
     def shadowed(rows):
         return pd.concat([rows, rows.assign(version="v2", bias=1.0)], ignore_index=True)
 
-    shop = Timeline(tmp_path, id="ts", model=SCORED["model"] | {"version": "version"})
+    shop = Timeline(
+        tmp_path, id="ts", contract={"ts": {"unique": True}}, model=SCORED["model"] | {"version": "version"}
+    )
     staged = [shop._rows(number, [setting(version="v2", bias=1.0)]) for number in range(-9, 0)]
     pd.concat(staged).to_parquet(tmp_path / "v2.parquet")
     shop.monitor.fit(tmp_path / "v2.parquet", "v2")

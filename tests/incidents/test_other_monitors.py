@@ -62,7 +62,8 @@ def test_a_snapshot_that_does_not_come_pages_once_and_resolves_when_it_does(tmp_
 
 def test_snapshots_that_skip_weekends_and_holidays_are_not_overdue_then(tmp_path, look):
     shop = Snapshots(tmp_path, window="snapshot", holidays={"dates": [{"from": day(16), "to": day(18)}]}, **INPUTS)
-    sent = []
+    path, sent = tmp_path / "rows" / "reference.parquet", []
+    pd.read_parquet(path).query("ts.dt.day_of_week < 5").to_parquet(path)
     for number in range(21):
         if number % 7 < 5 and number < 16:
             shop.write(number)
@@ -102,3 +103,9 @@ def test_one_wild_label_pages_nobody_and_a_changed_unit_is_no_reason_to_retrain(
     shop = Amounts(tmp_path, model=model, labels={"column": "minutes", "arrived": "known_at", "maturity": "1d"})
     pages = shop.days(2, lambda rows: rows.assign(traffic=traffic))
     assert [words in page and "Next: fix the data" in page for page in pages] == [True] * bool(words)
+
+
+def test_the_schedule_of_snapshots_is_learned_from_the_reference_too(tmp_path, look):
+    shop = Snapshots(tmp_path, window="snapshot", **INPUTS)
+    shop.backfill(1)
+    assert (len(look(shop, 1, 11)), len(look(shop, 1, 13))) == (0, 1)

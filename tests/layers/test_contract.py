@@ -75,10 +75,12 @@ def test_a_suite_that_cannot_be_read_costs_only_its_layer(tmp_path):
 @pytest.mark.parametrize("kind", ["parquet", "csv"])
 def test_a_suite_sees_booleans_integers_and_times_as_such(tmp_path, kind):
     wishes = [
+        ("mean_to_be_between", {"column": "is_new", "max_value": 0.9}),
         ("values_to_be_in_set", {"column": "is_new", "value_set": [True, False]}),
         ("values_to_be_of_type", {"column": "items", "type_": "int64"}),
         ("values_to_be_in_type_list", {"column": "items", "type_list": ["int32", "int64"]}),
-        ("values_to_be_between", {"column": "ts", "max_value": f"{day(1)} 00:00:00"}),
+        ("values_to_be_between", {"column": "ts", "min_value": "2020-01-01", "max_value": f"{day(1)} 00:00:00"}),
+        ("max_to_be_between", {"column": "ts", "max_value": str(day(1))}),
     ]
     expectations = [{"type": f"expect_column_{name}", "kwargs": kwargs} for name, kwargs in wishes]
     (tmp_path / "suite.json").write_text(json.dumps({"name": "mine", "expectations": expectations}))
@@ -88,4 +90,4 @@ def test_a_suite_sees_booleans_integers_and_times_as_such(tmp_path, kind):
     keys = settings(source={"path": tmp_path / f"rows.{kind}"}, suite=tmp_path / "suite.json", layers=["schema"])
     watching = Monitor(keys)
     watching.backfill()
-    assert [shares(watching, each["type"])[1] for each in expectations] == [["ok", "ok"]] + [["ok", "critical"]] * 3
+    assert [shares(watching, each["type"])[1] for each in expectations] == [["ok", "ok"]] * 2 + [["ok", "critical"]] * 4

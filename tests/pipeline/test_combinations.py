@@ -1,10 +1,11 @@
 """Settings that each work alone, used together or on columns that have a further role."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from drift_lib import Monitor, UserError
-from tests.worlds import LABELS, MODEL, during, monitor, paged, payments, select, settings
+from tests.worlds import LABELS, MODEL, day, during, monitor, paged, payments, select, settings
 
 
 def test_rows_that_no_longer_match_observed_when_page():
@@ -45,3 +46,35 @@ def test_a_sample_keeps_serial_numbers_out_and_totals_whole(tmp_path):
     assert select(found, metric="unmatched_labels").empty
     with pytest.raises(UserError, match="cannot have `sample`"):
         Monitor(keys | {"labels": LABELS | {"source": labels | {"sample": 0.5}}})
+
+
+def test_a_new_threshold_is_no_drift():
+    rows = payments(8, scored=True)
+    monitor(rows, model=MODEL).backfill(day(0), day(3))
+    assert not monitor(rows, model=MODEL | {"threshold": 0.1}).backfill(day(4), day(7)).pages
+
+
+def test_a_season_of_weekly_windows_pages_in_its_first_year_only():
+    random, week = np.random.default_rng(0), np.repeat(np.arange(100), 500)
+    rows = pd.DataFrame({"ts": pd.Timestamp("2023-01-02") + pd.to_timedelta(week * 7, "D"), "id": np.arange(len(week))})
+    rows["x"] = random.normal(1.2 * np.isin(week % 52, range(30, 40)))
+    reference = {"from": "2023-01-02", "to": "2023-05-21"}
+    result = monitor(rows, window="week", seasonal="yearly", reference=reference).backfill("2023-05-22", "2024-12-01")
+    assert {window[:4] for window, *_ in result.pages} == {"2023"}
+
+
+def test_labels_that_all_come_at_one_age_are_not_missed_before_it():
+    rows = payments(2, scored=True)
+    rows["labeled_at"] = rows.ts.dt.floor("D") + pd.Timedelta("71h")
+    watching = monitor(rows, model=MODEL, labels=LABELS)
+    assert not watching.run(day(1), as_of=f"{day(3)} 20:00").pages
+
+
+def test_an_accepted_value_of_a_segment_column_becomes_a_segment():
+    rows = payments(9)
+    rows.loc[during(rows, 0, 8) & (rows.id % 3 == 0), "country"] = "IT"
+    watching = monitor(rows, segments=["country"])
+    watching.backfill(day(0), day(6))
+    watching.accept(day(0), ["country"])
+    assert not watching.backfill(day(7), day(8)).pages
+    assert set(select(watching.view(), segment="country=IT", subject="age").status) == {"ok"}

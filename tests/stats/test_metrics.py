@@ -96,3 +96,14 @@ def test_calibration_mends_scores_that_are_too_sure():
     mended = calibration.calibrated(scores, calibration.fit_calibration(scores, truth, np.ones(len(odds))))
     assert np.abs(mended - chances).mean() < 0.005
     assert calibration.expected_auc(scores, mended)[0] == pytest.approx(oracle.roc_auc_score(truth, scores), abs=0.005)
+
+
+def test_the_error_of_the_odds_ratio_is_its_scatter_between_samples():
+    random = np.random.default_rng(0)
+    scores = random.beta(1, 1, 500)
+    found = [
+        metrics.binary(scores, scores > 0.5, random.random(500) < scores, np.ones(500))["odds_ratio"]
+        for _ in range(300)
+    ]
+    values, errors = np.array(found).T
+    assert errors.mean() == pytest.approx(values.std(), rel=0.15)
