@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from drift_lib.errors import UserError
 from drift_lib.model import Layer, Trouble
+from drift_lib.packing import pack
 from drift_lib.pipeline import judging
 from drift_lib.pipeline.job import Job
 from drift_lib.warehouse import actions, evidence, references
@@ -60,7 +61,7 @@ def prune(job: Job, before: int, actor: str | None = None) -> int:
             if starts:
                 mine = checkpoints.delete().filter_by(monitor_id=monitor, layer=layer)
                 connection.execute(mine.where(checkpoints.c.window_start < before))
-                judging.save_checkpoint(job, connection, fold, starts[-1])
+                judging.save_checkpoint(job, connection, layer, starts[-1], pack(fold.state))
 
         for table, emptied in ((windows, {"profile": None}), (layers, {"measurements": None})):
             connection.execute(

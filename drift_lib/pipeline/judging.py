@@ -6,7 +6,7 @@ without them the fold starts at the first window and comes to the same findings.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
@@ -34,30 +34,32 @@ class Rejudged:
     new_pages: list[Trouble] = field(default_factory=list)  # that were not stored before
 
 
-def judge(job: Job, connection: sa.Connection, layer: Layer) -> Rejudged:
-    """Must run in a transaction of the monitor's."""
+class Step(NamedTuple):
+    verdict: Verdict
+    checkpoint: bytes | None  # the judge's state after it, if that is to be kept
+
+
+def judge(job: Job, connection: sa.Connection, layer: Layer, steps: Iterator[Step] | None = None) -> Rejudged:
+    """Must run in a transaction of the monitor's. `steps` is its `fold`, if that is under way elsewhere."""
     remeasured = evidence.layer_windows(connection, job.monitor, layer, state=evidence.MEASURED)
     if not remeasured:
         return Rejudged()
     mine = (checkpoints.c.monitor_id == job.monitor) & (checkpoints.c.layer == layer)
     connection.execute(checkpoints.delete().where(mine, checkpoints.c.window_start >= remeasured[0]))
-    fold, starts = resume(job, connection, layer, remeasured[0])
-    horizon = starts[-1] - _reach(job, layer)
-    due = starts[STRIDE - 1 :: STRIDE]
-    due = due[max(sum(start <= horizon for start in due) - 1, 0) :]
-
     writer, done, changed = VerdictWriter(connection, job.monitor, layer), Rejudged([], remeasured), set(remeasured)
     waiting: list[Verdict] = []
-    for place, verdict in enumerate(verdicts(job, connection, fold, starts)):
-        job.progress(f"Judging {layer}", place, len(starts))
-        if verdict.window in due:
-            save_checkpoint(job, connection, fold, verdict.window)
+    for verdict, checkpoint in steps or fold(job, connection, layer, remeasured[0]):
+        job.progress(f"Judging {layer}", min(len(done.windows), len(remeasured)), len(remeasured))
+        if checkpoint:
+            save_checkpoint(job, connection, layer, verdict.window, checkpoint)
         if verdict.window >= remeasured[0]:
             done.windows.append(verdict.window)
             waiting.append(verdict)
-        if waiting and (verdict.window == starts[-1] or len(waiting) * len(verdict.findings) >= FINDINGS_AT_ONCE):
+        if len(waiting) * len(verdict.findings) >= FINDINGS_AT_ONCE:
             done.new_pages += writer.write(waiting, changed)
             waiting = []
+    done.new_pages += writer.write(waiting, changed) if waiting else []
+    horizon = max(done.windows, default=remeasured[0]) - _reach(job, layer)
     # Those before the last one at the horizon are of no more use, but for the one that stands in for pruned windows.
     start = checkpoints.c.window_start
     last = connection.execute(sa.select(sa.func.max(start)).where(mine, start <= horizon)).scalar()
@@ -67,6 +69,16 @@ def judge(job: Job, connection: sa.Connection, layer: Layer) -> Rejudged:
             checkpoints.delete().where(mine, start < last, sa.true() if pruned is None else start >= pruned)
         )
     return done
+
+
+def fold(job: Job, connection: sa.Connection, layer: Layer, first: int) -> Iterator[Step]:
+    """From the last checkpoint before a window to the latest window. It only reads."""
+    judge, starts = resume(job, connection, layer, first)
+    horizon = starts[-1] - _reach(job, layer)
+    due = starts[STRIDE - 1 :: STRIDE]
+    kept = set(due[max(sum(start <= horizon for start in due) - 1, 0) :])
+    for verdict in verdicts(job, connection, judge, starts):
+        yield Step(verdict, pack(judge.state) if verdict.window in kept else None)
 
 
 def resume(job: Job, connection: sa.Connection, layer: Layer, before: int) -> tuple[Judge, list[int]]:
@@ -88,16 +100,16 @@ def resume(job: Job, connection: sa.Connection, layer: Layer, before: int) -> tu
             histories[reference.version] = key, baseline.history if baseline else []
         return histories[reference.version]
 
-    fold = Judge(job.config, layer, job.reference, label_history, state)
-    return fold, evidence.layer_windows(connection, job.monitor, layer, layers.c.measurements.is_not(None), *unseen)
+    judge = Judge(job.config, layer, job.reference, label_history, state)
+    return judge, evidence.layer_windows(connection, job.monitor, layer, layers.c.measurements.is_not(None), *unseen)
 
 
-def verdicts(job: Job, connection: sa.Connection, fold: Judge, starts: Sequence[int]) -> Iterator[Verdict]:
-    return (fold.judge(*each) for each in evidence.replay(connection, job.monitor, fold.layer, starts))
+def verdicts(job: Job, connection: sa.Connection, judge: Judge, starts: Sequence[int]) -> Iterator[Verdict]:
+    return (judge.judge(*each) for each in evidence.replay(connection, job.monitor, judge.layer, starts))
 
 
-def save_checkpoint(job: Job, connection: sa.Connection, fold: Judge, window: int) -> None:
-    row = {"monitor_id": job.monitor, "layer": fold.layer, "window_start": window, "state": pack(fold.state)}
+def save_checkpoint(job: Job, connection: sa.Connection, layer: Layer, window: int, state: bytes) -> None:
+    row = {"monitor_id": job.monitor, "layer": layer, "window_start": window, "state": state}
     upsert(connection, checkpoints, [row])
 
 

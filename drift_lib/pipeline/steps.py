@@ -4,9 +4,11 @@ import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
+import sqlalchemy as sa
+
 from drift_lib.errors import DriftError, UserError
 from drift_lib.model import LAYERS, Layer, Measured, Span
-from drift_lib.pipeline import fitting, judging, measuring, origins
+from drift_lib.pipeline import fitting, judging, measuring, origins, workers
 from drift_lib.pipeline.job import Job
 from drift_lib.pipeline.scanning import scan
 from drift_lib.profile.profile import WindowProfile
@@ -103,20 +105,16 @@ def decide(job: Job, windows: Sequence[int], notify: bool, failure: str | None =
             evidence.add_unread_windows(connection, job.monitor, windows)
             for layer in set(LAYERS) - set(job.config.active_layers):
                 verdicts.forget(connection, job.monitor, layer, windows)
-        rejudged = {}
-        for layer in job.config.active_layers:
-            if windows:
-                column = tables.layers.c
-                fresh = column.window_start.between(min(windows), max(windows)) & (column.state != evidence.STALE)
-                missing = sorted(set(windows) - set(evidence.layer_windows(connection, job.monitor, layer, fresh)))
-                why = failure or "The layer did not finish. Its task's log tells why."
-                evidence.save_measured(connection, job.monitor, layer, [Measured(each, error=why) for each in missing])
-            rejudged[layer] = judging.judge(job, connection, layer)
+        layers = job.config.active_layers
+        finished = [layer for layer in layers if not _mark_unfinished(job, connection, layer, windows, failure)]
+        with workers.started(job, connection, finished) as elsewhere:
+            order = sorted(layers, key=lambda layer: layer in elsewhere)
+            rejudged = {layer: judging.judge(job, connection, layer, elsewhere.get(layer)) for layer in order}
         if not notify:
             return []
         from drift_lib.incidents import lifecycle, scene
 
-        pages = [(layer, page) for layer, each in rejudged.items() for page in each.new_pages]
+        pages = [(layer, page) for layer in layers for page in rejudged[layer].new_pages]
         labelled = rejudged["performance"].remeasured if "performance" in rejudged else []
         return lifecycle.reconcile(
             scene.Scene(connection, job.monitor, job.config, job.reference, windows, labelled), pages
@@ -175,6 +173,20 @@ def _recorded(job: Job, layer: Layer, windows: Sequence[int]) -> Iterator[None]:
                 connection, job.monitor, layer, [Measured(each, error=plain(error)) for each in windows]
             )
         raise
+
+
+def _mark_unfinished(
+    job: Job, connection: sa.Connection, layer: Layer, windows: Sequence[int], why: str | None
+) -> bool:
+    """Store a failure for the windows that the layer has no fresh result for, and tell whether there are any."""
+    column = tables.layers.c
+    fresh = column.window_start.between(min(windows, default=0), max(windows, default=0)) & (
+        column.state != evidence.STALE
+    )
+    missing = sorted(set(windows) - set(evidence.layer_windows(connection, job.monitor, layer, fresh)))
+    why = why or "The layer did not finish. Its task's log tells why."
+    evidence.save_measured(connection, job.monitor, layer, [Measured(each, error=why) for each in missing])
+    return bool(missing)
 
 
 def _changed(job: Job, before: int) -> list[int]:

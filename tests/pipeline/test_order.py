@@ -1,11 +1,14 @@
 """However the windows come, the warehouse ends the same."""
 
+import shutil
+import sys
+
 import numpy as np
 import pandas as pd
 import pytest
 
-from drift_lib import UserError
-from drift_lib.pipeline import runs, scanning, steps
+from drift_lib import UserError, parallel
+from drift_lib.pipeline import judging, runs, scanning, steps, workers
 from tests.worlds import LABELS, MODEL, comparable, day, during, monitor, payments, select
 
 DAYS = 20
@@ -116,3 +119,18 @@ def test_running_again_without_a_layer_drops_its_results():
     fewer = monitor(ROWS, layers=["univariate"])
     fewer.run(day(15), notify=False)
     assert fewer.view().groupby("window_start").layer.nunique().tolist() == [3, 1]
+
+
+@pytest.mark.parametrize("broken", [False, True])
+def test_layers_that_are_judged_in_other_processes_give_the_same(expected, warehouse, monkeypatch, broken):
+    folded_here, fold = [], judging.fold
+    monkeypatch.setattr(judging, "fold", lambda *given: folded_here.append(given[2]) or fold(*given))
+    monkeypatch.setattr(workers, "LEAST_WINDOWS", 5)
+    monkeypatch.setattr(parallel, "WORKERS", 2)
+    if broken:
+        monkeypatch.setattr(sys, "executable", shutil.which("false"))
+    watching = monitor(ROWS, warehouse, **KEYS)
+    watching.backfill(day(0), day(DAYS - 2))
+    assert len(folded_here) == (len(watching.config.active_layers) if broken else 1)
+    watching.run(day(DAYS - 1))  # from their checkpoints
+    pd.testing.assert_frame_equal(comparable(watching).astype(comparable(expected).dtypes), comparable(expected))
