@@ -18,7 +18,7 @@ def check(
     """
     from drift_lib.config import load
     from drift_lib.config.document import read_document
-    from drift_lib.config.load import line_of
+    from drift_lib.config.loading import line_of
     from drift_lib.incidents import channels
     from drift_lib.pipeline import checking
     from drift_lib.warehouse.connection import NoWarehouse, Warehouse

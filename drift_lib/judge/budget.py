@@ -1,14 +1,16 @@
 """One budget of false alarms, shared over a monitor's layers, checks and cells, and the z that each part allows."""
 
 from math import comb
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from drift_lib.config import MonitorConfig
 from drift_lib.judge.checks import Checks
 from drift_lib.model import Layer
 from drift_lib.stats import normal
+
+if TYPE_CHECKING:
+    from drift_lib.config import MonitorConfig
 
 LAYER_SHARES: dict[Layer, float] = {
     "schema": 0.15,
@@ -30,7 +32,7 @@ class Thresholds(NamedTuple):
     warning: np.ndarray
 
 
-def thresholds(config: MonitorConfig, layer: Layer, checks: Checks) -> Thresholds:
+def thresholds(config: "MonitorConfig", layer: Layer, checks: Checks) -> Thresholds:
     needed, of = persistence(config)
     share = LAYER_SHARES[layer] / sum(LAYER_SHARES[each] for each in {layer, *config.active_layers})
     per_window = config.alerts.budget / (365 * 24 if config.window == "hour" else 365)
@@ -43,7 +45,7 @@ def thresholds(config: MonitorConfig, layer: Layer, checks: Checks) -> Threshold
     return Thresholds(needed, of, slow, config.window not in ("hour", "day"), *bands)
 
 
-def persistence(config: MonitorConfig) -> tuple[int, int]:
+def persistence(config: "MonitorConfig") -> tuple[int, int]:
     """Snapshots may be weeks apart, so unless the user says otherwise one does not wait for the next."""
     if config.window == "snapshot" and "persistence" not in config.alerts.model_fields_set:
         return 1, 1

@@ -2,12 +2,15 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from drift_lib.config.model import ModelConfig
 from drift_lib.packing import stored
 from drift_lib.profile.bins import Bins
+
+if TYPE_CHECKING:
+    from drift_lib.config.model import ModelConfig
 
 
 @stored
@@ -20,7 +23,7 @@ class Outputs:
     threshold: float | str
 
     @staticmethod
-    def of(model: ModelConfig) -> "Outputs":
+    def of(model: "ModelConfig") -> "Outputs":
         return Outputs(model.task, model.outputs, model.threshold)
 
 

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from drift_lib import UserError
-from drift_lib.config.load import parse
+from drift_lib.config.loading import parse
 from drift_lib.engine import engine_for
 from drift_lib.model import Span
 from drift_lib.pipeline.origins import filled
