@@ -94,12 +94,12 @@ def windows_of(job: Job, run: Run) -> list[int]:
         return on_the_grid(run, job.config)
     if run["kind"] == "backfill" and (span := interval(run, calendar)):
         return steps.due(job, span)
-    if run["kind"] == "scheduled":
-        return steps.due(job)
-    if not run["own_dag"] and (new := steps.due(job)):  # the job before the group stamps its rows after the run's date
+    new = steps.due(job)
+    # The job before a task group stamps its rows after the run's date.
+    if run["kind"] == "scheduled" or (new and not run["own_dag"]):
         return new
     until = run["asked"] if run["date"] is None else run["date"]
-    return [window for window in steps.due(job) if window <= until] or steps.due(job, Span(0, until + 1))[-1:]
+    return [window for window in new if window <= until] or steps.due(job, Span(0, until + 1))[-1:]
 
 
 def _missed(job: Job, before: int) -> list[int]:

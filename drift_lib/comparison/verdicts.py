@@ -45,9 +45,7 @@ def judge(
 
 
 def _schema(reference: Reference, profile: Profile) -> Iterator[Measurement]:
-    yield Measurement(
-        ROW_COUNT, None, ROW_COUNT, "rows", profile.rows, "ok" if profile.rows else "critical", usual=reference.rows
-    )
+    yield _row_count(reference, profile)
     if columns.differs(reference, profile):
         yield from columns.measure(reference, profile)
     yield from schema.notes(reference, profile, set())
@@ -62,9 +60,14 @@ def _unmeasured(reference: Reference, profile: Profile) -> Iterator[Measurement]
     """What a gate must not pass for lack of evidence, whichever layers were asked for."""
     yield from schema.left_out(reference)
     if not profile.rows:
-        yield Measurement(ROW_COUNT, None, ROW_COUNT, "rows", 0, "critical", usual=reference.rows)
+        yield _row_count(reference, profile)
     elif any(ABSENT in kinds for kinds in profile.types.values()):
         yield from (each for each in columns.measure(reference, profile) if each.metric == "column_missing")
+
+
+def _row_count(reference: Reference, profile: Profile) -> Measurement:
+    status: Status = "ok" if profile.rows else "critical"
+    return Measurement(ROW_COUNT, None, ROW_COUNT, "rows", profile.rows, status, usual=reference.rows)
 
 
 def _drift(reference: Reference, profile: Profile, name: str, z: float) -> Finding:

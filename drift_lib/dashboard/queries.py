@@ -73,9 +73,8 @@ def histories(scope: Scope, layer: Layer, **equal: Any) -> dict[Series, History]
     found: dict[Series, History] = {}
     if known := series_of(scope, layer, **equal):
         query = sa.select(*list(results.c)[2:]).where(by_key(scope, layer, known)).order_by("window_start", "series_id")
-        rows = [(window, Finding(*known[place], *rest)) for window, place, *rest in scope.connection.execute(query)]
-        for window, finding in rows:
-            found.setdefault(Series(*finding[:5]), {})[window] = finding
+        for window, place, *rest in scope.connection.execute(query):
+            found.setdefault(known[place], {})[window] = Finding(*known[place], *rest)
     return found
 
 

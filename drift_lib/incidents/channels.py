@@ -145,6 +145,7 @@ def _to_pagerduty(service: Any, message: Message) -> bool:
     from apprise.plugins.pagerduty import PAGERDUTY_API_LOOKUP
 
     last = message.body.splitlines()[-1]
+    link = last if last.startswith("http") else service.click
     about = {
         "source": service.source,
         "component": service.component,
@@ -156,7 +157,7 @@ def _to_pagerduty(service: Any, message: Message) -> bool:
         "dedup_key": message.key,
         "event_action": "resolve" if message.event == "resolved" else "trigger",
         "client": service.app_id,
-        "links": [{"href": link} for link in (last if last.startswith("http") else service.click,) if link],
+        "links": [{"href": link}] if link else [],
         "payload": {
             "summary": f"{message.title}\n{message.body}"[:1024],  # it refuses a longer one
             "severity": service.severity or {"warning": "warning", "test": "info"}.get(message.event, "critical"),

@@ -62,7 +62,8 @@ class Scene:
         if self.config.window != "snapshot" or self.profiled:
             return None
         due, usual = statuses(self.connection, self.config.name)[0].due_at, int(self.latest + self.stride)
-        while any(plan.closed for plan in Planned(self.config).at(usual)) and due:
+        planned = Planned(self.config)
+        while due and any(plan.closed for plan in planned.at(usual)):
             due, usual = int(due + self.stride), int(usual + self.stride)
         return usual if due is not None and now() > due else None
 

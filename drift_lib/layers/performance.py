@@ -128,7 +128,8 @@ class Performance:
 
     def _coverage(self, window: int, rows: Outcomes) -> Measurement:
         # Labels may all come at one age, so none is due between two of the baseline's ages.
-        age = max((each for each in self.baseline.ages if each <= self.age(window)), default=self.age(window))
+        reached = self.age(window)
+        age = max((each for each in self.baseline.ages if each <= reached), default=reached)
         count, low = int((~np.isnan(rows.label)).sum()), self.baseline.usual(None, COVERAGE, age)
         due = (low or 0) * len(rows)
         status: Status = "insufficient" if due < MIN_ROWS else "critical" if count < due / 3 else "ok"

@@ -16,10 +16,10 @@ _BEGINNING = -(2**62)
 
 def backtest(job: Job) -> Iterator[tuple[Layer, Trouble]]:
     """The pages that the stored profiles give under the monitor file as it is now. Writes nothing."""
+    first = first_whole(job)
     with job.warehouse.reading() as connection:
-        pruned = judging.pruned_until(job, connection)
         for layer in job.config.active_layers:
-            fold, starts = judging.resume(job, connection, layer, _BEGINNING if pruned is None else pruned)
+            fold, starts = judging.resume(job, connection, layer, first)
             for place, verdict in enumerate(judging.verdicts(job, connection, fold, starts)):
                 job.progress(f"Judging {layer}", place, len(starts))
                 yield from ((layer, page) for page in verdict.pages)

@@ -179,10 +179,10 @@ def _mark_unfinished(
     job: Job, connection: sa.Connection, layer: Layer, windows: Sequence[int], why: str | None
 ) -> bool:
     """Store a failure for the windows that the layer has no fresh result for, and tell whether there are any."""
+    if not windows:
+        return False
     column = tables.layers.c
-    fresh = column.window_start.between(min(windows, default=0), max(windows, default=0)) & (
-        column.state != evidence.STALE
-    )
+    fresh = column.window_start.between(min(windows), max(windows)) & (column.state != evidence.STALE)
     missing = sorted(set(windows) - set(evidence.layer_windows(connection, job.monitor, layer, fresh)))
     why = why or "The layer did not finish. Its task's log tells why."
     evidence.save_measured(connection, job.monitor, layer, [Measured(each, error=why) for each in missing])
