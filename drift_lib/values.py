@@ -1,10 +1,11 @@
-"""Arrow columns of any type, as the plain numbers or text that they stand for.
+"""Reading Arrow columns of any type as plain numbers or plain text.
 
 Arrays cross between Arrow and NumPy through their buffers, because Arrow's own converters import pandas,
 which takes as long as profiling half a million rows.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -13,42 +14,62 @@ import pyarrow.compute as pc
 from drift_lib.model import ColumnType
 
 _NUMBER = r"^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf(inity)?)$"
-_MISSING_NUMBER = r"^(|na|nan|null|none|<na>|\\n)$"
+_MISSING_NUMBER = r"^(|na|nan|null|none|<na>|\\n)$"  # how R, NumPy, SQL, Python, pandas and MySQL write a null
+_INTEGER_WITH_POINT = r"(-?\d+)\.0+"
+_BOOLEAN = r"(?i:true|false)"
+_INT64_LIMIT = 2**63
+
+_TYPE_TESTS: dict[ColumnType, tuple[Callable[[pa.DataType], bool], ...]] = {
+    "number": (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal),
+    "text": (pa.types.is_string, pa.types.is_large_string, pa.types.is_string_view, pa.types.is_null),
+    "boolean": (pa.types.is_boolean,),
+    "time": (pa.types.is_temporal,),
+}
+
+
+class ParsedNumbers(NamedTuple):
+    floats: np.ndarray  # NaN where a cell is missing or unreadable
+    unreadable: np.ndarray | None  # marks the cells that hold something other than a number; None if none can
+
+
+class EncodedCategories(NamedTuple):
+    distinct: pa.Array  # spelled as `texts` spells them
+    codes: np.ndarray  # each row's index into `distinct`; that of a null is `len(distinct)`
 
 
 def column_type(kind: pa.DataType) -> ColumnType:
-    types = pa.types
-    if types.is_dictionary(kind):
+    if pa.types.is_dictionary(kind):
         return column_type(kind.value_type)
-    if types.is_integer(kind) or types.is_floating(kind) or types.is_decimal(kind):
-        return "number"
-    if types.is_string(kind) or types.is_large_string(kind) or types.is_string_view(kind) or types.is_null(kind):
-        return "text"
-    if types.is_boolean(kind):
-        return "boolean"
-    return "time" if types.is_temporal(kind) else "other"
+    for name, tests in _TYPE_TESTS.items():
+        for test in tests:
+            if test(kind):
+                return name
+    return "other"
 
 
 def to_numpy(array: pa.Array, dtype: type, missing: float = 0) -> np.ndarray:
-    """A primitive array's values, cast to `dtype`, with `missing` for nulls. The result may be read-only."""
+    """Return a primitive array's values as `dtype`, with `missing` for nulls. The result may be read-only."""
     if not len(array):
         return np.empty(0, dtype)
-    if array.type != (wanted := pa.from_numpy_dtype(dtype)):
-        array = array.cast(wanted, safe=False)
-    validity, data = array.buffers()
-    values: np.ndarray = np.frombuffer(data, dtype, array.offset + len(array))[array.offset :]
+    arrow_type = pa.from_numpy_dtype(dtype)
+    if array.type != arrow_type:
+        array = array.cast(arrow_type, safe=False)
+    validity_bits, data = array.buffers()
+    end = array.offset + len(array)  # a slice shares the buffers of the whole array
+    values: np.ndarray = np.frombuffer(data, dtype, end)[array.offset :]
     if not array.null_count:
         return values
-    valid = np.unpackbits(np.frombuffer(validity, np.uint8), count=array.offset + len(array), bitorder="little")
-    return np.where(valid[array.offset :].view(bool), values, dtype(missing))
+    is_valid = np.unpackbits(np.frombuffer(validity_bits, np.uint8), count=end, bitorder="little").view(bool)
+    return np.where(is_valid[array.offset :], values, dtype(missing))
 
 
 def to_mask(array: pa.Array) -> np.ndarray:
+    """Convert a boolean array to NumPy, with False for nulls."""
     return to_numpy(array, np.uint8).view(bool)
 
 
 def from_numpy(values: np.ndarray) -> pa.Array:
-    if values.dtype == bool:
+    if values.dtype == bool:  # NumPy keeps a boolean in a byte, and Arrow in a bit
         return from_numpy(values.view(np.uint8)).cast(pa.bool_())
     buffer = pa.py_buffer(np.ascontiguousarray(values))
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, buffer])
@@ -57,64 +78,85 @@ def from_numpy(values: np.ndarray) -> pa.Array:
 def from_texts(texts: Sequence[str]) -> pa.Array:
     encoded = [text.encode() for text in texts]
     offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
-    return pa.Array.from_buffers(
-        pa.string(), len(texts), [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
-    )
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
+    return pa.Array.from_buffers(pa.string(), len(texts), buffers)
 
 
-def numbers(array: pa.Array) -> tuple[np.ndarray, np.ndarray | None]:
-    """A column as floats, with NaN where there is none; and which cells, if any, held something else."""
+def numbers(array: pa.Array) -> ParsedNumbers:
+    """Read a column of any type as floats."""
     if pa.types.is_dictionary(array.type):
         array = array.dictionary_decode()
     kind = column_type(array.type)
     if pa.types.is_decimal(array.type):
         array = array.cast(pa.string()).cast(pa.float64())  # Arrow's direct cast does not give the nearest float
     if kind in ("number", "boolean"):
-        return to_numpy(array, np.float64, np.nan), None
+        return ParsedNumbers(to_numpy(array, np.float64, np.nan), None)
     if kind != "text":
-        return np.full(len(array), np.nan), to_mask(array.is_valid())
+        return ParsedNumbers(np.full(len(array), np.nan), to_mask(array.is_valid()))
     try:
-        return to_numpy(array, np.float64, np.nan), None
-    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
-        text = pc.ascii_lower(pc.utf8_trim_whitespace(array.cast(pa.string())))
-    readable = pc.match_substring_regex(text, _NUMBER)
-    values = np.full(len(array), np.nan)
-    values[to_mask(readable)] = to_numpy(text.filter(readable), np.float64)
-    return values, to_mask(pc.invert(pc.or_(readable, pc.match_substring_regex(text, _MISSING_NUMBER))))
+        return ParsedNumbers(to_numpy(array, np.float64, np.nan), None)
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):  # one cell that is no number fails Arrow's whole cast
+        return _numbers_among_text(array.cast(pa.string()))
 
 
 def texts(array: pa.Array) -> pa.Array:
-    """A column as text in which equal things are spelled alike: 1, "1" and 1.0; True and "TRUE". Blank is null."""
+    """Read a column of any type as text, with null for blank text.
+
+    Equal things are spelled alike: 1, "1" and 1.0 all give "1", and both True and "TRUE" give "true".
+    """
     if pa.types.is_dictionary(array.type):
         return texts(array.dictionary).take(array.indices)
-    kind = column_type(array.type)
     if pa.types.is_floating(array.type):
-        values = to_numpy(array, np.float64, np.nan)
-        whole = (values == np.floor(values)) & (np.abs(values) < 2**63)
-        digits = from_numpy(np.where(whole, values, 0).astype(np.int64)).cast(pa.string())
-        text = pc.if_else(from_numpy(whole), digits, array.cast(pa.string()))
-        return pc.if_else(from_numpy(np.isnan(values)), pa.nulls(len(array), pa.string()), text)
+        return _floats_as_text(array)
+    kind = column_type(array.type)
     if kind == "other":
         return pa.array([None if value is None else str(value) for value in array.to_pylist()], pa.string())
     text = array.cast(pa.string())
-    if kind != "text" and not pa.types.is_decimal(array.type):
-        return text
-    text = pc.utf8_trim_whitespace(text)
-    if to_mask(pc.match_substring_regex(text, r"^(-?\d+\.0+|(?i:true|false))$")).any():
-        text = pc.replace_substring_regex(text, r"^(-?\d+)\.0+$", r"\1")
-        text = pc.if_else(pc.match_substring_regex(text, r"(?i)^(true|false)$"), pc.ascii_lower(text), text)
-    return pc.if_else(pc.binary_length(text).cast(pa.bool_()), text, pa.nulls(len(text), pa.string()))
+    if kind == "text" or pa.types.is_decimal(array.type):
+        return _normalize_spelling(text)
+    return text
 
 
-def categories(array: pa.Array) -> tuple[pa.Array, np.ndarray]:
-    """A column's distinct values as `texts`, and each row's place among them. A null's place is one past the end."""
+def categories(array: pa.Array) -> EncodedCategories:
+    """Encode a column of any type as its distinct values, and a code for each row."""
     if pa.types.is_null(array.type):
-        return from_texts([]), np.zeros(len(array), np.int32)
+        return EncodedCategories(from_texts([]), np.zeros(len(array), np.int32))
     if not pa.types.is_dictionary(array.type):
-        array = (texts(array) if column_type(array.type) == "other" else array).dictionary_encode()
-    return texts(array.dictionary), to_numpy(array.indices, np.int32, len(array.dictionary))
+        if column_type(array.type) == "other":  # Arrow cannot hash nested values
+            array = texts(array)
+        array = array.dictionary_encode()
+    codes = to_numpy(array.indices, np.int32, missing=len(array.dictionary))
+    return EncodedCategories(texts(array.dictionary), codes)
 
 
 def spelled(value: object) -> str:
-    """One value from a monitor file, as `texts` would give it."""
+    """Spell one value from a monitor file as `texts` would, so that it can be compared with the data."""
     return str(texts(from_texts([str(value)]))[0].as_py())
+
+
+def _numbers_among_text(text: pa.Array) -> ParsedNumbers:
+    text = pc.ascii_lower(pc.utf8_trim_whitespace(text))
+    is_number = pc.match_substring_regex(text, _NUMBER)
+    is_missing = pc.match_substring_regex(text, _MISSING_NUMBER)
+    floats = np.full(len(text), np.nan)
+    floats[to_mask(is_number)] = to_numpy(text.filter(is_number), np.float64)
+    return ParsedNumbers(floats, unreadable=to_mask(pc.invert(pc.or_(is_number, is_missing))))
+
+
+def _floats_as_text(array: pa.Array) -> pa.Array:
+    """Write whole numbers as integers, and NaN as null."""
+    floats = to_numpy(array, np.float64, np.nan)
+    is_whole = (floats == np.floor(floats)) & (np.abs(floats) < _INT64_LIMIT)
+    integers = from_numpy(np.where(is_whole, floats, 0).astype(np.int64))
+    text = pc.if_else(from_numpy(is_whole), integers.cast(pa.string()), array.cast(pa.string()))
+    return pc.if_else(from_numpy(np.isnan(floats)), pa.nulls(len(array), pa.string()), text)
+
+
+def _normalize_spelling(text: pa.Array) -> pa.Array:
+    text = pc.utf8_trim_whitespace(text)
+    # Most columns have neither kind of value, and one search is faster than the two rewrites.
+    if to_mask(pc.match_substring_regex(text, f"^({_INTEGER_WITH_POINT}|{_BOOLEAN})$")).any():
+        text = pc.replace_substring_regex(text, f"^{_INTEGER_WITH_POINT}$", r"\1")
+        text = pc.if_else(pc.match_substring_regex(text, f"^{_BOOLEAN}$"), pc.ascii_lower(text), text)
+    has_content = pc.binary_length(text).cast(pa.bool_())
+    return pc.if_else(has_content, text, pa.nulls(len(text), pa.string()))

@@ -12,13 +12,25 @@ from drift_lib.model import Span
 Unit = Literal["hour", "day", "week", "month", "snapshot"]
 Moment = str | date | datetime
 
-HOUR, DAY = 3600, 86_400
-SECONDS = {"hour": HOUR, "day": DAY, "week": 7 * DAY, "month": 2_629_800, "snapshot": 1}  # of a usual window
+MINUTE = 60
+HOUR = 60 * MINUTE
+DAY = 24 * HOUR
+WEEK = 7 * DAY
+_AVERAGE_MONTH = int(365.25 * DAY / 12)
+
+SECONDS = {"hour": HOUR, "day": DAY, "week": WEEK, "month": _AVERAGE_MONTH, "snapshot": 1}  # in a usual window
+
+_DURATION_UNITS = {"s": 1, "m": MINUTE, "h": HOUR, "d": DAY, "w": WEEK}
+_COVERED_SHARE = 2 / 3  # rows need not reach a window's very end to cover it, since evenings and weekends may be quiet
 
 
 @dataclass(frozen=True)
 class Calendar:
-    """Windows of one unit. A snapshot is the one second that holds its scoring time."""
+    """Cuts time into windows of one unit.
+
+    A moment is a number of seconds since 1970, and a window is known by the moment at which it starts.
+    A snapshot's window is the one second that holds its scoring time.
+    """
 
     unit: Unit = "day"
     timezone: str = "UTC"
@@ -34,60 +46,72 @@ class Calendar:
         return int(datetime.combine(day, time(), self.zone).timestamp())
 
     def floor(self, moment: int) -> int:
-        """The window that holds a moment."""
+        """Return the start of the window that holds a moment."""
         if self.unit == "snapshot":
             return moment
         local = self.local(moment)
         if self.unit == "hour":
-            return moment - local.minute * 60 - local.second
-        days_in = {"day": 0, "week": local.weekday(), "month": local.day - 1}[self.unit]
-        return self.midnight(local.date() - timedelta(days_in))
+            return moment - local.minute * MINUTE - local.second
+        days_since_start = {"day": 0, "week": local.weekday(), "month": local.day - 1}[self.unit]
+        return self.midnight(local.date() - timedelta(days=days_since_start))
 
     def end(self, window: int) -> int:
-        """Where a window ends and the next begins."""
-        return self.floor(window + SECONDS[self.unit] * 3 // 2)
+        """Return the moment at which a window ends and the next begins."""
+        # Days and months vary in length, but one and a half usual lengths always reach into the next window.
+        within_next_window = window + SECONDS[self.unit] * 3 // 2
+        return self.floor(within_next_window)
 
     def windows(self, span: Span) -> list[int]:
-        """Every window that overlaps a span. Snapshots are not on a grid: only their source knows them."""
-        found, window = [], self.floor(span.start)
+        """List every window that overlaps a span. This does not suit snapshots, whose times only their source knows."""
+        windows = []
+        window = self.floor(span.start)
         while window < span.end:
-            found.append(window)
+            windows.append(window)
             window = self.end(window)
-        return found
+        return windows
 
     def covered(self, rows: Span) -> Span:
-        """The span of some rows, less a last window that they only begin, as when an export was cut at noon."""
-        last, local = self.floor(rows.end - 1), self.local(rows.end - 1)
-        reach = rows.end + DAY * (local.time() == time())  # a date with no time stands for its whole day
-        short = self.unit != "snapshot" and reach - last < (self.end(last) - last) * 2 / 3
-        return Span(rows.start, last) if short else rows
+        """Trim the span of some rows by a last window that they only begin, as when an export was cut at noon."""
+        if self.unit == "snapshot":
+            return rows
+        last_row = rows.end - 1
+        last_window = self.floor(last_row)
+        is_date_without_time = self.local(last_row).time() == time()
+        covered_until = rows.end + DAY if is_date_without_time else rows.end
+        share = (covered_until - last_window) / (self.end(last_window) - last_window)
+        return Span(rows.start, last_window) if share < _COVERED_SHARE else rows
 
     def span(self, first: Moment, last: Moment | None = None) -> Span:
-        """From the start of `first` to the end of `last`. A date is its whole day, and a time its second."""
-        span = Span(self._stretch(first).start, self._stretch(first if last is None else last).end)
+        """Span from the start of `first` to the end of `last`. A date lasts its whole day, and a time one second."""
+        start = self._span_of(first).start
+        end = self._span_of(first if last is None else last).end
+        span = Span(start, end)
         if span.end <= span.start:
             raise UserError(f"The range from {first} to {last} ends before it begins.")
         return span
 
     def label(self, window: int) -> str:
-        """A window as people write it, which `span` reads back."""
+        """Write a window as people do, in a form that `span` reads back."""
         local = self.local(window)
         if self.unit not in ("hour", "snapshot"):
             return local.date().isoformat()
+        # The offset is shown only where it is needed to tell two hours apart.
         shown = local if self.repeated(window) else local.replace(tzinfo=None)
         return shown.isoformat(" ", "seconds" if local.second else "minutes")
 
     def repeated(self, moment: int) -> bool:
-        """Whether the clock shows this time twice, as it does when summer time ends."""
+        """Tell whether the clock shows this time twice, as it does when summer time ends."""
         local = self.local(moment)
         return local.replace(fold=0).utcoffset() != local.replace(fold=1).utcoffset()
 
-    def _stretch(self, moment: Moment) -> Span:
+    def _span_of(self, moment: Moment) -> Span:
         if isinstance(moment, str):
             moment = parse_moment(moment)
         if not isinstance(moment, datetime):
-            return Span(self.midnight(moment), self.midnight(moment + timedelta(1)))
-        second = int((moment if moment.tzinfo else moment.replace(tzinfo=self.zone)).timestamp())
+            return Span(self.midnight(moment), self.midnight(moment + timedelta(days=1)))
+        if not moment.tzinfo:
+            moment = moment.replace(tzinfo=self.zone)
+        second = int(moment.timestamp())
         return Span(second, second + 1)
 
 
@@ -96,14 +120,15 @@ def parse_moment(text: str) -> date | datetime:
         moment = datetime.fromisoformat(text.strip())
     except ValueError:
         raise UserError(f"{text!r} is not a date. Write it as 2025-03-31, or as 2025-03-31T14:00.") from None
-    return moment if len(text.strip()) > len("2025-03-31") else moment.date()
+    has_time = len(text.strip()) > len("2025-03-31")
+    return moment if has_time else moment.date()
 
 
 def parse_duration(text: str) -> timedelta:
-    match = re.fullmatch(r"(\d{1,6}(?:\.\d+)?) *([smhdw])", text.strip())
+    match = re.fullmatch(r"(?P<count>\d{1,6}(?:\.\d+)?) *(?P<unit>[smhdw])", text.strip())
     if not match:
         raise UserError(f"{text!r} is not a duration. Write a number and one of s, m, h, d or w, such as 2h or 30d.")
-    return timedelta(seconds=float(match[1]) * {"s": 1, "m": 60, "h": HOUR, "d": DAY, "w": 7 * DAY}[match[2]])
+    return timedelta(seconds=float(match["count"]) * _DURATION_UNITS[match["unit"]])
 
 
 def now() -> int:

@@ -11,7 +11,7 @@ from drift_lib.setup import roles
 from drift_lib.setup.columns import Column, Progress, look
 from drift_lib.setup.schedule import Schedule, rows_over_time, schedule
 from drift_lib.sources import Clock, open_source
-from drift_lib.sources.spellings import UnsettledOrder
+from drift_lib.sources.date_text import AmbiguousDateOrder
 from drift_lib.sources.timestamps import instants
 from drift_lib.windows import DAY, HOUR
 
@@ -54,7 +54,7 @@ def propose(
     timezone = _answer(ask, Question("timezone", text, "UTC", ["UTC", *sorted(available_timezones())]))
     try:
         counts = rows_over_time(open_source(source, Clock(clock.name, timezone)), progress)
-    except UnsettledOrder as error:
+    except AmbiguousDateOrder as error:
         text = f"In {clock.name!r}, does the day or the month come first?"
         if (order := ask(Question("order", text, None, list(_ORDERS)))) not in _ORDERS:
             raise error from None
@@ -128,7 +128,7 @@ def _clock(columns: list[Column], ask: Ask) -> Column:
 def _periods(clock: Column, source: SourceConfig, seconds: int) -> Any:
     try:
         times = instants(clock.text, "UTC", source.time_format)
-    except UnsettledOrder:  # the sample lacks the rows that settled it, and either order groups the rows alike
+    except AmbiguousDateOrder:  # the sample lacks the rows that settled it, and either order groups the rows alike
         times = instants(clock.text, "UTC", _ORDERS["day"])
     return times // (seconds * 10**6)
 

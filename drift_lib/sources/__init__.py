@@ -11,7 +11,7 @@ __all__ = ["UNDATED", "Batch", "Clock", "Source", "open_source"]
 
 
 def open_source(what: Any, clock: Clock | None = None, key: Sequence[str] = ()) -> Source:
-    """The rows of a `SourceConfig`, a path or a data frame. `key` names the id columns, by which a sample is drawn."""
+    """Open a `SourceConfig`, a path or a data frame. `key` names the id columns, by which a sample is drawn."""
     if isinstance(what, str | PathLike):
         what = SourceConfig(path=fspath(what) or ".")
     if not isinstance(what, SourceConfig):

@@ -1,8 +1,13 @@
-"""Python values of any mixture of types, as an Arrow column."""
+"""Making an Arrow column from Python values of any mixture of types, as JSON and database drivers give them.
+
+Arrow's own inference is used only for values of one type. Given a mixture it fails, or loses something in silence:
+it takes a datetime that has no zone for UTC when it stands beside one that has.
+"""
 
 import json
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from decimal import Decimal
 from typing import Any
@@ -12,56 +17,83 @@ import pyarrow as pa
 from drift_lib.model import ColumnType
 from drift_lib.values import column_type
 
-_PLAIN = {bool: pa.bool_(), int: pa.int64(), float: pa.float64(), str: pa.string()}
-_EXACT_FLOATS = 2**53
+_ARROW_TYPES = {bool: pa.bool_(), int: pa.int64(), float: pa.float64(), str: pa.string()}
+_EXACT_FLOAT_LIMIT = 2**53  # from here on, floats cannot hold every integer
+_DECIMAL_DIGITS = 38  # the most that Arrow's decimal128 holds
 
-# Numbers with some text among them, such as "n/a". Those cells are to be counted: the column's type has not changed.
+# Text that is mostly numbers, with a few cells such as "n/a". It has a type of its own so that the schema layer
+# counts those cells, and does not report that the column has turned into text.
 MOSTLY_NUMBERS = pa.opaque(pa.string(), "mostly_numbers", "drift")
 
 
 def column_of(cells: Sequence[Any]) -> pa.Array:
-    """The cells' own type where they share one that loses nothing, and else text."""
-    kinds = set(map(type, cells)) - {type(None)}
-    try:
-        if not kinds:
-            return pa.nulls(len(cells))
-        if len(kinds) == 1 and kinds <= _PLAIN.keys():
-            return pa.array(cells, _PLAIN[next(iter(kinds))])
-        if kinds <= {int, float, Decimal}:
-            return _numbers(cells)
-        if all(issubclass(kind, datetime) for kind in kinds):
-            naive = {cell.tzinfo is None for cell in cells if cell is not None}
-            if naive == {False}:
-                return pa.array([cell and cell.astimezone(UTC) for cell in cells], pa.timestamp("us", "UTC"))
-            if naive == {True}:
-                return pa.array(cells, pa.timestamp("us"))
-        elif len(kinds) == 1 and not isinstance((column := pa.array(cells)).type, pa.BaseExtensionType):
+    """Make a column of the cells' own type if one holds them all without loss, and otherwise a column of text."""
+    python_types = set(map(type, cells)) - {type(None)}
+    with suppress(pa.ArrowException, OverflowError, TypeError, ValueError):
+        column = _typed_column(cells, python_types)
+        if column is not None:
             return column
-    except (pa.ArrowException, OverflowError, TypeError, ValueError):
-        pass
-    if kinds <= {dict, list}:  # not text, which would make it a feature
-        return pa.array([None if cell is None else json.dumps(cell, default=str) for cell in cells], pa.binary())
+    if python_types <= {dict, list}:
+        return _json_column(cells)
+    # A lone surrogate, which JSON and Python allow, is not valid UTF-8.
     text = pa.array([None if cell is None else str(cell).encode(errors="replace") for cell in cells], pa.string())
-    return MOSTLY_NUMBERS.wrap_array(text) if str in kinds and usual_type(cells) == "number" else text
+    if str in python_types and usual_type(cells) == "number":
+        return MOSTLY_NUMBERS.wrap_array(text)
+    return text
 
 
 def unwrapped(array: pa.Array) -> pa.Array:
+    """Return a MOSTLY_NUMBERS column as ordinary text, and any other column as it is."""
     return array.storage if array.type == MOSTLY_NUMBERS else array
 
 
 def usual_type(cells: Sequence[Any]) -> ColumnType | None:
-    """The type of most of the cells that have a value."""
-    kinds = Counter(type(cell) for cell in cells if cell is not None)
-    if not kinds:
+    """Return the most common type among the cells that have a value, or None if no cell has."""
+    counts = Counter(type(cell) for cell in cells if cell is not None)
+    if not counts:
         return None
-    usual = kinds.most_common(1)[0][0]
-    return column_type(column_of([next(cell for cell in cells if type(cell) is usual)]).type)
+    most_common = max(counts, key=lambda python_type: counts[python_type])
+    example = next(cell for cell in cells if type(cell) is most_common)
+    return column_type(column_of([example]).type)
 
 
-def _numbers(cells: Sequence[Any]) -> pa.Array:
+def _typed_column(cells: Sequence[Any], python_types: set[type]) -> pa.Array | None:
+    if not python_types:
+        return pa.nulls(len(cells))
+    only_type = next(iter(python_types)) if len(python_types) == 1 else None
+    if only_type in _ARROW_TYPES:
+        return pa.array(cells, _ARROW_TYPES[only_type])
+    if python_types <= {int, float, Decimal}:
+        return _number_column(cells)
+    if all(issubclass(python_type, datetime) for python_type in python_types):
+        return _timestamp_column(cells)
+    if only_type is None:
+        return None
+    column = pa.array(cells)
+    return None if isinstance(column.type, pa.BaseExtensionType) else column  # a UUID is better read as its text
+
+
+def _number_column(cells: Sequence[Any]) -> pa.Array:
     floats = [None if cell is None else float(cell) for cell in cells]
-    if any(value and _EXACT_FLOATS <= abs(value) < 1e38 for value in floats):
-        whole = [None if cell is None else int(cell) for cell in cells]
-        if whole == list(cells):  # ids, which floats would round
-            return pa.array(whole, pa.decimal128(38))
+    decimal_limit = 10.0**_DECIMAL_DIGITS
+    if any(value and _EXACT_FLOAT_LIMIT <= abs(value) < decimal_limit for value in floats):
+        integers = [None if cell is None else int(cell) for cell in cells]
+        if integers == list(cells):  # ids, which floats would round
+            return pa.array(integers, pa.decimal128(_DECIMAL_DIGITS))
     return pa.array(floats, pa.float64())
+
+
+def _timestamp_column(cells: Sequence[datetime | None]) -> pa.Array | None:
+    """Return None if only some of the values have a time zone."""
+    has_zone = {cell.tzinfo is not None for cell in cells if cell is not None}
+    if has_zone == {True}:
+        in_utc = [None if cell is None else cell.astimezone(UTC) for cell in cells]
+        return pa.array(in_utc, pa.timestamp("us", "UTC"))
+    if has_zone == {False}:
+        return pa.array(cells, pa.timestamp("us"))
+    return None
+
+
+def _json_column(cells: Sequence[Any]) -> pa.Array:
+    """Store nested values as bytes, because a column of text would be taken for a feature."""
+    return pa.array([None if cell is None else json.dumps(cell, default=str) for cell in cells], pa.binary())

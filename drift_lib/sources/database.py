@@ -15,24 +15,35 @@ from drift_lib.connections import address
 from drift_lib.errors import DriftError, UserError
 from drift_lib.sources.cells import column_of
 from drift_lib.sources.frames import plain
-from drift_lib.sources.scan import batch_rows
+from drift_lib.sources.parts import batch_rows
 
 # Failures that another try may cure. Any other is a mistake in the address or the query.
-_PASSING = re.compile(
+_TRANSIENT_FAILURE = re.compile(
     r"refused|time.?out|timed out|closed|terminat|lock|shutting|starting|too many|lost|consuming", re.I
 )
+_SECRET_OPTION = re.compile("pass|pwd|token|secret|key", re.I)
+_REASON_LENGTH = 300  # characters of a driver's message that are repeated, so that ours stays readable
+
+# A driver makes a Python object of each cell. So that those fit in the CPU's cache, chunks are smaller than a file's.
+_CHUNKS_PER_BATCH = 16
+_MIN_CHUNK_ROWS = 256
 
 
-def verbatim(sql: str) -> str:
-    """A user's SQL for `sqlalchemy.text`, which would take its colons for parameters."""
-    return re.sub(r";\s*(--[^\n']*\s*)*$", "", sql).replace(":", r"\:") + "\n"
+def escape_user_sql(sql: str) -> str:
+    """Prepare a user's SQL for `sqlalchemy.text`, and for use as a subquery."""
+    without_final_semicolon = re.sub(r";\s*(--[^\n']*\s*)*$", "", sql)
+    escaped = without_final_semicolon.replace(":", r"\:")  # SQLAlchemy would take a colon for a parameter
+    return escaped + "\n"  # so that a comment on the last line cannot hide what follows
 
 
 class Database:
-    """Each statement has a connection of its own, so that several can be read at once."""
+    """A database that SQLAlchemy reaches. Each statement has its own connection, so several can be read at once."""
 
     def __init__(self, url: sa.URL, timezone: str) -> None:
-        self.url, self.timezone, self.dialect = url, timezone, url.get_backend_name()
+        self.url = url
+        self.timezone = timezone
+        self.dialect = url.get_backend_name()
+        self.uses_psycopg = url.drivername.endswith("+psycopg")
 
     def names(self, statement: Any) -> list[str]:
         with self._result(statement) as result:
@@ -47,66 +58,86 @@ class Database:
             return result.scalar()
 
     def chunks(self, statement: Any) -> Iterator[list[pa.Array]]:
+        """Stream the result in chunks, each of which has an array for every selected column."""
         with self._result(statement) as result:
-            # Fewer rows than from a file: each cell is a Python object for a while, and they should fit in the cache.
-            for rows in result.partitions(max(batch_rows(len(result.keys())) // 16, 256)):
+            chunk_rows = max(batch_rows(len(result.keys())) // _CHUNKS_PER_BATCH, _MIN_CHUNK_ROWS)
+            for rows in result.partitions(chunk_rows):
                 yield [column_of(cells) for cells in zip(*rows, strict=True)]
 
     @contextmanager
     def _result(self, statement: Any) -> Iterator[Any]:
         try:
             with self._engine().connect() as connection:
-                options = {"stream_results": True}
-                if self.dialect == "postgresql":
-                    connection = connection.execution_options(postgresql_readonly=True)
-                    connection.execute(sa.select(sa.func.set_config("TimeZone", self.timezone, True)))
-                if self.url.drivername.endswith("+psycopg"):
-                    _read_infinity_as_null(connection.connection.driver_connection)
-                if self.dialect == "sqlite":
-                    connection.exec_driver_sql("PRAGMA query_only = ON")
-                    driver: Any = connection.connection.driver_connection
-                    driver.create_function("md5", 1, lambda text: md5(text.encode(), usedforsecurity=False).hexdigest())
-                with connection.execute(statement, execution_options=options) as result:
+                self._prepare(connection)
+                with connection.execute(statement, execution_options={"stream_results": True}) as result:
                     yield result
         except sa.exc.SQLAlchemyError as error:
-            raise self._failure(getattr(error, "orig", None) or error) from None
+            driver_error = getattr(error, "orig", None)
+            raise self._explain(driver_error or error) from None
 
     def _engine(self) -> sa.Engine:
         try:
             return sa.create_engine(self.url, poolclass=sa.NullPool, hide_parameters=True)
         except (ImportError, sa.exc.NoSuchModuleError):
-            cure = "the `postgres` extra" if self.url.drivername.endswith("+psycopg") else "its SQLAlchemy driver"
-            raise UserError(f"There is no driver for {self.url.drivername}. Install {cure}.") from None
+            package = "the `postgres` extra" if self.uses_psycopg else "its SQLAlchemy driver"
+            raise UserError(f"There is no driver for {self.url.drivername}. Install {package}.") from None
 
-    def _failure(self, error: BaseException) -> DriftError:
+    def _prepare(self, connection: sa.Connection) -> None:
+        """Make the connection read-only where we know how, and add what our statements need."""
+        driver: Any = connection.connection.driver_connection
+        if self.dialect == "postgresql":
+            connection.execution_options(postgresql_readonly=True)
+            connection.execute(sa.select(sa.func.set_config("TimeZone", self.timezone, True)))
+        if self.uses_psycopg:
+            _read_infinity_as_null(driver)
+        if self.dialect == "sqlite":
+            connection.exec_driver_sql("PRAGMA query_only = ON")
+            driver.create_function("md5", 1, lambda text: md5(text.encode(), usedforsecurity=False).hexdigest())
+
+    def _explain(self, error: BaseException) -> DriftError:
+        """Turn a driver's error into a `UserError`, or into a plain `DriftError` if another try may succeed."""
         reason = str(error).strip().partition("\n")[0]
-        secrets = [value for key, value in self.url.query.items() if re.search("pass|pwd|token|secret|key", key, re.I)]
-        # A password with a bare @ in it spills into the host's name.
-        for secret in (self.url.password, (self.url.host or "").rpartition("@")[0], *secrets):
-            reason = reason.replace(str(secret), "***") if secret else reason
-        reason = reason[:300].rstrip(". ")
-        if _PASSING.search(re.sub(r'"[^"]*"', "", reason)) and "no such" not in reason:
+        for secret in self._secrets():
+            reason = reason.replace(secret, "***")
+        reason = reason[:_REASON_LENGTH].rstrip(". ")
+        # A name such as "blocked_users" must not pass for a lock. SQLite's "no such table" does not quote the name.
+        without_names = re.sub(r'"[^"]*"', "", reason)
+        if _TRANSIENT_FAILURE.search(without_names) and "no such" not in reason:
             return DriftError(f"The source's database cannot be read now: {reason}.")
         return UserError(f"The source's database cannot be read: {reason}. Check the address and the table or query.")
 
+    def _secrets(self) -> list[str]:
+        # A password with a bare @ in it spills into the host's name.
+        spilled_password = (self.url.host or "").rpartition("@")[0]
+        options = [value for key, value in self.url.query.items() if _SECRET_OPTION.search(key)]
+        return [str(secret) for secret in (self.url.password, spilled_password, *options) if secret]
+
 
 class DuckDatabase(Database):
-    """DuckDB through its own client, which needs no dialect to be installed and gives Arrow directly."""
+    """A DuckDB database. Its own client needs no SQLAlchemy dialect to be installed, and gives Arrow directly."""
 
     def names(self, statement: Any) -> list[str]:
         with self._result(statement) as result:
             return [column[0] for column in result.description]
 
     def rows(self, statement: Any) -> list[tuple[Any, ...]]:
-        return [row for chunk in self.chunks(statement) for row in zip(*(c.to_pylist() for c in chunk), strict=True)]
+        rows: list[tuple[Any, ...]] = []
+        for arrays in self.chunks(statement):
+            columns = [array.to_pylist() for array in arrays]
+            rows.extend(zip(*columns, strict=True))
+        return rows
 
     def first_value(self, statement: Any) -> Any:
-        return next((chunk[0][0].as_py() for chunk in self.chunks(statement) if len(chunk[0])), None)
+        for first_column, *_ in self.chunks(statement):
+            if len(first_column):
+                return first_column[0].as_py()
+        return None
 
     def chunks(self, statement: Any) -> Iterator[list[pa.Array]]:
         with self._result(statement) as result:
-            stream = getattr(result, "to_arrow_reader", None) or result.fetch_arrow_reader
-            for batch in stream(batch_rows(len(result.description))):
+            # The supported versions of DuckDB differ in what they call this method.
+            open_reader = getattr(result, "to_arrow_reader", None) or result.fetch_arrow_reader
+            for batch in open_reader(batch_rows(len(result.description))):
                 yield [plain(column) for column in batch.columns]
 
     @contextmanager
@@ -115,25 +146,27 @@ class DuckDatabase(Database):
         from sqlalchemy.dialects.postgresql.base import PGDialect
 
         compiled = statement.compile(dialect=PGDialect(paramstyle="qmark"))
+        parameters = [compiled.params[name] for name in compiled.positiontup]
         path = self.url.database or ":memory:"
+        settings: dict[str, Any] = {"autoinstall_known_extensions": False}  # a query must not start a download
         try:
-            with duckdb.connect(path, path != ":memory:", {"autoinstall_known_extensions": False}) as connection:
+            with duckdb.connect(path, read_only=path != ":memory:", config=settings) as connection:
                 connection.execute("SET enable_progress_bar = false")
                 connection.execute("SET TimeZone = ?", [self.timezone])
-                yield connection.sql(str(compiled), params=[compiled.params[name] for name in compiled.positiontup])
+                yield connection.sql(str(compiled), params=parameters)
         except (duckdb.Error, pa.ArrowException, OSError) as error:
-            raise self._failure(error) from None
+            raise self._explain(error) from None
 
 
 def _read_infinity_as_null(connection: Any) -> None:
-    """PostgreSQL has times that Python does not."""
+    """Make psycopg give null, and not fail, for times that Python cannot hold, such as 'infinity'."""
     from psycopg import DataError, adapt, pq
 
-    def lenient(strict: Any) -> Any:
-        class Lenient(adapt.Loader):
+    def lenient(strict_loader: Any) -> Any:
+        class LenientLoader(adapt.Loader):
             def __init__(self, oid: int, context: Any = None) -> None:
                 super().__init__(oid, context)
-                self._load = strict(oid, context).load
+                self._load = strict_loader(oid, context).load
 
             def load(self, data: Any) -> Any:
                 try:
@@ -141,11 +174,12 @@ def _read_infinity_as_null(connection: Any) -> None:
                 except DataError:
                     return None
 
-        return Lenient
+        return LenientLoader
 
     adapters = connection.adapters
-    for name in ("date", "timestamp", "timestamptz"):
-        adapters.register_loader(name, lenient(adapters.get_loader(adapters.types[name].oid, pq.Format.TEXT)))
+    for type_name in ("date", "timestamp", "timestamptz"):
+        strict_loader = adapters.get_loader(adapters.types[type_name].oid, pq.Format.TEXT)
+        adapters.register_loader(type_name, lenient(strict_loader))
 
 
 def connect(config: SourceConfig, timezone: str) -> Database:
@@ -155,7 +189,16 @@ def connect(config: SourceConfig, timezone: str) -> Database:
         raise UserError("The source's `url` is not a database URL. Write it as postgresql://user@host/name.") from None
     if url.drivername in ("postgres", "postgresql"):
         url = url.set(drivername="postgresql+psycopg")
-    in_a_file = url.get_backend_name() in ("sqlite", "duckdb") and url.database and ":" not in url.database[2:]
-    if in_a_file and not Path(str(url.database)).is_file():  # or else connecting would create it
+    if _is_missing_file(url):  # connecting would create it
         raise UserError(f"There is no database file at {url.database}. Check the source's `url`.")
-    return (DuckDatabase if url.get_backend_name() == "duckdb" else Database)(url, timezone)
+    if url.get_backend_name() == "duckdb":
+        return DuckDatabase(url, timezone)
+    return Database(url, timezone)
+
+
+def _is_missing_file(url: sa.URL) -> bool:
+    if url.get_backend_name() not in ("sqlite", "duckdb") or not url.database:
+        return False
+    # A name such as :memory: or file:data.db is no path, but a path may begin with a Windows drive.
+    is_path = ":" not in url.database[len("C:") :]
+    return is_path and not Path(url.database).is_file()

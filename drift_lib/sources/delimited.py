@@ -1,4 +1,7 @@
-"""CSV and TSV files. Every cell is read as text, so no guess at a type can lose a row or a leading zero."""
+"""CSV and TSV files, read by Arrow.
+
+Every cell is read as text, so that no guess at a type can lose a row or a leading zero.
+"""
 
 import codecs
 import re
@@ -11,130 +14,159 @@ from pyarrow import csv
 from drift_lib.config.source import SourceConfig
 from drift_lib.errors import UserError
 from drift_lib.model import ColumnType, Span
-from drift_lib.sources.layout import find_layout
-from drift_lib.sources.listing import File
-from drift_lib.sources.numerals import Numerals
-from drift_lib.sources.scan import Chunks, assemble, batch_rows
+from drift_lib.sources.dialect import detect_dialect
+from drift_lib.sources.number_text import NumberNormalizer
+from drift_lib.sources.parts import Chunk, assemble, batch_rows
+from drift_lib.sources.stored_file import File
 from drift_lib.values import from_texts
 
-_HEAD = 1 << 19
-_BLOCK = 1 << 21  # also the longest row; Arrow reads some dozens of blocks ahead
-_BATCH_BYTES = 48 << 20
+_MEGABYTE = 1 << 20
+_HEAD_BYTES = _MEGABYTE // 2  # what the dialect is detected from; it holds a header of 5,000 long names
+_BLOCK_BYTES = 2 * _MEGABYTE  # also the longest row; kept small because Arrow reads some dozens of blocks ahead
+_CHUNK_BYTES = 48 * _MEGABYTE  # bounds the memory of a chunk whose cells are long
+_NUL_SEARCH_LENGTH = 1000  # characters of the first line; UTF-16 has a NUL in every ASCII character
+_TAIL_BYTES = 100  # enough to reach back past the blank lines at the end of a file
+_NOT_CONTENT = ' \t"\x1a'  # the last is the end-of-file mark of DOS programs
 
 
 class DelimitedPart:
+    """One CSV or TSV file."""
+
     typed = False
 
     def __init__(self, file: File, config: SourceConfig) -> None:
-        self.file, self.label, self.encoding = file, file.path, config.encoding
-        self.layout = find_layout(self._head(), self.label, config.delimiter, config.skip_rows)
-        self.places = [place for place, name in enumerate(self.layout.header) if name]
-        self.names = [self.layout.header[place] for place in self.places]
-        self.numerals = Numerals(self.label, self.layout.delimiter, config.decimal, lambda: self._chunks(self.names))
+        self.file = file
+        self.label = file.path
+        self.encoding = config.encoding
+
+        with file.reading(), file.open() as stream:
+            first_bytes = stream.read(_HEAD_BYTES)
+        head = self._decode(first_bytes)
+        is_whole_file = len(first_bytes) < _HEAD_BYTES
+        self.is_one_line = is_whole_file and not re.search(r"[\r\n]", head)
+        if not is_whole_file:
+            head = _without_partial_line(head)
+
+        self.dialect = detect_dialect(head, self.label, config.delimiter, config.skip_rows)
+        self.names = [name for name in self.dialect.header if name]
+        self.normalizer = NumberNormalizer(
+            self.label, self.dialect.delimiter, config.decimal, lambda: self._text_chunks(self.names)
+        )
 
     def types(self) -> list[ColumnType | None]:
         return ["text" for _ in self.names]
 
-    def read(self, columns: list[str], span: Span | None) -> Chunks:
-        first = 0
-        for chunk in self._chunks(columns):
-            cells = {name: self.numerals.plain(name, chunk.column(name)) for name in columns}
-            yield first, assemble(cells, chunk.num_rows)
-            first += chunk.num_rows
+    def read(self, columns: list[str], span: Span | None) -> Iterator[Chunk]:
+        first_row = 0
+        for text in self._text_chunks(columns):
+            arrays = {name: self.normalizer.normalize(name, text.column(name)) for name in columns}
+            yield Chunk(first_row, assemble(arrays, text.num_rows))
+            first_row += text.num_rows
 
-    def _head(self) -> str:
-        with self.file.reading(), self.file.open() as stream:
-            start = stream.read(_HEAD)
+    def _decode(self, first_bytes: bytes) -> str:
         try:
-            head = codecs.getincrementaldecoder(self.encoding)().decode(start).removeprefix("\ufeff")
+            # The decoder is incremental because the bytes may end in the middle of a character.
+            head = codecs.getincrementaldecoder(self.encoding)().decode(first_bytes).removeprefix("\ufeff")
         except UnicodeError:
             raise self._wrong_encoding() from None
-        if "\0" in head[:1000].partition("\n")[0]:
+        first_line = head[:_NUL_SEARCH_LENGTH].partition("\n")[0]
+        if "\0" in first_line:
             raise self._wrong_encoding()
-        self.only_header = len(start) < _HEAD and not re.search(r"[\r\n]", head)
-        return head if len(start) < _HEAD else head[: head.rfind("\n") + 1] or head
+        return head
 
-    def _chunks(self, columns: list[str]) -> Iterator[pa.RecordBatch]:
-        held: list[pa.RecordBatch] = []
-        rows = size = 0
-        for block in self._blocks():
-            block = self._without_filler(block)
-            held.append(block.select(columns))
-            rows, size = rows + block.num_rows, size + held[-1].get_total_buffer_size()
-            if rows >= batch_rows(len(columns)) // 2 or size >= _BATCH_BYTES:
-                yield _joined(held, rows)
-                held, rows, size = [], 0, 0
+    def _text_chunks(self, columns: list[str]) -> Iterator[pa.RecordBatch]:
+        """Join Arrow's small blocks into larger chunks, since each chunk has a fixed cost further on."""
+        enough_rows = batch_rows(len(columns)) // 2  # half, because the last block overshoots
+        blocks: list[pa.RecordBatch] = []
+        rows = 0
+        size = 0
+        for all_columns in self._blocks():
+            block = _without_filler_rows(all_columns).select(columns)
+            blocks.append(block)
+            rows += block.num_rows
+            size += block.get_total_buffer_size()
+            if rows >= enough_rows or size >= _CHUNK_BYTES:
+                yield _concatenate(blocks, rows)
+                blocks = []
+                rows = 0
+                size = 0
         if rows:
-            yield _joined(held, rows)
+            yield _concatenate(blocks, rows)
 
     def _blocks(self) -> Iterator[pa.RecordBatch]:
-        if self.only_header:
-            return
-        delimiter, skipped, header = self.layout
-        names = [str(place) for place in range(len(header))]
-        faults = []
-
-        def judge(row: csv.InvalidRow) -> str:
-            if not row.text.strip(f'{delimiter} \t\x1a"'):
-                return "skip"
-            faults.append(row)
-            return "error"
-
-        reading = csv.ReadOptions(
-            use_threads=False, block_size=_BLOCK, skip_rows=skipped, column_names=names, encoding=self.encoding
-        )
-        parsing = csv.ParseOptions(delimiter=delimiter, newlines_in_values=True, invalid_row_handler=judge)
-        converting = csv.ConvertOptions(
-            column_types=dict.fromkeys(names, pa.string()),
-            null_values=[""],
-            strings_can_be_null=True,
-            include_columns=[names[place] for place in self.places],
-        )
-        last = None
+        if self.is_one_line:
+            return  # Arrow cannot skip a header that has no line end
+        ragged_rows: list[csv.InvalidRow] = []
+        last_cell = None
         with self.file.reading(), self.file.open() as stream:
             try:
-                for block in csv.open_csv(stream, reading, parsing, converting):
-                    last = block.columns[-1][-1].as_py() if block.num_rows else last
+                for block in self._arrow_reader(stream, ragged_rows):
+                    if block.num_rows:
+                        last_cell = block.columns[-1][-1].as_py()
                     yield block.rename_columns(self.names)
             except UnicodeError:
                 raise self._wrong_encoding() from None
             except pa.ArrowInvalid as error:
-                if faults:
-                    raise UserError(
-                        f"{self.label}, row {faults[0].number}, has {faults[0].actual_columns} cells where the header "
-                        f"has {len(header)}. If the file is cut short or has a footer, mend it; otherwise set "
-                        "`delimiter` or `skip_rows` under `source`."
-                    ) from None
-                if "UTF8" in str(error):
-                    raise self._wrong_encoding() from None
-                if "straddl" in str(error):
-                    raise self._open_quote(f", or a row longer than the limit of {_BLOCK >> 20} MB") from None
-                if "Empty CSV" not in str(error):
+                if explanation := self._explain(error, ragged_rows):
+                    raise explanation from None
+                if "Empty CSV" not in str(error):  # a header with no rows is no fault
                     raise
-        if last and last.endswith("\n") and not self._ends_in_quote():
-            raise self._open_quote()  # Arrow takes all that follows it as one cell
+        # After a quote that is never closed, Arrow silently takes the rest of the file as one cell.
+        if last_cell and last_cell.endswith("\n") and not self._ends_with_quote():
+            raise UserError(f"{self.label} has a quotation mark that is never closed. Mend the file.")
 
-    def _ends_in_quote(self) -> bool:
+    def _arrow_reader(self, stream: pa.NativeFile, ragged_rows: list[csv.InvalidRow]) -> csv.CSVStreamingReader:
+        """Open Arrow's reader. At a row with the wrong number of cells, it adds that to `ragged_rows` and fails."""
+
+        def skip_only_if_blank(row: csv.InvalidRow) -> str:
+            if not row.text.strip(self.dialect.delimiter + _NOT_CONTENT):
+                return "skip"
+            ragged_rows.append(row)
+            return "error"
+
+        # Arrow knows the columns by their indexes, because their names may be empty or repeated.
+        header = {str(index): name for index, name in enumerate(self.dialect.header)}
+        read_options = csv.ReadOptions(
+            use_threads=False,  # with threads, Arrow cannot give a faulty row's number
+            block_size=_BLOCK_BYTES,
+            skip_rows=self.dialect.lines_before_data,
+            column_names=list(header),
+            encoding=self.encoding,
+        )
+        parse_options = csv.ParseOptions(
+            delimiter=self.dialect.delimiter, newlines_in_values=True, invalid_row_handler=skip_only_if_blank
+        )
+        convert_options = csv.ConvertOptions(
+            column_types=dict.fromkeys(header, pa.string()),
+            null_values=[""],
+            strings_can_be_null=True,
+            include_columns=[index for index, name in header.items() if name],
+        )
+        return csv.open_csv(stream, read_options, parse_options, convert_options)
+
+    def _explain(self, error: pa.ArrowInvalid, ragged_rows: list[csv.InvalidRow]) -> UserError | None:
+        if ragged_rows:
+            row = ragged_rows[0]
+            return UserError(
+                f"{self.label}, row {row.number}, has {row.actual_columns} cells where the header "
+                f"has {len(self.dialect.header)}. If the file is cut short or has a footer, mend it; otherwise set "
+                "`delimiter` or `skip_rows` under `source`."
+            )
+        if "UTF8" in str(error):
+            return self._wrong_encoding()
+        if "straddl" in str(error):  # Arrow's word for a row that is longer than a block
+            return UserError(
+                f"{self.label} has a quotation mark that is never closed, or a row longer than the limit of "
+                f"{_BLOCK_BYTES // _MEGABYTE} MB. Mend the file."
+            )
+        return None
+
+    def _ends_with_quote(self) -> bool:
         tail = b""
-        with self.file.open() as stream:
-            while block := stream.read(_BLOCK):
-                tail = tail[-100:] + block
+        with self.file.open() as stream:  # read through, because a compressed stream cannot seek
+            while block := stream.read(_BLOCK_BYTES):
+                tail = tail[-_TAIL_BYTES:] + block
         return tail.rstrip(b"\r\n\0").endswith(b'"')
-
-    def _without_filler(self, block: pa.RecordBatch) -> pa.RecordBatch:
-        """Less the rows that are no data: a spreadsheet's empty ones, and the header again where files were joined."""
-        if block.num_columns == 1:
-            return block
-        blank = repeated = None
-        for name, column in zip(from_texts(self.names), block.columns, strict=True):
-            is_null, is_name = column.is_null(), pc.and_kleene(column.is_valid(), pc.equal(column, name))
-            blank = is_null if blank is None else pc.and_(blank, is_null)
-            repeated = is_name if repeated is None else pc.and_(repeated, is_name)
-            if self.names[0].isdigit():
-                repeated = blank  # a row may well equal names that are numbers
-            if not blank.true_count and not repeated.true_count:
-                return block
-        return block.filter(pc.invert(pc.or_(blank, repeated)))
 
     def _wrong_encoding(self) -> UserError:
         return UserError(
@@ -142,10 +174,35 @@ class DelimitedPart:
             "such as cp1252 or utf-16."
         )
 
-    def _open_quote(self, otherwise: str = "") -> UserError:
-        return UserError(f"{self.label} has a quotation mark that is never closed{otherwise}. Mend the file.")
+
+def _without_partial_line(head: str) -> str:
+    whole_lines, line_end, _ = head.rpartition("\n")
+    return whole_lines + line_end if line_end else head
 
 
-def _joined(blocks: list[pa.RecordBatch], rows: int) -> pa.RecordBatch:
+def _without_filler_rows(block: pa.RecordBatch) -> pa.RecordBatch:
+    """Drop a spreadsheet's empty rows, and copies of the header that are left where files were joined."""
+    if block.num_columns == 1:
+        return block  # with one column, an empty row is a missing value
+    names = block.schema.names
+    is_filler = _true_in_every_column(column.is_null() for column in block.columns)
+    if not names[0].isdigit():  # a row of data may well equal names that are numbers
+        is_header = _true_in_every_column(
+            pc.and_kleene(column.is_valid(), pc.equal(column, name))
+            for name, column in zip(from_texts(names), block.columns, strict=True)
+        )
+        is_filler = pc.or_(is_filler, is_header)
+    return block.filter(pc.invert(is_filler)) if is_filler.true_count else block
+
+
+def _true_in_every_column(masks: Iterator[pa.BooleanArray]) -> pa.BooleanArray:
+    """Combine masks with "and". Usually no row is left after the first, and the others are never computed."""
+    combined = next(masks)
+    while combined.true_count and (mask := next(masks, None)) is not None:
+        combined = pc.and_(combined, mask)
+    return combined
+
+
+def _concatenate(blocks: list[pa.RecordBatch], rows: int) -> pa.RecordBatch:
     names = blocks[0].schema.names
     return assemble({name: pa.concat_arrays([block.column(name) for block in blocks]) for name in names}, rows)

@@ -1,7 +1,6 @@
-"""pandas, Polars and Arrow frames."""
+"""A pandas, Polars or Arrow data frame as a source."""
 
-import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import pyarrow as pa
@@ -10,35 +9,44 @@ from drift_lib.errors import UserError
 from drift_lib.model import ColumnType, Span
 from drift_lib.sources.base import Clock
 from drift_lib.sources.cells import MOSTLY_NUMBERS, column_of
-from drift_lib.sources.scan import Chunks, Part, Scan, assemble, batch_rows
+from drift_lib.sources.parts import Chunk, Part, assemble, batch_rows
+from drift_lib.sources.scan import Scan
 from drift_lib.values import column_type
+
+# Arrow refuses these pandas types, or gives them types that no kernel takes, so they are converted cell by cell.
+_OBJECT_DTYPES = ("object", "period", "interval", "complex", "Sparse")
 
 
 def plain(array: pa.Array) -> pa.Array:
-    """A column in a layout that every Arrow kernel takes."""
-    kind = array.type
-    if isinstance(kind, pa.BaseExtensionType) and kind != MOSTLY_NUMBERS:
-        if kind.extension_name == "arrow.uuid":
+    """Convert extension types, views and half floats to the basic types that every Arrow kernel takes."""
+    arrow_type = array.type
+    if isinstance(arrow_type, pa.BaseExtensionType) and arrow_type != MOSTLY_NUMBERS:
+        if arrow_type.extension_name == "arrow.uuid":
             return column_of(array.to_pylist())
         return plain(array.storage)
-    if pa.types.is_dictionary(kind) and pa.types.is_string_view(kind.value_type):
+    if pa.types.is_dictionary(arrow_type) and pa.types.is_string_view(arrow_type.value_type):
         return pa.DictionaryArray.from_arrays(array.indices, plain(array.dictionary))
-    if pa.types.is_string_view(kind):
+    if pa.types.is_string_view(arrow_type):
         return array.cast(pa.string())
-    if pa.types.is_binary_view(kind):
+    if pa.types.is_binary_view(arrow_type):
         return array.cast(pa.binary())
-    return array.cast(pa.float32()) if pa.types.is_float16(kind) else array
+    if pa.types.is_float16(arrow_type):
+        return array.cast(pa.float32())
+    return array
 
 
-def type_of(kind: pa.DataType) -> ColumnType | None:
-    if kind == MOSTLY_NUMBERS:
+def type_of(arrow_type: pa.DataType) -> ColumnType | None:
+    """Return the type that a column will have after `plain`, or None for Arrow's null type."""
+    if arrow_type == MOSTLY_NUMBERS:
         return "number"
-    if isinstance(kind, pa.BaseExtensionType):
-        return "text" if kind.extension_name == "arrow.uuid" else type_of(kind.storage_type)
-    return None if pa.types.is_null(kind) else column_type(kind)
+    if isinstance(arrow_type, pa.BaseExtensionType):
+        return "text" if arrow_type.extension_name == "arrow.uuid" else type_of(arrow_type.storage_type)
+    return None if pa.types.is_null(arrow_type) else column_type(arrow_type)
 
 
-class Frame:
+class FramePart:
+    """A data frame that has been converted to an Arrow table."""
+
     label = "The data frame"
     typed = True
 
@@ -47,51 +55,65 @@ class Frame:
         self.names = table.column_names
 
     def types(self) -> list[ColumnType | None]:
-        return [type_of(kind) for kind in self.table.schema.types]
+        return [type_of(arrow_type) for arrow_type in self.table.schema.types]
 
-    def read(self, columns: list[str], span: Span | None) -> Chunks:
-        size = batch_rows(len(columns))
-        for first in range(0, self.table.num_rows, size):
-            rows = self.table.slice(first, size)
-            yield first, assemble({name: plain(_joined(rows.column(name))) for name in columns}, rows.num_rows)
+    def read(self, columns: list[str], span: Span | None) -> Iterator[Chunk]:
+        chunk_rows = batch_rows(len(columns))
+        for first_row in range(0, self.table.num_rows, chunk_rows):
+            rows = self.table.slice(first_row, chunk_rows)
+            arrays = {name: plain(_as_one_array(rows.column(name))) for name in columns}
+            yield Chunk(first_row, assemble(arrays, rows.num_rows))
 
 
 class FrameSource(Scan):
     def __init__(self, frame: Any, clock: Clock | None, key: Sequence[str]) -> None:
         super().__init__(None, clock, key)
-        self.frame = Frame(_table(frame))
+        self.part = FramePart(_to_arrow(frame))
 
     def parts(self, span: Span | None) -> list[Part]:
-        return [self.frame]
+        return [self.part]
 
 
-def _joined(column: pa.ChunkedArray) -> pa.Array:
+def _as_one_array(column: pa.ChunkedArray) -> pa.Array:
+    # `combine_chunks` would copy even a single chunk.
     return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
 
 
-def _table(frame: Any) -> pa.Table:
-    if hasattr(frame, "iloc") and hasattr(frame, "columns"):
+def _to_arrow(frame: Any) -> pa.Table:
+    # Frames are recognised by their attributes, so that neither pandas nor Polars has to be imported.
+    is_pandas = hasattr(frame, "iloc") and hasattr(frame, "columns")
+    if is_pandas:
         return _from_pandas(frame)
     if type(frame).__name__ == "LazyFrame":
         frame = frame.collect()
-    if hasattr(frame, "__arrow_c_stream__") and not hasattr(frame, "dtype"):
+    is_series = hasattr(frame, "dtype")
+    if hasattr(frame, "__arrow_c_stream__") and not is_series:
         return frame if isinstance(frame, pa.Table) else pa.table(frame)
     raise UserError(f"A {type(frame).__name__} is not a table. Give a path, or a pandas, Polars or Arrow data frame.")
 
 
 def _from_pandas(frame: Any) -> pa.Table:
-    """Column by column, so that one of mixed types costs no other. A named index counts as a column."""
-    columns = [(name, frame.iloc[:, place]) for place, name in enumerate(frame.columns)]
+    """Convert column by column, so that one of mixed types cannot fail the others. A named index becomes a column."""
+    names = []
+    arrays = []
+    for index, name in enumerate(frame.columns):
+        names.append(_column_name(name))
+        arrays.append(_from_series(frame.iloc[:, index]))
     for level, name in enumerate(frame.index.names):
         if name is not None and name not in frame.columns:
-            columns.append((name, frame.index.get_level_values(level).to_series()))
-    names = [".".join(map(str, name)) if isinstance(name, tuple) else str(name) for name, _ in columns]
-    return pa.Table.from_arrays([_from_series(series) for _, series in columns], names)
+            names.append(_column_name(name))
+            arrays.append(_from_series(frame.index.get_level_values(level).to_series()))
+    return pa.Table.from_arrays(arrays, names)
+
+
+def _column_name(name: object) -> str:
+    """A pandas name may be of any type, and is a tuple in a MultiIndex."""
+    return ".".join(map(str, name)) if isinstance(name, tuple) else str(name)
 
 
 def _from_series(series: Any) -> pa.Array:
-    kind = str(series.cat.categories.dtype if series.dtype == "category" else series.dtype)
-    if not re.match("object|period|interval|complex|Sparse", kind):
+    value_dtype = series.cat.categories.dtype if series.dtype == "category" else series.dtype
+    if not str(value_dtype).startswith(_OBJECT_DTYPES):
         return pa.array(series, from_pandas=True)
     cells = series.astype(object)
     return column_of(cells.where(cells.notna(), None).tolist())

@@ -1,177 +1,163 @@
-"""The files that a path stands for, on disk or in an object store."""
+"""Listing the data files at a path, on disk or in an object store."""
 
 import glob
 import os
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import PurePath
-from typing import Any
+from typing import NamedTuple
 
 import pyarrow as pa
 from pyarrow import fs
 
-from drift_lib.errors import DriftError, UserError
+from drift_lib.errors import UserError
+from drift_lib.sources.formats import FORMATS, LIKELY_FORMATS, is_hidden, suffixes
+from drift_lib.sources.stored_file import File
 
 _WILDCARD = re.compile(r"[*?\[]")
-_COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4", ".xz": "xz", ".zip": "zip"}
-FORMATS = {
-    ".parquet": "parquet",
-    ".parq": "parquet",
-    ".pq": "parquet",
-    ".csv": "csv",
-    ".tsv": "tsv",
-    ".tab": "tsv",
-    ".jsonl": "jsonl",
-    ".ndjson": "jsonl",
-}
-LIKELY_FORMATS = {".txt": "csv", ".dat": "csv", ".json": "jsonl", "": "parquet"}  # unless they lie beside the above
+_URI_OPTIONS = re.compile(r"\?\w+=[^/]*")  # such as ?region=eu-west-1, in which the ? is no wildcard
+_REASON_LENGTH = 300  # characters of a file system's message that are repeated, so that ours stays readable
 
 
-@dataclass(frozen=True)
-class File:
-    system: Any = field(compare=False)
-    path: str
-    size: int
-    modified: int | None
-    format: str
-    inside: str  # its path below the source's folder
-
-    def open(self) -> Any:
-        """The file's bytes, unpacked."""
-        compression = extensions(self.path)[1]
-        if compression == "xz":
-            import lzma
-
-            return lzma.open(self.system.open_input_file(self.path))
-        if compression == "zip":
-            from zipfile import ZipFile
-
-            archive = ZipFile(self.system.open_input_file(self.path))
-            members = [name for name in archive.namelist() if not name.endswith("/") and not _hidden(name)]
-            if len(members) != 1:
-                raise UserError(f"{self.path} holds {len(members)} files. Unpack it, and give the folder.")
-            return archive.open(members[0])
-        return self.system.open_input_stream(self.path, compression=compression)
-
-    @contextmanager
-    def reading(self) -> Iterator[None]:
-        """Name this file in whatever goes wrong."""
-        try:
-            yield
-        except (DriftError, MemoryError):
-            raise
-        except PermissionError:
-            raise UserError(f"{self.path} may not be read by this user. Change its permissions.") from None
-        except Exception as error:
-            # Each codec has errors of its own, and they share no base class.
-            codec = type(error).__module__ in ("_lzma", "zipfile", "zlib")
-            if not codec and not isinstance(error, pa.ArrowException | OSError | EOFError):
-                raise
-            reason = str(error).partition("\n")[0][:200].rstrip(". ")
-            raise UserError(
-                f"{self.path} is cut short, damaged or not {self.format} ({reason}). Export it again, "
-                "or name its `format` under `source`."
-            ) from None
+class Location(NamedTuple):
+    system: fs.FileSystem
+    path: str  # within that file system
 
 
-def locate(address: str) -> tuple[Any, str]:
-    """The file system of a path or URI, and the path within it."""
+class GlobPath(NamedTuple):
+    root: str  # the folders before the first wildcard
+    pattern: str  # the rest, which is empty if there is no wildcard
+
+
+def locate(address: str) -> Location:
+    """Find the file system of a path or URI."""
     if "://" not in address:
-        return fs.LocalFileSystem(), PurePath(os.path.abspath(os.path.expanduser(address))).as_posix()
-    scheme, _, rest = address.partition("://")
-    place, mark, options = rest.rpartition("?") if re.search(r"\?\w+=[^/]*", rest) else (rest, "", "")
-    fixed, pattern = split_pattern(place)
+        absolute = os.path.abspath(os.path.expanduser(address))
+        return Location(fs.LocalFileSystem(), PurePath(absolute).as_posix())
+    scheme, _, path = address.partition("://")
+    query = ""
+    if _URI_OPTIONS.search(path):
+        path, _, options = path.rpartition("?")
+        query = f"?{options}"
+    root, pattern = split_pattern(path)
     try:
-        system, root = fs.FileSystem.from_uri(f"{scheme}://{fixed.replace(' ', '%20')}{mark}{options}")
+        system, root = fs.FileSystem.from_uri(f"{scheme}://{root.replace(' ', '%20')}{query}")
     except (pa.ArrowException, OSError):
         # Arrow's message repeats the address, and with it any key that it holds.
         raise UserError(
             f"The {scheme}:// address cannot be opened. Check its spelling, region and credentials; "
             "a database goes in `url`, not in `path`."
         ) from None
-    return system, f"{root.rstrip('/')}/{pattern}".rstrip("/")
+    return Location(system, f"{root.rstrip('/')}/{pattern}".rstrip("/"))
 
 
-def list_files(address: str, declared: str | None) -> list[File]:
-    """The data files at a path, in the order of their names. `declared` is the `format` that the user gave."""
+def list_files(address: str, declared_format: str | None) -> list[File]:
+    """List the data files at a path, in the order of their names. `declared_format` is the user's `format`, if any."""
     system, path = locate(address)
     try:
-        root, found = _find(system, path)
+        root, infos = _find_files(system, path)
     except OSError as error:
-        raise UserError(f"{path} cannot be listed: {str(error)[:300].rstrip('. ')}.") from None
-    formats = {info.path: extensions(info.path)[0] for info in found}
-    known = FORMATS if any(extension in FORMATS for extension in formats.values()) else LIKELY_FORMATS
-    if declared and len(found) > 1:
-        own = {extension for extension, name in FORMATS.items() if name == declared} & set(formats.values())
-        found = [info for info in found if formats[info.path] in own or not own]
-    files = [
-        File(system, info.path, info.size, info.mtime_ns, name, info.path[len(root) :].lstrip("/"))
-        for info in sorted(found, key=lambda info: info.path)
-        if (name := declared or known.get(formats[info.path]))
-    ]
-    if found and not files:
+        reason = str(error)[:_REASON_LENGTH].rstrip(". ")
+        raise UserError(f"{path} cannot be listed: {reason}.") from None
+    if not infos:
+        raise UserError(f"There is no data file at {path}. Check the path.")
+
+    formats = _formats_to_read({suffixes(info.path).extension for info in infos}, declared_format)
+    files = []
+    for info in sorted(infos, key=lambda info: info.path):
+        if file_format := formats.get(suffixes(info.path).extension):
+            files.append(File(system, info.path, info.size, info.mtime_ns, file_format, _relative(info.path, root)))
+    if not files:
         raise UserError(
-            f"{found[0].path} is not named as a Parquet, CSV, TSV or JSON Lines file. Save it as one of those, "
+            f"{infos[0].path} is not named as a Parquet, CSV, TSV or JSON Lines file. Save it as one of those, "
             "or name its `format` under `source`."
         )
-    if not files:
-        raise UserError(f"There is no data file at {path}. Check the path.")
     return files
 
 
-def _find(system: Any, path: str) -> tuple[str, list[Any]]:
+def split_pattern(path: str) -> GlobPath:
+    wildcard = _WILDCARD.search(path)
+    last_fixed_slash = path.rfind("/", 0, wildcard.start()) if wildcard else -1
+    if last_fixed_slash < 0:
+        return GlobPath(path, "")
+    return GlobPath(path[:last_fixed_slash], path[last_fixed_slash + 1 :])
+
+
+def _formats_to_read(extensions: set[str], declared_format: str | None) -> dict[str, str]:
+    """Given the extensions that a folder holds, return the format of each one whose files are to be read."""
+    if declared_format:
+        fitting = {extension for extension in extensions if FORMATS.get(extension) == declared_format}
+        return dict.fromkeys(fitting or extensions, declared_format)
+    return FORMATS if extensions & FORMATS.keys() else LIKELY_FORMATS
+
+
+class _Listing(NamedTuple):
+    root: str
+    files: list[fs.FileInfo]
+
+
+def _find_files(system: fs.FileSystem, path: str) -> _Listing:
     info = system.get_file_info(path)
     if info.type == fs.FileType.File:
-        return path.rpartition("/")[0], [info]
-    root, pattern = (path, "") if info.type == fs.FileType.Directory else split_pattern(path)
+        folder = path.rpartition("/")[0]
+        return _Listing(folder, [info])
+
+    root, pattern = GlobPath(path, "") if info.type == fs.FileType.Directory else split_pattern(path)
     if pattern and system.type_name == "local":
-        # The folders that exist are no pattern, whatever brackets their names have.
-        while "/" in pattern and os.path.isdir(f"{root}/{pattern.partition('/')[0]}"):
-            folder, _, pattern = pattern.partition("/")
-            root = f"{root}/{folder}"
-        tops = glob.glob(f"{glob.escape(root)}/{pattern.partition('/')[0].replace('**', '*')}")
-        infos = system.get_file_info(tops)
-        for folder in [info.path for info in infos if info.type == fs.FileType.Directory]:
-            infos += system.get_file_info(fs.FileSelector(folder, recursive=True))
+        root, pattern = _extend_root(root, pattern)
+        entries = _list_local_candidates(system, root, pattern)
     else:
-        infos = system.get_file_info(fs.FileSelector(root, allow_not_found=True, recursive=True))
-    if any("/_delta_log/" in info.path or info.path.endswith(".metadata.json") for info in infos):
+        entries = system.get_file_info(fs.FileSelector(root, allow_not_found=True, recursive=True))
+    _refuse_table_formats(entries, root)
+    return _Listing(root, [entry for entry in entries if _is_wanted(entry, root, pattern)])
+
+
+def _extend_root(root: str, pattern: str) -> GlobPath:
+    """Move folders that exist from the pattern to the root, so that a folder named "data [old]" is no pattern."""
+    while "/" in pattern:
+        folder, _, rest = pattern.partition("/")
+        if not os.path.isdir(f"{root}/{folder}"):
+            break
+        root = f"{root}/{folder}"
+        pattern = rest
+    return GlobPath(root, pattern)
+
+
+def _list_local_candidates(system: fs.FileSystem, root: str, pattern: str) -> list[fs.FileInfo]:
+    """List only what is under the first step of the pattern, since the root may be as large as a home folder."""
+    first_step = pattern.partition("/")[0].replace("**", "*")
+    entries = system.get_file_info(glob.glob(f"{glob.escape(root)}/{first_step}"))
+    folders = [entry.path for entry in entries if entry.type == fs.FileType.Directory]
+    for folder in folders:
+        entries += system.get_file_info(fs.FileSelector(folder, recursive=True))
+    return list(entries)
+
+
+def _refuse_table_formats(entries: list[fs.FileInfo], root: str) -> None:
+    if any("/_delta_log/" in entry.path or entry.path.endswith(".metadata.json") for entry in entries):
         raise UserError(
             f"{root} holds a Delta or Iceberg table, whose files include rows that were deleted. "
             "Read it through a database, with `url` and `table`."
         )
-    steps = pattern.split("/") if pattern else []
-    inside = ((info, info.path[len(root) :].lstrip("/")) for info in infos if info.type == fs.FileType.File)
-    return root, [info for info, name in inside if not _hidden(name) and _matches(name.split("/"), steps)]
 
 
-def split_pattern(path: str) -> tuple[str, str]:
-    """A path's fixed folders, and the pattern below them."""
-    wildcard = _WILDCARD.search(path)
-    if not wildcard:
-        return path, ""
-    cut = path.rfind("/", 0, wildcard.start())
-    return (path[:cut], path[cut + 1 :]) if cut >= 0 else (path, "")
+def _is_wanted(entry: fs.FileInfo, root: str, pattern: str) -> bool:
+    relative_path = _relative(entry.path, root)
+    if entry.type != fs.FileType.File or is_hidden(relative_path):
+        return False
+    return not pattern or _matches(relative_path.split("/"), pattern.split("/"))
 
 
 def _matches(names: list[str], steps: list[str]) -> bool:
-    """Whether a pattern matches a file, or a folder that holds it."""
-    if not steps or not names:
-        return not steps
+    """Tell whether the steps of a pattern match a file, or a folder that holds it. `glob` cannot search a store."""
+    if not steps:
+        return True
+    if not names:
+        return False
     if steps[0] == "**":
         return _matches(names, steps[1:]) or _matches(names[1:], steps)
     return fnmatchcase(names[0], steps[0]) and _matches(names[1:], steps[1:])
 
 
-def _hidden(path: str) -> bool:
-    """Such as _SUCCESS, .part-0.crc, and whatever is still under _temporary."""
-    return any(name.startswith(".") or (name.startswith("_") and "=" not in name) for name in path.split("/"))
-
-
-def extensions(path: str) -> tuple[str, str | None]:
-    name = PurePath(path.lower())
-    compression = _COMPRESSIONS.get(name.suffix)
-    return (PurePath(name.stem).suffix or ".csv" if compression else name.suffix), compression
+def _relative(path: str, root: str) -> str:
+    return path[len(root) :].lstrip("/")

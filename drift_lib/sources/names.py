@@ -1,40 +1,50 @@
-"""Finding the columns that were asked for among those that a table has."""
+"""Finding the requested columns among those that a table has."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
 from drift_lib.errors import UserError, suggestion
 
-MAX_COLUMNS = 5000
+MAX_COLUMNS = 5000  # a wider table is far more likely a misread file than a model's features
+_NAMES_IN_MESSAGE = 40  # more would bury the message
 
 
-def loose(name: str) -> str:
+def normalized(name: str) -> str:
+    """Return a name without what does not count when names are compared: letter case and stray spaces."""
     return " ".join(name.split()).casefold()
 
 
 def match(wanted: Iterable[str], names: Sequence[str]) -> dict[str, str]:
-    """The real name of each wanted column that is there: the same, or the only one like it but for case and spaces."""
-    wanted, present = list(wanted), set(names)
-    alike: dict[str, list[str]] = {}
+    """Map each wanted column to its name among `names`, leaving out those that are absent.
+
+    An exact match wins. Otherwise the names may differ in letter case and stray spaces.
+    """
+    wanted = list(wanted)
+    present = set(names)
+    inexact: defaultdict[str, list[str]] = defaultdict(list)
     for name in present.difference(wanted):
-        alike.setdefault(loose(name), []).append(name)
-    found = {}
+        inexact[normalized(name)].append(name)
+
+    stored_names = {}
     for name in wanted:
-        candidates = [name] if name in present else sorted(alike.get(loose(name), []))
+        candidates = [name] if name in present else sorted(inexact[normalized(name)])
         if len(candidates) > 1:
             raise UserError(f"{name!r} could be the column {candidates[0]!r} or {candidates[1]!r}. Write it exactly.")
         if candidates:
-            found[name] = candidates[0]
-    return found
+            stored_names[name] = candidates[0]
+    return stored_names
 
 
-def renamed(names: Sequence[str], found: dict[str, str]) -> tuple[str, ...]:
-    """A table's names, with those that `match` found spelled as they were asked for."""
-    asked = {real: name for name, real in reversed(found.items())}
-    return tuple(asked.get(name, name) for name in names)
+def as_requested(names: Sequence[str], stored_names: dict[str, str]) -> tuple[str, ...]:
+    """Respell a table's names as they were requested. `stored_names` is a result of `match`."""
+    requested_names: dict[str, str] = {}
+    for requested, stored in stored_names.items():
+        requested_names.setdefault(stored, requested)
+    return tuple(requested_names.get(name, name) for name in names)
 
 
 def check_names(names: Sequence[str], where: str) -> None:
+    """Refuse a table that has too many columns, or two of one name. `where` is what the message calls the table."""
     if len(names) > MAX_COLUMNS:
         raise UserError(f"{where} has {len(names):,} columns, and the limit is {MAX_COLUMNS:,}. Export fewer.")
     for name, count in Counter(names).items():
@@ -43,9 +53,11 @@ def check_names(names: Sequence[str], where: str) -> None:
 
 
 def require(name: str, role: str, names: Sequence[str], where: str) -> str:
-    """The real name of a column without which no row can be read."""
-    found = match([name], names)
-    if not found:
-        listed = ", ".join(names[:40]) + (f" and {len(names) - 40} more" if len(names) > 40 else "")
-        raise UserError(f"{where} has no {role} column {name!r}; its columns are {listed}.{suggestion(name, names)}")
-    return found[name]
+    """Return a column's name as the table spells it, or refuse the table if it has no such column."""
+    stored_names = match([name], names)
+    if name in stored_names:
+        return stored_names[name]
+    listed = ", ".join(names[:_NAMES_IN_MESSAGE])
+    if len(names) > _NAMES_IN_MESSAGE:
+        listed += f" and {len(names) - _NAMES_IN_MESSAGE} more"
+    raise UserError(f"{where} has no {role} column {name!r}; its columns are {listed}.{suggestion(name, names)}")

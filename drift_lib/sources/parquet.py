@@ -1,10 +1,9 @@
 """Parquet files, of which only the row groups that may hold a span are read."""
 
-import re
+from collections.abc import Iterator
 from functools import cached_property
-from itertools import accumulate, groupby
+from itertools import accumulate
 from math import ceil
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -12,30 +11,32 @@ import pyarrow.parquet as pq
 
 from drift_lib.errors import DriftError
 from drift_lib.model import ColumnType, Span
-from drift_lib.sources.base import UNDATED, Clock
+from drift_lib.sources.base import Clock
 from drift_lib.sources.frames import plain, type_of
-from drift_lib.sources.listing import File
 from drift_lib.sources.names import match
-from drift_lib.sources.scan import Chunks, assemble, batch_rows
-from drift_lib.sources.spellings import SECOND
-from drift_lib.sources.timestamps import instants
-from drift_lib.values import from_numpy, from_texts
-from drift_lib.windows import DAY, HOUR
+from drift_lib.sources.parts import Chunk, assemble, batch_rows
+from drift_lib.sources.row_groups import RowGroupTimes, row_group_times
+from drift_lib.sources.stored_file import File
 
-_BUFFER = 1 << 16  # without one, Arrow loads a row group's whole column, however long it is
-_MAX_DICTIONARY = 1 << 20
+_BUFFER_BYTES = 1 << 16  # without a buffer, Arrow loads a row group's whole column, however long it is
+_MAX_DICTIONARY_BYTES = 1 << 20  # the size at which Parquet writers give up on a dictionary, by default
+_BYTES_PER_CODE = 2  # what a row takes at most in a column of up to 65,536 distinct values
+_UNNAMED_PANDAS_INDEX = "__index_level_"
 
 
 class ParquetPart:
+    """One Parquet file. Without a `clock`, no row group is skipped."""
+
     typed = True
 
     def __init__(self, file: File, clock: Clock | None) -> None:
-        """Without a `clock`, no row group is passed over."""
-        self.file, self.clock, self.label = file, clock, file.path
+        self.file = file
+        self.clock = clock
+        self.label = file.path
         with file.reading(), file.system.open_input_file(file.path) as handle:
             reader = pq.ParquetFile(handle)
             self.metadata = reader.metadata
-            self.fields = [field for field in reader.schema_arrow if not field.name.startswith("__index_level_")]
+            self.fields = [field for field in reader.schema_arrow if not field.name.startswith(_UNNAMED_PANDAS_INDEX)]
         self.names = [field.name for field in self.fields]
 
     def types(self) -> list[ColumnType | None]:
@@ -44,96 +45,93 @@ class ParquetPart:
     def may_hold(self, span: Span) -> bool:
         return bool(self._overlapping(span).any())
 
-    def read(self, columns: list[str], span: Span | None) -> Chunks:
-        groups = range(self.metadata.num_row_groups)
-        firsts = [0, *accumulate(self.metadata.row_group(group).num_rows for group in groups)]
-        wanted = self._overlapping(span) | self._ranges[2].astype(bool) if span else np.ones(len(groups), bool)
-        if not wanted.any():
+    def read(self, columns: list[str], span: Span | None) -> Iterator[Chunk]:
+        groups = self._groups_to_read(span)
+        if not groups:
             return
+        group_sizes = [self.metadata.row_group(group).num_rows for group in range(self.metadata.num_row_groups)]
+        first_rows = [0, *accumulate(group_sizes)]
+        chunk_rows = _chunk_rows(max(group_sizes[0], 1), batch_rows(len(columns)))
         with self.file.reading(), self.file.system.open_input_file(self.file.path) as handle:
-            text = self._repetitive(columns, np.flatnonzero(wanted).tolist())
-            reader = pq.ParquetFile(handle, read_dictionary=text, buffer_size=_BUFFER, pre_buffer=False)
+            dictionaries = self._dictionary_columns(columns, groups)
+            reader = pq.ParquetFile(handle, read_dictionary=dictionaries, buffer_size=_BUFFER_BYTES, pre_buffer=False)
             if not reader.metadata.equals(self.metadata):
                 raise DriftError(f"{self.label} was replaced while it was being read. Try again.")
-            # Dictionaries end a batch at each row group, so a size that does not fit them leaves slivers.
-            most, group_rows = batch_rows(len(columns)), max(firsts[1], 1)
-            size = group_rows * (most // group_rows) or ceil(group_rows / ceil(group_rows / most))
-            for is_wanted, members in groupby(groups, lambda group: wanted[group]):
-                run = list(members)
-                first = firsts[run[0]]
-                for chunk in reader.iter_batches(size, run, columns) if is_wanted else ():
-                    yield first, assemble({name: self._column(chunk, name) for name in columns}, chunk.num_rows)
-                    first += chunk.num_rows
+            # A chunk must not straddle a skipped group, or its rows would get the wrong indexes.
+            for run in _consecutive_runs(groups):
+                first_row = first_rows[run[0]]
+                for data in reader.iter_batches(chunk_rows, run, columns):
+                    arrays = {name: self._column(data, name) for name in columns}
+                    yield Chunk(first_row, assemble(arrays, data.num_rows))
+                    first_row += data.num_rows
 
-    def _column(self, chunk: pa.RecordBatch, name: str) -> pa.Array:
-        array = plain(chunk.column(name))
+    def _groups_to_read(self, span: Span | None) -> list[int]:
+        if not span:
+            return list(range(self.metadata.num_row_groups))
+        # A group with null timestamps is read too, so that its undated rows are counted.
+        return np.flatnonzero(self._overlapping(span) | self._times.may_have_nulls).tolist()
+
+    def _overlapping(self, span: Span) -> np.ndarray:
+        return (self._times.earliest < span.end) & (self._times.latest >= span.start)
+
+    @cached_property
+    def _times(self) -> RowGroupTimes:
+        if self.clock:
+            name = match([self.clock.column], self.names).get(self.clock.column)
+            if name is not None and name in self._leaf_indexes:
+                arrow_type = self.fields[self.names.index(name)].type
+                return row_group_times(self.metadata, self._leaf_indexes[name], arrow_type, self.clock.timezone)
+        return RowGroupTimes.unknown(self.metadata.num_row_groups)
+
+    @cached_property
+    def _leaf_indexes(self) -> dict[str, int]:
+        """Map a column's path to its index in the metadata, where each field of a nested column has its own."""
+        return {self.metadata.schema.column(index).path: index for index in range(self.metadata.num_columns)}
+
+    def _column(self, data: pa.RecordBatch, name: str) -> pa.Array:
+        array = plain(data.column(name))
+        index = self._leaf_indexes.get(name)
         # Spark writes instants as INT96, which names no zone and is in UTC.
-        if name in self._leaves and self.metadata.schema.column(self._leaves[name]).physical_type == "INT96":
+        if index is not None and self.metadata.schema.column(index).physical_type == "INT96":
             return array.view(pa.timestamp(array.type.unit, "UTC"))
         return array
 
-    @cached_property
-    def _leaves(self) -> dict[str, int]:
-        return {self.metadata.schema.column(place).path: place for place in range(self.metadata.num_columns)}
-
-    def _repetitive(self, columns: list[str], groups: list[int]) -> list[str]:
-        """The text columns to read as dictionaries: not those such as ids, whose dictionary grows with the rows."""
-        largest = max((self.metadata.row_group(group) for group in groups), key=lambda group: group.total_byte_size)
-        text = {field.name for field in self.fields if type_of(field.type) == "text"}
-        chunks = {name: largest.column(self._leaves[name]) for name in columns if name in text}
+    def _dictionary_columns(self, columns: list[str], groups: list[int]) -> list[str]:
+        """Choose the text columns to read as dictionaries, which is faster where values repeat."""
+        largest_group = max(map(self.metadata.row_group, groups), key=lambda group: group.total_byte_size)
+        text_columns = {field.name for field in self.fields if type_of(field.type) == "text"}
         return [
             name
-            for name, chunk in chunks.items()
-            if chunk.physical_type == "BYTE_ARRAY"
-            and chunk.has_dictionary_page
-            and chunk.total_uncompressed_size < _MAX_DICTIONARY + 2 * chunk.num_values
+            for name in columns
+            if name in text_columns and _has_small_dictionary(largest_group.column(self._leaf_indexes[name]))
         ]
 
-    def _overlapping(self, span: Span) -> np.ndarray:
-        earliest, latest, _ = self._ranges
-        return (earliest < span.end) & (latest >= span.start)
 
-    @cached_property
-    def _ranges(self) -> np.ndarray:
-        """For each row group: its earliest second, its latest, and whether a timestamp in it may be null."""
-        ranges = np.tile([[-np.inf], [np.inf], [1]], self.metadata.num_row_groups)
-        name = match([self.clock.column], self.names).get(self.clock.column) if self.clock else None
-        if self.clock is None or name not in self._leaves:
-            return ranges
-        kind = self.fields[self.names.index(str(name))].type
-        found = {}
-        for group in range(self.metadata.num_row_groups):
-            stats = self.metadata.row_group(group).column(self._leaves[str(name)]).statistics
-            if stats and stats.has_min_max and (extremes := _extremes(stats, kind)):
-                found[group] = extremes
-                ranges[2, group] = not stats.has_null_count or stats.null_count > 0
-        if not found:
-            return ranges
-        raw = [value for extremes in found.values() for value in extremes]
-        if isinstance(raw[0], str):
-            column, margin = from_texts(raw), 2 * DAY  # only the dates are compared, and offsets may differ
+def _has_small_dictionary(column: pq.ColumnChunkMetaData) -> bool:
+    """The dictionary of a column such as an id is not small: it grows with the rows."""
+    if column.physical_type != "BYTE_ARRAY" or not column.has_dictionary_page:
+        return False
+    return bool(column.total_uncompressed_size < _MAX_DICTIONARY_BYTES + _BYTES_PER_CODE * column.num_values)
+
+
+def _chunk_rows(group_rows: int, max_rows: int) -> int:
+    """Choose a chunk size that fits the row groups.
+
+    With dictionaries, Arrow ends a chunk at the end of each row group, so any other size would leave tiny chunks.
+    """
+    if group_rows <= max_rows:
+        groups_per_chunk = max_rows // group_rows
+        return groups_per_chunk * group_rows
+    chunks_per_group = ceil(group_rows / max_rows)
+    return ceil(group_rows / chunks_per_group)
+
+
+def _consecutive_runs(numbers: list[int]) -> list[list[int]]:
+    """Split rising numbers at their gaps: [1, 2, 5] gives [[1, 2], [5]]."""
+    runs: list[list[int]] = []
+    for number in numbers:
+        if runs and runs[-1][-1] == number - 1:
+            runs[-1].append(number)
         else:
-            column = from_numpy(np.array(raw, np.int32 if pa.types.is_date(kind) else None))
-            if pa.types.is_temporal(kind):
-                column = column.view(pa.date32() if pa.types.is_date(kind) else kind)
-            # Wall-clock times lose their order in the hour that summer time skips.
-            margin = 0 if self.clock.timezone == "UTC" or pa.types.is_date(kind) or getattr(kind, "tz", None) else HOUR
-        times = instants(column, self.clock.timezone).reshape(-1, 2).T
-        dated = (times != UNDATED).all(axis=0)
-        ranges[:2, np.array(list(found))[dated]] = times[:, dated] // SECOND + [[-margin], [margin]]
-        return ranges
-
-
-def _extremes(stats: Any, kind: pa.DataType) -> tuple[Any, Any] | None:
-    """A row group's least and greatest timestamp as stored, if their order is that of time."""
-    low, high = stats.min_raw, stats.max_raw
-    if pa.types.is_date(kind):
-        return low, high
-    if pa.types.is_timestamp(kind):
-        unit = {"ms": "milliseconds", "us": "microseconds", "ns": "nanoseconds"}.get(kind.unit)
-        return (low, high) if f"timeUnit={unit}" in str(stats.logical_type) else None
-    if pa.types.is_integer(kind) or pa.types.is_floating(kind):
-        return (low, high) if low > 0 and high < 2 * low else None  # or else they may be in different units
-    if type_of(kind) == "text" and all(re.match(rb"\d{4}-\d\d-\d\d", value) for value in (low, high)):
-        return low[:10].decode(), high[:10].decode()
-    return None
+            runs.append([number])
+    return runs

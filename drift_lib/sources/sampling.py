@@ -1,4 +1,7 @@
-"""Choosing the same share of rows on every reading."""
+"""Choosing a share of the rows, so that every run chooses the same ones.
+
+The hash is our own because Arrow has no hash kernel, and a library's hash may change between its versions.
+"""
 
 from collections.abc import Sequence
 
@@ -7,32 +10,41 @@ import pyarrow as pa
 
 from drift_lib.values import texts
 
-_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
+# The constants of SplitMix64. The first is 2^64 divided by the golden ratio.
+_GOLDEN_GAMMA = np.uint64(0x9E3779B97F4A7C15)
+_FIRST_MULTIPLIER = np.uint64(0xBF58476D1CE4E5B9)
+_SECOND_MULTIPLIER = np.uint64(0x94D049BB133111EB)
+_HASH_RANGE = 2.0**64
 
 
-def sampled(keys: Sequence[pa.Array], positions: np.ndarray, share: float) -> np.ndarray:
-    """Which rows are in the sample: by their id, or failing that by their place in the file."""
-    state = np.zeros(len(positions), np.uint64) if keys else _mix(positions.astype(np.uint64))
-    for key in keys:
-        state = _mix(state + _digest(texts(key)))
-    return state / 2.0**64 < share
+def sample_mask(ids: Sequence[pa.Array], row_indexes: np.ndarray, share: float) -> np.ndarray:
+    """Mark the rows that are in the sample, by a hash of their id columns, or of their indexes if there are none."""
+    if ids:
+        hashes = np.zeros(len(row_indexes), np.uint64)
+        for column in ids:
+            hashes = _splitmix64(hashes + _polynomial_hash(texts(column)))
+    else:
+        hashes = _splitmix64(row_indexes.astype(np.uint64))
+    return hashes / _HASH_RANGE < share
 
 
-def _digest(text: pa.Array) -> np.ndarray:
-    """A polynomial in each value's bytes."""
-    _, ends, data = text.buffers()
-    offsets = np.frombuffer(ends, np.int32, text.offset + len(text) + 1)[text.offset :]
-    content = np.frombuffer(data or b"", np.uint8)[offsets[0] : offsets[-1]]
+def _polynomial_hash(text: pa.Array) -> np.ndarray:
+    """Hash each value as the sum of `byte[i] * gamma ** (i + 1)`, modulo 2^64."""
+    _validity, offset_buffer, byte_buffer = text.buffers()
+    offsets = np.frombuffer(offset_buffer, np.int32, text.offset + len(text) + 1)[text.offset :]
+    all_bytes = np.frombuffer(byte_buffer or b"", np.uint8)[offsets[0] : offsets[-1]]
     offsets = offsets - offsets[0]
     lengths = np.diff(offsets)
-    powers = np.cumprod(np.full(lengths.max(initial=0), _MULTIPLIER))
-    terms = content * powers[np.arange(len(content)) - np.repeat(offsets[:-1], lengths)]
-    return np.diff(np.append(np.uint64(0), np.cumsum(terms, dtype=np.uint64))[offsets])
+
+    powers = np.cumprod(np.full(lengths.max(initial=0), _GOLDEN_GAMMA))
+    index_in_value = np.arange(len(all_bytes)) - np.repeat(offsets[:-1], lengths)
+    terms = all_bytes * powers[index_in_value]
+    running_sum = np.append(np.uint64(0), np.cumsum(terms, dtype=np.uint64))
+    return np.diff(running_sum[offsets])
 
 
-def _mix(state: np.ndarray) -> np.ndarray:
-    """One step of SplitMix64."""
-    state = state + _MULTIPLIER
-    state = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    state = (state ^ (state >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+def _splitmix64(state: np.ndarray) -> np.ndarray:
+    state = state + _GOLDEN_GAMMA
+    state = (state ^ (state >> np.uint64(30))) * _FIRST_MULTIPLIER
+    state = (state ^ (state >> np.uint64(27))) * _SECOND_MULTIPLIER
     return state ^ (state >> np.uint64(31))

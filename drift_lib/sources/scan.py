@@ -1,150 +1,162 @@
-"""What every source does with the rows that it reads: name them, date them, and keep those of a span."""
+"""What every source does with the rows that it reads: match their columns, date them, filter them and sample them."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Protocol
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from drift_lib.config.source import SourceConfig
 from drift_lib.model import ColumnType, Span
-from drift_lib.sources.base import UNDATED, Batch, Clock
+from drift_lib.sources.base import MICROS_PER_SECOND, UNDATED, Batch, Clock
 from drift_lib.sources.cells import MOSTLY_NUMBERS, unwrapped
-from drift_lib.sources.names import check_names, loose, match, renamed, require
-from drift_lib.sources.sampling import sampled
-from drift_lib.sources.spellings import SECOND
-from drift_lib.sources.timestamps import TimeReader
+from drift_lib.sources.names import as_requested, check_names, match, normalized, require
+from drift_lib.sources.parts import Part, assemble
+from drift_lib.sources.sampling import sample_mask
+from drift_lib.sources.timestamps import TimestampReader
 from drift_lib.values import from_numpy
 
-Chunks = Iterator[tuple[int, pa.RecordBatch]]  # each with the place of its first row in the part
+
+class WindowCount(NamedTuple):
+    rows: int  # before sampling
+    last_change: object  # the greatest value of the `updated_at` column; its type depends on the source
 
 
-class Part(Protocol):
-    """One file, frame or table."""
-
-    label: str  # for messages
-    typed: bool
-    names: list[str]
-
-    def types(self) -> list[ColumnType | None]:
-        """None for a column that has no value to tell by."""
-
-    def read(self, columns: list[str], span: Span | None) -> Chunks:
-        """At least the rows of the span and those without a timestamp. Columns go by their real names."""
-
-
-def batch_rows(columns: int) -> int:
-    return max(1024, min(131_072, 6_600_000 // max(columns, 1)))
-
-
-def assemble(columns: dict[str, pa.Array], rows: int) -> pa.RecordBatch:
-    """A record batch that knows its length even when it has no column."""
-    if not columns:
-        return pa.RecordBatch.from_arrays([pa.nulls(rows)], ["rows"]).select([])
-    return pa.RecordBatch.from_arrays(list(columns.values()), list(columns))
+def enclosing_span(windows: Sequence[Span]) -> Span:
+    return Span(min(start for start, _ in windows), max(end for _, end in windows))
 
 
 class Scan(ABC):
-    """A source made of parts, whose columns and types may differ."""
+    """A source made of parts, whose columns and types may differ. `key` names the id columns."""
 
     def __init__(self, config: SourceConfig | None, clock: Clock | None, key: Sequence[str]) -> None:
         self.clock = clock
         self.key = tuple(key)
-        self.share = config.sample if config and config.sample != 1 else None
+        self.sample_share = config.sample if config and config.sample != 1 else None
         self.updated_at = config.updated_at if config else None
         self.timezone = clock.timezone if clock else "UTC"
-        self.read_times = TimeReader(self.timezone, config.time_format if config else None, self._whole_clock)
+        time_format = config.time_format if config else None
+        self.timestamps = TimestampReader(self.timezone, time_format, self._whole_timestamp_column)
 
     @abstractmethod
     def parts(self, span: Span | None) -> Iterable[Part]:
-        """Those that may hold rows of the span."""
+        """Return the parts that may hold rows of the span."""
 
-    def described_by(self) -> Iterable[Part]:
+    def schema_parts(self) -> Iterable[Part]:
+        """Return the parts from which `columns` takes the names and types."""
         return self.parts(None)
 
     def columns(self) -> dict[str, ColumnType]:
-        found: dict[str, ColumnType | None] = {}
-        for part in self.described_by():
+        configured = [*self.key, self.clock.column] if self.clock else list(self.key)
+        configured_normalized = {normalized(name) for name in configured}
+        types: dict[str, ColumnType | None] = {}
+        for part in self.schema_parts():
             check_names(part.names, part.label)
-            self.clock_in(part)
-            roles = [*self.key, *([self.clock.column] if self.clock else [])]
-            known = [*roles, *(name for name in found if loose(name) not in map(loose, roles))]
-            for name, kind in zip(renamed(part.names, match(known, part.names)), part.types(), strict=True):
-                found[name] = found.get(name) or kind
-        return {name: kind or "text" for name, kind in found.items()}
+            self.timestamp_column(part)  # refuses a part that has none
+            # Parts may spell a name differently. The monitor file's spelling wins, and then the first part's.
+            seen = [name for name in types if normalized(name) not in configured_normalized]
+            names = as_requested(part.names, match([*configured, *seen], part.names))
+            for name, kind in zip(names, part.types(), strict=True):
+                types[name] = types.get(name) or kind
+        return {name: kind or "text" for name, kind in types.items()}
 
     def batches(self, columns: Sequence[str], span: Span | None = None) -> Iterator[Batch]:
-        return self.scan(self.parts(span), columns, span, self.share)
+        return self.scan(self.parts(span), columns, span, self.sample_share)
 
     def true_rows(self, windows: Sequence[Span]) -> list[int] | None:
-        return None if self.share is None else [rows for rows, _ in self.tally(windows, None)]
+        if self.sample_share is None:
+            return None
+        return [count.rows for count in self.count_windows(windows, None)]
 
     def stamps(self, windows: Sequence[Span]) -> list[str | None]:
         if not self.updated_at:
             return [None] * len(windows)
-        return [f"{rows} {latest}" for rows, latest in self.tally(windows, self.updated_at)]
+        return [f"{count.rows} {count.last_change}" for count in self.count_windows(windows, self.updated_at)]
 
-    def clock_in(self, part: Part) -> str | None:
+    def timestamp_column(self, part: Part) -> str | None:
+        """Return the timestamp column's name as the part spells it, or None if the source has no clock."""
         return require(self.clock.column, "timestamp", part.names, part.label) if self.clock else None
 
     def scan(
-        self, parts: Iterable[Part], columns: Sequence[str], span: Span | None, share: float | None
+        self, parts: Iterable[Part], columns: Sequence[str], span: Span | None, sample_share: float | None
     ) -> Iterator[Batch]:
+        """Yield the parts' rows that are in the span or undated, or that share of them."""
         for part in parts:
             check_names(part.names, part.label)
-            clock = self.clock_in(part)
-            keys = list(match(self.key, part.names).values()) if share else []
-            found = match(columns, part.names)
-            names = renamed(part.names, found | ({self.clock.column: clock} if self.clock and clock else {}))
-            needed = list(dict.fromkeys([*found.values(), *keys, *([clock] if clock else [])]))
-            for first, chunk in part.read(needed, span):
-                rows = chunk.num_rows
-                typed = part.typed and MOSTLY_NUMBERS not in chunk.schema.types
-                cells = {name: unwrapped(chunk.column(name)) for name in needed}
-                times = self.read_times(cells[clock]) if clock else np.zeros(rows, np.int64)
-                keep = np.ones(rows, bool)
-                if span and clock:
-                    keep = ((times >= span.start * SECOND) & (times < span.end * SECOND)) | (times == UNDATED)
-                if share and rows:
-                    keep &= sampled([cells[key] for key in keys], np.arange(first, first + rows), share)
-                if keep.any():
-                    data = assemble({name: cells[real] for name, real in found.items()}, rows)
-                    yield Batch(*_kept(data, times, keep), names, typed)
+            yield from self._scan_part(part, columns, span, sample_share)
 
-    def tally(self, windows: Sequence[Span], updated_at: str | None) -> list[tuple[int, object]]:
-        """Each window's rows, sampled or not, and the latest change among them."""
+    def count_windows(self, windows: Sequence[Span], updated_at: str | None) -> list[WindowCount]:
+        """Count all rows of each window, sampled or not, and find their greatest value of the column `updated_at`."""
         if not windows:
             return []
-        bounds = np.array(windows, np.int64) * SECOND
-        span = Span(min(window.start for window in windows), max(window.end for window in windows))
-        columns = [updated_at] if updated_at else []
-        counts, latest = np.zeros(len(windows), np.int64), np.full(len(windows), UNDATED)
-        read_changes = TimeReader("UTC", None, lambda: self._whole(str(updated_at)))
-        for batch in self.scan(self.parts(span), columns, span, None):
-            order = np.argsort(batch.times, kind="stable")
-            starts, ends = np.searchsorted(batch.times[order], bounds.T)
-            counts += ends - starts
+        window_bounds = np.array(windows, np.int64).T * MICROS_PER_SECOND
+        rows = np.zeros(len(windows), np.int64)
+        last_changes = np.full(len(windows), UNDATED)
+        change_reader = TimestampReader("UTC", None, lambda: self._whole_column(str(updated_at)))
+        span = enclosing_span(windows)
+        for batch in self.scan(self.parts(span), [updated_at] if updated_at else [], span, None):
+            time_order = np.argsort(batch.times, kind="stable")
+            starts, ends = np.searchsorted(batch.times[time_order], window_bounds)
+            rows += ends - starts
             if updated_at:
                 require(updated_at, "`updated_at`", batch.names, "The source")
-                changes = read_changes(batch.data.column(0))[order]
-                for place in np.flatnonzero(ends > starts):
-                    latest[place] = max(latest[place], changes[starts[place] : ends[place]].max())
-        return list(zip(counts.tolist(), latest.tolist(), strict=True))
+                changes = change_reader.read(batch.data.column(0))[time_order]
+                for window in np.flatnonzero(ends > starts):
+                    last_in_batch = changes[starts[window] : ends[window]].max()
+                    last_changes[window] = max(last_changes[window], last_in_batch)
+        return list(map(WindowCount, rows.tolist(), last_changes.tolist()))
 
-    def _whole_clock(self) -> Iterator[pa.Array]:
-        return self._whole(self.clock.column if self.clock else "")
+    def _scan_part(
+        self, part: Part, columns: Sequence[str], span: Span | None, sample_share: float | None
+    ) -> Iterator[Batch]:
+        timestamp = self.timestamp_column(part)
+        ids = list(match(self.key, part.names).values()) if sample_share else []
+        stored_names = match(columns, part.names)
+        timestamp_name = {self.clock.column: timestamp} if self.clock and timestamp else {}
+        all_names = as_requested(part.names, stored_names | timestamp_name)
+        to_read = list(dict.fromkeys([*stored_names.values(), *ids, *timestamp_name.values()]))
 
-    def _whole(self, column: str) -> Iterator[pa.Array]:
+        for first_row, data in part.read(to_read, span):
+            rows = data.num_rows
+            if not rows:
+                continue
+            arrays = {name: unwrapped(data.column(name)) for name in to_read}
+            times = self.timestamps.read(arrays[timestamp]) if timestamp else np.zeros(rows, np.int64)
+            keep = self._in_span_or_undated(times, span)
+            if sample_share:
+                row_indexes = np.arange(first_row, first_row + rows)
+                keep &= sample_mask([arrays[name] for name in ids], row_indexes, sample_share)
+            if keep.any():
+                requested = assemble({name: arrays[stored] for name, stored in stored_names.items()}, rows)
+                typed = part.typed and MOSTLY_NUMBERS not in data.schema.types
+                yield _filter(Batch(requested, times, all_names, typed), keep)
+
+    def _in_span_or_undated(self, times: np.ndarray, span: Span | None) -> np.ndarray:
+        if not span or not self.clock:
+            return np.ones(len(times), bool)
+        in_span = (times >= span.start * MICROS_PER_SECOND) & (times < span.end * MICROS_PER_SECOND)
+        return in_span | (times == UNDATED)
+
+    def _whole_timestamp_column(self) -> Iterator[pa.Array]:
+        return self._whole_column(self.clock.column if self.clock else "")
+
+    def _whole_column(self, column: str) -> Iterator[pa.Array]:
         for part in self.parts(None):
-            for real in match([column], part.names).values():
-                yield from (unwrapped(chunk.column(real)) for _, chunk in part.read([real], None))
+            if stored_name := match([column], part.names).get(column):
+                for chunk in part.read([stored_name], None):
+                    yield unwrapped(chunk.data.column(stored_name))
 
 
-def _kept(data: pa.RecordBatch, times: np.ndarray, keep: np.ndarray) -> tuple[pa.RecordBatch, np.ndarray]:
+def _filter(batch: Batch, keep: np.ndarray) -> Batch:
     if keep.all():
-        return data, times
-    places = np.flatnonzero(keep)
-    if not data.num_columns or places[-1] - places[0] + 1 == len(places):  # rows in time order need no copy
-        return data.slice(int(places[0]) if data.num_columns else 0, len(places)), times[places]
-    return data.filter(from_numpy(keep)), times[places]
+        return batch
+    kept_rows = np.flatnonzero(keep)
+    are_consecutive = kept_rows[-1] - kept_rows[0] + 1 == len(kept_rows)
+    if not batch.data.num_columns:
+        data = assemble({}, len(kept_rows))
+    elif are_consecutive:  # as in data that is sorted by time; a slice copies nothing
+        data = batch.data.slice(int(kept_rows[0]), len(kept_rows))
+    else:
+        data = batch.data.filter(from_numpy(keep))
+    return batch._replace(data=data, times=batch.times[kept_rows])

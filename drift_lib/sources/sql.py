@@ -12,43 +12,56 @@ from drift_lib.config.source import SourceConfig
 from drift_lib.model import ColumnType, Span
 from drift_lib.sources.base import Batch, Clock
 from drift_lib.sources.cells import usual_type
-from drift_lib.sources.database import connect, verbatim
+from drift_lib.sources.database import connect, escape_user_sql
 from drift_lib.sources.names import match, require
-from drift_lib.sources.predicates import WITH_MD5, boundary, in_sample, interval_of, within
-from drift_lib.sources.scan import Chunks, Part, Scan, assemble
+from drift_lib.sources.parts import Chunk, Part, assemble
+from drift_lib.sources.predicates import DIALECTS_WITH_MD5, boundary, in_sample, interval_index, within
+from drift_lib.sources.scan import Scan, WindowCount
 from drift_lib.windows import Calendar
 
-_LOOK = 200  # rows that tell a column's type; declared types mean little in SQLite, and a query has none
-_EDGES = 500  # in one statement that counts windows
+_ROWS_EXAMINED = 200  # types are told from values: declared types mean little in SQLite, and a query has none
+_INTERVALS_PER_STATEMENT = 500  # each edge is a parameter, and old versions of SQLite allow 999 of those
 
 
 class Relation:
-    """The rows of a table or query, or a sample of them that the database draws."""
+    """The rows of a table or query. With `sample_share`, the database draws a sample of them."""
 
     typed = True
 
-    def __init__(self, source: "SqlSource", share: float | None = None) -> None:
-        self.source, self.share, self.label = source, share, source.label
+    def __init__(self, source: "SqlSource", sample_share: float | None = None) -> None:
+        self.source = source
+        self.sample_share = sample_share
+        self.label = source.label
         self.names = source.database.names(source.select(sa.text("*")).where(sa.false()))
 
     def types(self) -> list[ColumnType | None]:
-        rows = self.source.database.rows(self.source.select(*map(sa.column, self.names)).limit(_LOOK))
-        kinds = [usual_type([row[place] for row in rows]) for place in range(len(self.names))]
-        return [kind or usual_type(self.source.values(name)) for name, kind in zip(self.names, kinds, strict=True)]
+        rows = self.source.database.rows(self.source.select(*map(sa.column, self.names)).limit(_ROWS_EXAMINED))
+        types = []
+        for index, name in enumerate(self.names):
+            type_in_first_rows = usual_type([row[index] for row in rows])
+            types.append(type_in_first_rows or usual_type(self.source.non_null_values(name, _ROWS_EXAMINED)))
+        return types
 
-    def read(self, columns: list[str], span: Span | None) -> Chunks:
+    def read(self, columns: list[str], span: Span | None) -> Iterator[Chunk]:
+        first_row = 0
+        for arrays in self.source.database.chunks(self._statement(columns, span)):
+            rows = len(arrays[0])
+            yield Chunk(first_row, assemble(dict(zip(columns, arrays, strict=False)), rows))
+            first_row += rows
+
+    def _statement(self, columns: list[str], span: Span | None) -> Any:
         source = self.source
-        statement = source.select(*map(sa.column, columns) if columns else [sa.literal_column("1")])
-        if span and (clock := source.clock_in(self)) and not source.config.time_format:
-            example = next(iter(source.values(clock, 1)), None)
-            statement = statement.where(within(sa.column(clock), example, span, source.calendar))
-        if self.share:
-            keys = match(source.key, self.names).values() or self.names
-            statement = statement.where(in_sample([sa.column(name) for name in keys], self.share))
-        first = 0
-        for arrays in source.database.chunks(statement):
-            yield first, assemble(dict(zip(columns, arrays, strict=False)), len(arrays[0]))
-            first += len(arrays[0])
+        # With no column to read, a constant is selected so that the rows can still be counted.
+        selected: list[Any] = [sa.column(name) for name in columns] or [sa.literal_column("1")]
+        statement = source.select(*selected)
+        timestamp = source.timestamp_column(self) if span else None
+        if span and timestamp and not source.config.time_format:
+            example = source.example_value(timestamp)
+            statement = statement.where(within(sa.column(timestamp), example, span, source.calendar))
+        if self.sample_share:
+            hashed_columns = match(source.key, self.names).values() or self.names
+            statement = statement.where(in_sample([sa.column(name) for name in hashed_columns], self.sample_share))
+        return statement
 
 
 class SqlSource(Scan):
@@ -63,51 +76,81 @@ class SqlSource(Scan):
         return [Relation(self)]
 
     def batches(self, columns: Sequence[str], span: Span | None = None) -> Iterator[Batch]:
-        if self.share and self.database.dialect in WITH_MD5:
-            return self.scan([Relation(self, self.share)], columns, span, None)
+        if self.sample_share and self.database.dialect in DIALECTS_WITH_MD5:
+            return self.scan([Relation(self, self.sample_share)], columns, span, sample_share=None)
         return super().batches(columns, span)
 
-    def tally(self, windows: Sequence[Span], updated_at: str | None) -> list[tuple[int, object]]:
-        """In the database, where it can compare the timestamps itself."""
+    def count_windows(self, windows: Sequence[Span], updated_at: str | None) -> list[WindowCount]:
+        """Let the database count if the timestamps have a date or time type. Otherwise read the rows to count them."""
         relation = Relation(self)
-        clock = self.clock_in(relation)
-        example = next(iter(self.values(clock, 1)), None) if clock else None
-        if not isinstance(example, date):
-            return super().tally(windows, updated_at)
-        changed = (
-            sa.column(require(updated_at, "`updated_at`", relation.names, self.label)) if updated_at else sa.null()
-        )
+        timestamp = self.timestamp_column(relation)
+        example = self.example_value(timestamp) if timestamp else None
+        if not timestamp or not isinstance(example, date):
+            return super().count_windows(windows, updated_at)
+        if updated_at:
+            updated_at = require(updated_at, "`updated_at`", relation.names, self.label)
+
+        # Windows may overlap or leave gaps, so the intervals between all their edges are counted, and then added up.
         edges = sorted({edge for window in windows for edge in window})
-        found: dict[int, tuple[int, Any]] = {}
-        for first in range(0, len(edges) - 1, _EDGES):
-            bounds = [boundary(example, edge, self.calendar) for edge in edges[first : first + _EDGES + 1]]
-            time: Any = sa.column(str(clock))
-            rows = self.select(interval_of(time, bounds, first).label("place"), changed.label("changed"))
-            inner = rows.where(time >= bounds[0], time < bounds[-1]).subquery()
-            latest = sa.func.max(inner.c.changed) if updated_at else sa.null()
-            counts = sa.select(inner.c.place, sa.func.count(), latest).group_by(inner.c.place)
-            found |= {place: (count, last) for place, count, last in self.database.rows(counts)}
-        places = {edge: place for place, edge in enumerate(edges)}
-        tallies: list[tuple[int, object]] = []
-        for start, end in windows:
-            inside = [found[place] for place in range(places[start], places[end]) if place in found]
-            changes = [last for _, last in inside if last is not None]
-            tallies.append((sum(count for count, _ in inside), max(changes, default=None)))
-        return tallies
+        bounds = [boundary(example, edge, self.calendar) for edge in edges]
+        intervals = self._count_intervals(timestamp, bounds, updated_at)
+        edge_indexes = {edge: index for index, edge in enumerate(edges)}
+        return [_total(intervals[edge_indexes[start] : edge_indexes[end]]) for start, end in windows]
 
     def select(self, *columns: Any) -> Any:
-        return sa.select(*columns).select_from(self._origin)
+        return sa.select(*columns).select_from(self._from_clause)
 
-    def values(self, name: str, limit: int = _LOOK) -> list[Any]:
-        statement = self.select(sa.column(name)).where(sa.column(name).is_not(None)).limit(limit)
+    def non_null_values(self, column: str, limit: int) -> list[Any]:
+        statement = self.select(sa.column(column)).where(sa.column(column).is_not(None)).limit(limit)
         return [value for (value,) in self.database.rows(statement)]
 
+    def example_value(self, column: str) -> Any:
+        """Return one value of the column, or None if it has only nulls."""
+        values = self.non_null_values(column, 1)
+        return values[0] if values else None
+
+    def _count_intervals(self, timestamp: str, bounds: list[Any], updated_at: str | None) -> list[WindowCount]:
+        """Count the rows between each of the rising bounds and the next."""
+        counts = [WindowCount(0, None) for _ in bounds[1:]]
+        time: Any = sa.column(timestamp)
+        changed: Any = sa.column(updated_at) if updated_at else sa.null()
+        for first in range(0, len(counts), _INTERVALS_PER_STATEMENT):
+            edges = bounds[first : first + _INTERVALS_PER_STATEMENT + 1]
+            numbered = self.select(interval_index(time, edges, first).label("interval_index"), changed.label("changed"))
+            rows = numbered.where(time >= edges[0], time < edges[-1]).subquery()
+            last_change = sa.func.max(rows.c.changed) if updated_at else sa.null()
+            statement = sa.select(rows.c.interval_index, sa.func.count(), last_change).group_by(rows.c.interval_index)
+            for index, row_count, latest in self.database.rows(statement):
+                counts[index] = WindowCount(row_count, latest)
+        return counts
+
     @cached_property
-    def _origin(self) -> Any:
+    def _from_clause(self) -> Any:
         if self.config.query:
-            return sa.text(verbatim(self.config.query)).columns().subquery("source")
-        *schema, table = (name.strip('"') for name in re.findall(r'"[^"]+"|[^.]+', str(self.config.table)) or ["."])
-        if len(schema) < 2:
-            return sa.table(table, schema=schema[0] if schema else None)
-        quoted = (name if re.fullmatch(r"\w+", name) else '"' + name.replace('"', '""') + '"' for name in schema)
-        return sa.table(table, schema=sa.quoted_name(".".join(quoted), False))
+            return sa.text(escape_user_sql(self.config.query)).columns().subquery("source")
+        return _table(str(self.config.table))
+
+
+def _total(counts: list[WindowCount]) -> WindowCount:
+    changes: list[Any] = [count.last_change for count in counts if count.last_change is not None]
+    return WindowCount(sum(count.rows for count in counts), max(changes, default=None))
+
+
+def _table(dotted_name: str) -> Any:
+    """Parse `table`, `schema.table` or `catalog.schema.table`. A name in double quotes may have dots in it."""
+    names = [name.strip('"') for name in re.findall(r'"[^"]+"|[^.]+', dotted_name)]
+    *qualifiers, table = names or [dotted_name]
+    if not qualifiers:
+        return sa.table(table)
+    if len(qualifiers) == 1:
+        return sa.table(table, schema=qualifiers[0])
+    # SQLAlchemy has no catalog, and would quote `catalog.schema` as one name.
+    schema = ".".join(map(_quoted_if_needed, qualifiers))
+    return sa.table(table, schema=sa.quoted_name(schema, quote=False))
+
+
+def _quoted_if_needed(name: str) -> str:
+    if re.fullmatch(r"\w+", name):
+        return name
+    escaped = name.replace('"', '""')
+    return f'"{escaped}"'

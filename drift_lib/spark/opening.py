@@ -1,4 +1,4 @@
-"""A table, a query or a path as a Spark data frame."""
+"""Opening a table, a query or a path as a Spark data frame."""
 
 import re
 from contextlib import suppress
@@ -8,21 +8,24 @@ from urllib.parse import unquote
 
 from drift_lib.config.source import SourceConfig
 from drift_lib.errors import UserError
-from drift_lib.sources.listing import FORMATS, LIKELY_FORMATS, extensions, split_pattern
+from drift_lib.sources.formats import FORMATS, LIKELY_FORMATS, suffixes
+from drift_lib.sources.listing import split_pattern
 from drift_lib.sources.partitions import partition_values
 from drift_lib.spark.session import session
 
-Folder = dict[str, str | None]
+FolderValues = dict[str, str | None]  # the keys and values in the path of one key=value folder
+
+_SPARK_FORMATS = {"parquet": "parquet", "csv": "csv", "tsv": "csv", "jsonl": "json"}
 
 
-class Opened(NamedTuple):
+class SparkInput(NamedTuple):
     frame: Any
-    folders: list[Folder]  # the values of each partition, where they are known
-    typed: bool = True
-    files: int = 0
+    folders: list[FolderValues]  # empty if they are not known
+    typed: bool = True  # False if every value is stored as text
+    file_count: int = 0  # 0 for a table or a query
 
 
-def opened(config: SourceConfig) -> Opened:
+def open_in_spark(config: SourceConfig) -> SparkInput:
     if config.url or config.connection:
         raise UserError(
             "`engine: spark` reads `source` from a path or from Spark's catalog. Remove `url` and `connection`, or use"
@@ -30,93 +33,109 @@ def opened(config: SourceConfig) -> Opened:
         )
     spark = session()
     if config.query:
-        # As a subquery, so that it cannot be a command, which Spark would run at once.
-        return Opened(spark.sql(f"SELECT * FROM (\n{config.query.strip().rstrip(';')}\n)"), [])
-    return _table(spark, config.table) if config.table else _path(spark, config)
+        query = config.query.strip().rstrip(";")
+        # As a subquery it cannot be a command, which Spark would run at once.
+        return SparkInput(spark.sql(f"SELECT * FROM (\n{query}\n)"), [])
+    return _open_table(spark, config.table) if config.table else _open_path(spark, config)
 
 
-def _table(spark: Any, name: str) -> Opened:
+def _open_table(spark: Any, name: str) -> SparkInput:
     spark.catalog.refreshTable(name)  # a session remembers which files a table had
     frame = spark.table(name)
     keys = [column.name for column in spark.catalog.listColumns(name) if column.isPartition]
-    folders = _folders(frame.inputFiles()) if keys else []
-    if not all(key in folder for folder in folders for key in keys):
-        return Opened(frame, [])
-    return Opened(frame, [{key: folder[key] for key in keys} for folder in folders])
+    folders = _folder_values(frame.inputFiles()) if keys else []
+    paths_show_partitions = all(key in folder for folder in folders for key in keys)
+    if not paths_show_partitions:
+        return SparkInput(frame, [])
+    return SparkInput(frame, [{key: folder[key] for key in keys} for folder in folders])
 
 
-def _path(spark: Any, config: SourceConfig) -> Opened:
+def _open_path(spark: Any, config: SourceConfig) -> SparkInput:
     from pyspark.sql.types import StringType, StructField, StructType
 
     path = str(config.path).rstrip("/")
     root, pattern = split_pattern(path)
-    files = _files(spark, path, root)
-    kind = config.format or _format(files)
-    options = _options(config, kind)
-    above = partition_values(f"{root}/")
-    folders = [{key: value for key, value in each.items() if key not in above} for each in _folders(files)]
-    if len({tuple(each) for each in folders}) > 1:  # Spark would pass over some of the files
+    files = _list_files(spark, path, root)
+    file_format = config.format or _common_format(files)
+    options = _reader_options(config, file_format)
+    folders = _folders_below(root, files)
+    if len({tuple(folder) for folder in folders}) > 1:  # Spark would skip some of the files
         raise UserError(f"The files in {path} are not all under the same key=value folders. Narrow the path.")
-    options |= {"recursiveFileLookup": not folders[0]} | ({"basePath": root} if pattern and folders[0] else {})
+    partition_keys = folders[0].keys()
+    options["recursiveFileLookup"] = not partition_keys  # with this option, Spark ignores key=value folders
+    if pattern and partition_keys:
+        options["basePath"] = root
 
     def reader() -> Any:
-        return spark.read.format({"tsv": "csv", "jsonl": "json"}.get(kind, kind)).options(**options)
+        return spark.read.format(_SPARK_FORMATS[file_format]).options(**options)
 
     # A folder's value stays text, as it does on one machine: Spark would make a number of zip=01234.
     fields = [
-        StructField(field.name, StringType()) if field.name in folders[0] else field
+        StructField(field.name, StringType()) if field.name in partition_keys else field
         for field in reader().load(path).schema
     ]
-    return Opened(reader().schema(StructType(fields)).load(path), folders, kind not in ("csv", "tsv"), len(files))
+    frame = reader().schema(StructType(fields)).load(path)
+    return SparkInput(frame, folders, typed=file_format not in ("csv", "tsv"), file_count=len(files))
 
 
-def _files(spark: Any, path: str, root: str) -> list[str]:
+def _list_files(spark: Any, path: str, root: str) -> list[str]:
     from pyspark.errors import AnalysisException
 
-    def listed(where: str) -> list[str]:
-        # Twice, since Spark takes a lone path for a stream's output, and logs a stack trace if it is a pattern.
-        found = spark.read.format("binaryFile").option("recursiveFileLookup", True).load([where, where])
-        return sorted(set(found.inputFiles()))
+    def files_at(pattern: str) -> list[str]:
+        # The path is given twice: Spark takes a lone one for a stream's output, and logs a stack trace for a pattern.
+        frame = spark.read.format("binaryFile").option("recursiveFileLookup", True).load([pattern, pattern])
+        return sorted(set(frame.inputFiles()))
 
-    files, log = listed(path), []
+    files = files_at(path)
+    delta_log = []
     with suppress(AnalysisException):  # there is no such folder
-        log = listed(f"{root}/_delta_log/*.json")
-    if log or any(file.endswith(".metadata.json") for file in files):
+        delta_log = files_at(f"{root}/_delta_log/*.json")
+    if delta_log or any(file.endswith(".metadata.json") for file in files):
         raise UserError(f"{root} holds a Delta or Iceberg table, whose files include deleted rows. Name it in `table`.")
     if not files:
         raise UserError(f"There is no data file at {path}. Check the path.")
     return files
 
 
-def _folders(files: list[str]) -> list[Folder]:
-    return [partition_values(unquote(folder)) for folder in sorted({re.sub(r"[^/]*$", "", file) for file in files})]
+def _folder_values(files: list[str]) -> list[FolderValues]:
+    folders = {re.sub(r"[^/]*$", "", file) for file in files}
+    return [partition_values(unquote(folder)) for folder in sorted(folders)]  # Spark lists files as URIs
 
 
-def _format(files: list[str]) -> str:
-    kinds = {(FORMATS | LIKELY_FORMATS).get(extensions(file)[0]): file for file in files}
-    if len(kinds) > 1 or None in kinds:
-        names = " and ".join(PurePath(file).name for file in kinds.values())
+def _folders_below(root: str, files: list[str]) -> list[FolderValues]:
+    """Return the values of the files' folders, without those that are part of the root's own path."""
+    in_root = partition_values(f"{root}/")
+    return [{key: value for key, value in folder.items() if key not in in_root} for folder in _folder_values(files)]
+
+
+def _common_format(files: list[str]) -> str:
+    formats = FORMATS | LIKELY_FORMATS
+    example_by_format = {formats.get(suffixes(file).extension): file for file in files}
+    if len(example_by_format) > 1 or None in example_by_format:
+        names = " and ".join(PurePath(file).name for file in example_by_format.values())
         raise UserError(
             f"Spark reads files of one format, Parquet, CSV, TSV or JSON Lines, and found {names}. Narrow the path"
             " with a pattern, or name the `format`."
         )
-    return str(next(iter(kinds)))
+    return str(next(iter(example_by_format)))
 
 
-def _options(config: SourceConfig, kind: str) -> dict[str, Any]:
-    """Where Spark would by default drop or misplace cells, it is told to fail."""
+def _reader_options(config: SourceConfig, file_format: str) -> dict[str, Any]:
+    """Choose options with which Spark fails where by default it would drop or misplace cells."""
     if config.decimal == "," or config.skip_rows:
         raise UserError(
             "Spark cannot apply `decimal` or `skip_rows`. Save the data as Parquet, or use `engine: local`."
         )
-    if kind in ("parquet", "jsonl"):
-        return {"mergeSchema": True} if kind == "parquet" else {"mode": "FAILFAST"}
+    if file_format == "parquet":
+        return {"mergeSchema": True}
+    if file_format == "jsonl":
+        return {"mode": "FAILFAST"}
     return {
         "mode": "FAILFAST",
         "header": True,
         "enforceSchema": False,
         "multiLine": True,
         "escape": '"',
-        "sep": config.delimiter or ("\t" if kind == "tsv" else ","),
+        "sep": config.delimiter or ("\t" if file_format == "tsv" else ","),
         "encoding": config.encoding,
     }

@@ -1,4 +1,4 @@
-"""The Spark session, and what goes wrong in it as plain errors."""
+"""Getting the Spark session, and turning Spark's errors into plain ones."""
 
 import os
 import re
@@ -10,14 +10,17 @@ from typing import Any
 
 from drift_lib.errors import DriftError, UserError
 
-_UNREADABLE = {
+_REASON_LENGTH = 300  # characters of Spark's message that are repeated, so that ours stays readable
+
+# What is wrong with the data, by a piece of Spark's message.
+_UNREADABLE_DATA = {
     "TIMESTAMP(NANOS": "timestamps in nanoseconds, which Spark cannot read. Write them in microseconds",
     "INVALID_PARAMETER_VALUE.CHARSET": "an `encoding` that Spark does not know. Save it as UTF-8",
 }
 
 
 def session() -> Any:
-    """The one that is running, or else one made from Spark's own settings."""
+    """Return the running Spark session, or start one from Spark's own settings."""
     try:
         from pyspark.sql import SparkSession
         from pyspark.sql.utils import is_remote
@@ -28,8 +31,7 @@ def session() -> Any:
     if running := SparkSession.getActiveSession():
         return running
     remote = is_remote() or "SPARK_REMOTE" in os.environ
-    home = os.environ.get("JAVA_HOME")
-    if not remote and not shutil.which("java", path=home and os.path.join(home, "bin")):
+    if not remote and not _has_java():
         raise UserError(
             "Spark needs Java 17 or later, and there is none. Install it or correct JAVA_HOME, or set SPARK_REMOTE to"
             " use Spark Connect."
@@ -40,45 +42,64 @@ def session() -> Any:
     except ImportError:
         raise UserError("Spark Connect needs its client. Install it with `pip install 'pyspark[connect]'`.") from None
     except Exception as error:  # its message may hold the address, and with it a token
-        cure = "SPARK_REMOTE" if remote else "that Java is 17 or later, and Spark's settings"
-        raise UserError(f"Spark did not start ({type(error).__name__}). Check {cure}.") from None
+        to_check = "SPARK_REMOTE" if remote else "that Java is 17 or later, and Spark's settings"
+        raise UserError(f"Spark did not start ({type(error).__name__}). Check {to_check}.") from None
 
 
 @contextmanager
 def explained(label: str) -> Iterator[None]:
-    """`label` names the source. An executor's error arrives as the text of its traceback."""
+    """Turn any error of Spark's into one of ours. `label` is what the message calls the source."""
     try:
         yield
     except Exception as error:
         if not type(error).__module__.startswith(("pyspark", "py4j")):
             raise
-        raise _plain(label, error) from None
+        raise _explain(label, error) from None
 
 
-def _plain(label: str, error: Exception) -> DriftError:
-    from pyspark.errors import AnalysisException
+def _has_java() -> bool:
+    java_home = os.environ.get("JAVA_HOME")
+    search_path = os.path.join(java_home, "bin") if java_home else None
+    return shutil.which("java", path=search_path) is not None
 
-    text = str(error)
-    if found := re.search(r"drift_lib\.errors\.UserError: (.*)", text):
-        return UserError(found[1])
-    if found := re.search(r"No module named '[\w.]+'|Cannot run program \"[^\"]*\"", text):
-        return UserError(
-            f"Spark's executors cannot run Drift Playbook ({found[0]}). Install it on each of them, and name that"
+
+def _explain(label: str, error: Exception) -> DriftError:
+    message = str(error)
+    if mistake := _setup_mistake(message) or _data_mistake(label, error):
+        return UserError(mistake)
+    # Other messages may quote rows, so only the name of the error is repeated.
+    error_class = re.search(r"\[([A-Z][A-Z_.]{5,})\]", message)
+    name = error_class[1] if error_class else type(error).__name__
+    return DriftError(f"Spark failed ({name}). Its log has the cause.")
+
+
+def _setup_mistake(message: str) -> str | None:
+    # An executor's error reaches the driver only as the text of its traceback.
+    if our_error := re.search(r"drift_lib\.errors\.UserError: (.*)", message):
+        return our_error[1]
+    if missing := re.search(r"No module named '[\w.]+'|Cannot run program \"[^\"]*\"", message):
+        return (
+            f"Spark's executors cannot run Drift Playbook ({missing[0]}). Install it on each of them, and name that"
             " Python in PYSPARK_PYTHON."
         )
-    if "TABLE_OR_VIEW_NOT_FOUND" in text:
-        name = re.search(r"`\S+`", text)
-        return UserError(f"Spark's catalog has no table {name[0] if name else ''}. Check its name, schema and catalog.")
-    for sign, problem in _UNREADABLE.items():
-        if sign in text:
-            return UserError(f"{label} has {problem}, or use `engine: local`.")
+    if "TABLE_OR_VIEW_NOT_FOUND" in message:
+        quoted_name = re.search(r"`\S+`", message)
+        table = quoted_name[0] if quoted_name else ""
+        return f"Spark's catalog has no table {table}. Check its name, schema and catalog."
+    return None
+
+
+def _data_mistake(label: str, error: Exception) -> str | None:
+    from pyspark.errors import AnalysisException
+
+    message = str(error)
+    for piece, problem in _UNREADABLE_DATA.items():
+        if piece in message:
+            return f"{label} has {problem}, or use `engine: local`."
     if isinstance(error, AnalysisException):
-        reason = re.split(r"SQLSTATE|\n", text.strip())[0][:300].rstrip(". ")
-        return UserError(f"{label} cannot be read by Spark: {reason}.")
-    if found := re.search(r"(?:FAILED_READ_FILE|CANNOT_READ_FILE_FOOTER).*?file:? (\S+?)\.?\s", text):
-        return UserError(
-            f"Spark cannot read {found[1]}. Check that it is whole, and of the same format and columns as the others."
-        )
-    # Other messages may quote rows, so only the name of the error is repeated.
-    found = re.search(r"\[([A-Z][A-Z_.]{5,})\]", text)
-    return DriftError(f"Spark failed ({found[1] if found else type(error).__name__}). Its log has the cause.")
+        first_sentence = re.split(r"SQLSTATE|\n", message.strip())[0]
+        reason = first_sentence[:_REASON_LENGTH].rstrip(". ")
+        return f"{label} cannot be read by Spark: {reason}."
+    if file := re.search(r"(?:FAILED_READ_FILE|CANNOT_READ_FILE_FOOTER).*?file:? (\S+?)\.?\s", message):
+        return f"Spark cannot read {file[1]}. Check that it is whole, and of the same format and columns as the others."
+    return None

@@ -1,10 +1,14 @@
-"""A Spark data frame as a source. The driver narrows it, and each executor reads its partitions as any source would."""
+"""A Spark data frame as a source.
+
+The driver selects the columns and filters the rows roughly. Each executor then reads its partitions with the same code
+as any other source, so that Spark and one machine give the same results.
+"""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -16,161 +20,226 @@ from drift_lib.sources.base import Batch, Clock
 from drift_lib.sources.frames import plain
 from drift_lib.sources.names import check_names, match
 from drift_lib.sources.partitions import may_overlap
-from drift_lib.sources.scan import Chunks, Part, Scan, assemble, batch_rows
+from drift_lib.sources.parts import Chunk, Part, assemble, batch_rows
+from drift_lib.sources.scan import Scan, WindowCount, enclosing_span
 from drift_lib.spark import tasks
-from drift_lib.spark.opening import Opened, opened
+from drift_lib.spark.opening import SparkInput, open_in_spark
 from drift_lib.spark.session import explained
 from drift_lib.windows import Calendar
 
-_EXAMPLES = {"timestamp": datetime(2000, 1, 1, tzinfo=UTC), "timestamp_ntz": datetime(2000, 1, 1), "date": date.min}
+# For these Spark types, any value shows how timestamps are stored, so no job has to run to fetch one.
+_EXAMPLE_TIMESTAMPS = {
+    "timestamp": datetime(2000, 1, 1, tzinfo=UTC),
+    "timestamp_ntz": datetime(2000, 1, 1),
+    "date": date.min,
+}
+_HASH_BUCKETS = 2**32  # resolves a sample's share to 1 in 4 billion
 
 
 @dataclass
 class Partition:
-    """Spark knows the columns as c0, c1 and so on, since it finds meaning in the dots and backticks of a name."""
+    """The columns of a data frame and, in an executor, the rows of one of its partitions."""
 
     label: str
     typed: bool
     names: list[str]
-    kinds: list[ColumnType | None]
+    column_types: list[ColumnType | None]
     batches: Iterable[pa.RecordBatch] = ()
 
     def types(self) -> list[ColumnType | None]:
-        return self.kinds
+        return self.column_types
 
     def alias(self, name: str) -> str:
+        """Return a column's name in Spark: c0, c1 and so on. Spark would parse the dots and backticks of a real one."""
         return f"c{self.names.index(name)}"
 
-    def read(self, columns: list[str], span: Span | None) -> Chunks:
-        """In larger batches than Spark sends, as each has a fixed cost."""
-        waiting: list[pa.RecordBatch] = []
+    def read(self, columns: list[str], span: Span | None) -> Iterator[Chunk]:
+        """Join Spark's small batches into larger chunks, since each chunk has a fixed cost further on."""
+        pending: list[pa.RecordBatch] = []
         for batch in self.batches:
-            waiting.append(batch)
-            if sum(map(len, waiting)) >= batch_rows(len(columns)):
-                yield 0, self._joined(waiting, columns)
-                waiting = []
-        if waiting:
-            yield 0, self._joined(waiting, columns)
+            pending.append(batch)
+            if sum(map(len, pending)) >= batch_rows(len(columns)):
+                yield self._concatenate(pending, columns)
+                pending = []
+        if pending:
+            yield self._concatenate(pending, columns)
 
-    def _joined(self, batches: list[pa.RecordBatch], columns: list[str]) -> pa.RecordBatch:
+    def _concatenate(self, batches: list[pa.RecordBatch], columns: list[str]) -> Chunk:
         table = pa.Table.from_batches(batches)
-        return assemble({name: plain(table[self.alias(name)].combine_chunks()) for name in columns}, len(table))
+        arrays = {name: plain(table[self.alias(name)].combine_chunks()) for name in columns}
+        return Chunk(first_row=0, data=assemble(arrays, len(table)))  # no row is sampled by its index in Spark
 
 
 class PartitionSource(Scan):
-    """In an executor. It can be read once."""
+    """One partition as a source, in an executor. It can be read only once."""
 
     def __init__(self, config: SourceConfig | None, clock: Clock | None, key: Sequence[str], part: Partition) -> None:
         super().__init__(config, clock, key)
         self.part = part
-        self.share = self.share if key else None  # without an id, Spark has drawn the sample
+        if not key:
+            self.sample_share = None  # without an id, Spark has already drawn the sample
 
     def parts(self, span: Span | None) -> list[Part]:
         return [self.part]
 
-    def _whole(self, column: str) -> Iterator[pa.Array]:
+    def _whole_column(self, column: str) -> Iterator[pa.Array]:
         raise UserError(
             f"One partition cannot tell whether the day or the month is first in {column!r}. Set `time_format`."
         )
 
 
+class PartitionWork(NamedTuple):
+    frame: Any
+    function: Callable[[tasks.Batches], Any]  # to be run on each partition of the frame
+
+
 class SparkSource(Scan):
-    """On the driver, where it tells its columns and gives no rows. `what` is a `SourceConfig` or a data frame."""
+    """A source on the driver, which knows its columns but yields no rows. `what` is a `SourceConfig` or a frame."""
 
     def __init__(self, what: Any, clock: Clock | None, key: Sequence[str]) -> None:
-        self.config = config = what if isinstance(what, SourceConfig) else None
-        super().__init__(config, clock, key)
-        named = config and (config.path or (f"The table {config.table}" if config.table else "The query"))
-        self.label = named or "The data frame"
+        self.config = what if isinstance(what, SourceConfig) else None
+        super().__init__(self.config, clock, key)
+        self.label = _label(self.config)
         with explained(self.label):
-            self.opened = opened(config) if config else Opened(what, [])
-            self.fields = self.opened.frame.schema.fields
+            self.input = open_in_spark(self.config) if self.config else SparkInput(what, [])
+            self.fields = self.input.frame.schema.fields
         names = [field.name for field in self.fields]
         check_names(names, self.label)
-        self.part = Partition(self.label, self.opened.typed, names, [_kind(field.dataType) for field in self.fields])
-        self.frame = self.opened.frame.toDF(*(f"c{place}" for place in range(len(names))))
+        types = [_column_type(field.dataType) for field in self.fields]
+        self.part = Partition(self.label, self.input.typed, names, types)
+        self.frame = self.input.frame.toDF(*map(self.part.alias, names))
 
     def parts(self, span: Span | None) -> list[Part]:
         return [self.part]
 
     def rows(
         self, work: Callable[[Iterator[Batch]], Any], columns: Sequence[str], span: Span | None, in_order: bool = False
-    ) -> tuple[Any, Callable[[tasks.Batches], Any]]:
-        """The frame to map, and the function that does `work` on the batches of one of its partitions."""
+    ) -> PartitionWork:
+        """Prepare to run `work` on the batches of each partition. `in_order` sorts the rows by file and by line."""
         from pyspark.sql import functions
 
-        frame, columns, local = self._within(span), list(dict.fromkeys(columns)), self._in_executor()
-        keys = list(match(self.key, self.part.names)) if self.share else []
-        if self.share and not keys:
-            hashable = [self.part.alias(each.name) for each in self.fields if _kind(each.dataType) != "other"]
-            frame = frame.where(functions.pmod(functions.xxhash64(*hashable), 2**32) < self.share * 2**32)
-        if in_order and self.opened.files > 1:  # Spark takes the largest file first
+        frame = self._filtered(span)
+        columns = list(dict.fromkeys(columns))
+        ids = list(match(self.key, self.part.names)) if self.sample_share else []
+        if self.sample_share and not ids:
+            frame = self._sampled_by_whole_row(frame, self.sample_share)
+        if in_order and self.input.file_count > 1:  # Spark takes the largest file first
             order = {"file": functions.input_file_name(), "line": functions.monotonically_increasing_id()}
             frame = frame.withColumns(order).orderBy(*order)
-        return self._narrowed(frame, columns, keys), lambda batches: work(local(batches, keys).batches(columns, span))
+        open_partition = self._partition_opener()
 
-    def tally(self, windows: Sequence[Span], updated_at: str | None) -> list[tuple[int, object]]:
+        def work_on_partition(batches: tasks.Batches) -> Any:
+            return work(open_partition(batches, ids).batches(columns, span))
+
+        return PartitionWork(self._selected(frame, columns, ids), work_on_partition)
+
+    def count_windows(self, windows: Sequence[Span], updated_at: str | None) -> list[WindowCount]:
         if not windows:
             return []
-        local = self._in_executor()
+        open_partition = self._partition_opener()
+
+        def count_partition(batches: tasks.Batches) -> dict[str, np.ndarray]:
+            counts = open_partition(batches, ()).count_windows(windows, updated_at)
+            return {"counts": np.array(counts, np.int64).T}
+
         with explained(self.label):
-            span = Span(min(start for start, _ in windows), max(end for _, end in windows))
-            found = tasks.summed(
-                self._narrowed(self._within(span), [updated_at] if updated_at else []),
-                lambda batches: {"all": np.array(local(batches, ()).tally(windows, updated_at), np.int64).T},
-                lambda mine, theirs: np.stack([mine[0] + theirs[0], np.maximum(mine[1], theirs[1])]),
-            )
-        return [tuple(each) for each in found["all"].T.tolist()] if found else super().tally(windows, updated_at)
+            frame = self._selected(self._filtered(enclosing_span(windows)), [updated_at] if updated_at else [])
+            totals = tasks.summed(frame, count_partition, _merge_counts)
+        if not totals:  # there was no partition, and the driver's own part, which has no rows, gives the zeros
+            return super().count_windows(windows, updated_at)
+        rows, last_changes = totals["counts"].tolist()
+        return list(map(WindowCount, rows, last_changes))
 
-    def _in_executor(self) -> Callable[[tasks.Batches, Sequence[str]], PartitionSource]:
-        config, clock, part = self.config, self.clock, self.part
-        return lambda batches, keys: PartitionSource(config, clock, keys, replace(part, batches=batches))
+    def _partition_opener(self) -> Callable[[tasks.Batches, Sequence[str]], PartitionSource]:
+        # The function is sent to the executors, so it must not refer to `self`, which holds the Spark session.
+        config = self.config
+        clock = self.clock
+        part = self.part
+        return lambda batches, ids: PartitionSource(config, clock, ids, replace(part, batches=batches))
 
-    def _narrowed(self, frame: Any, *wanted: Sequence[str]) -> Any:
+    def _sampled_by_whole_row(self, frame: Any, share: float) -> Any:
         from pyspark.sql import functions
 
-        names = [real for some in wanted for real in match(some, self.part.names).values()]
-        names += [clock] if (clock := self.clock_in(self.part)) else []
-        return frame.select(*dict.fromkeys(map(self.part.alias, names)) or [functions.lit(True)])
+        hashable = [self.part.alias(field.name) for field in self.fields if _column_type(field.dataType) != "other"]
+        bucket = functions.pmod(functions.xxhash64(*hashable), _HASH_BUCKETS)
+        return frame.where(bucket < share * _HASH_BUCKETS)
 
-    def _within(self, span: Span | None) -> Any:
-        """At least the rows of the span and the undated ones, by conditions that Spark pushes down to the scan."""
+    def _selected(self, frame: Any, columns: Sequence[str], ids: Sequence[str] = ()) -> Any:
+        """Select the columns, ids and timestamp. With none of them, select a constant so that rows can be counted."""
+        from pyspark.sql import functions
+
+        names = [*match(columns, self.part.names).values(), *match(ids, self.part.names).values()]
+        if timestamp := self.timestamp_column(self.part):
+            names.append(timestamp)
+        aliases = list(dict.fromkeys(map(self.part.alias, names)))
+        return frame.select(*aliases) if aliases else frame.select(functions.lit(True))
+
+    def _filtered(self, span: Span | None) -> Any:
+        """Keep at least the rows of the span and the undated ones, by conditions that Spark pushes down to the scan."""
         import sqlalchemy as sa
 
         from drift_lib.sources.predicates import within
 
-        frame, clock = self.frame, self.clock_in(self.part)
-        if not span or not clock:
+        frame = self.frame
+        timestamp = self.timestamp_column(self.part)
+        if not span or not timestamp:
             return frame
-        if self.opened.folders and self.config and self.config.prune:
-            kept = [folder for folder in self.opened.folders if may_overlap(folder, clock, span)]
-            for key, name in match(self.opened.folders[0], self.part.names).items():
-                others = {each[key] for each in self.opened.folders} - {each[key] for each in kept} - {None}
-                column = frame[self.part.alias(name)]
-                frame = frame.where(column.isNull() | ~column.cast("string").isin(list(others))) if others else frame
+        if self.input.folders and self.config and self.config.prune:
+            frame = self._without_other_folders(frame, timestamp, span)
         if self.config and self.config.time_format:
             return frame
-        condition = within(sa.column(self.part.alias(clock)), self._example, span, Calendar(timezone=self.timezone))
+        calendar = Calendar(timezone=self.timezone)
+        condition = within(sa.column(self.part.alias(timestamp)), self._example_timestamp, span, calendar)
         return frame.where(str(condition.compile(compile_kwargs={"literal_binds": True})))
 
+    def _without_other_folders(self, frame: Any, timestamp: str, span: Span) -> Any:
+        """Filter out the key=value folders whose dates are outside the span."""
+        folders = self.input.folders
+        wanted_folders = [folder for folder in folders if may_overlap(folder, timestamp, span)]
+        for key, name in match(folders[0], self.part.names).items():
+            wanted_values = {folder[key] for folder in wanted_folders}
+            other_values = {folder[key] for folder in folders} - wanted_values - {None}
+            if other_values:
+                column = frame[self.part.alias(name)]
+                frame = frame.where(column.isNull() | ~column.cast("string").isin(list(other_values)))
+        return frame
+
     @cached_property
-    def _example(self) -> Any:
-        """A timestamp, to tell how they are stored."""
-        clock = str(self.clock_in(self.part))
-        if kind := _EXAMPLES.get(self.fields[self.part.names.index(clock)].dataType.typeName()):
-            return kind
-        row = self.frame.select(self.part.alias(clock)).dropna().first()
+    def _example_timestamp(self) -> Any:
+        """One value that shows how the timestamps are stored, or None if they are all null."""
+        timestamp = str(self.timestamp_column(self.part))
+        type_name = self.fields[self.part.names.index(timestamp)].dataType.typeName()
+        if type_name in _EXAMPLE_TIMESTAMPS:
+            return _EXAMPLE_TIMESTAMPS[type_name]
+        row = self.frame.select(self.part.alias(timestamp)).dropna().first()
         return row[0] if row else None
 
 
-def _kind(spark_type: Any) -> ColumnType | None:
+def _label(config: SourceConfig | None) -> str:
+    if config is None:
+        return "The data frame"
+    if config.path:
+        return config.path
+    return f"The table {config.table}" if config.table else "The query"
+
+
+def _merge_counts(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """Merge the counts of two partitions. Each has the windows' row counts, and below them their last changes."""
+    rows = left[0] + right[0]
+    last_changes = np.maximum(left[1], right[1])
+    return np.stack([rows, last_changes])
+
+
+def _column_type(spark_type: Any) -> ColumnType | None:
     from pyspark.sql import types
 
-    kinds: list[tuple[Any, ColumnType | None]] = [
-        (types.NumericType, "number"),
-        (types.StringType | types.VarcharType | types.CharType, "text"),
-        (types.BooleanType, "boolean"),
-        (types.TimestampType | types.TimestampNTZType | types.DateType | types.DayTimeIntervalType, "time"),
-        (types.NullType, None),
-    ]
-    return next((kind for classes, kind in kinds if isinstance(spark_type, classes)), "other")
+    if isinstance(spark_type, types.NumericType):
+        return "number"
+    if isinstance(spark_type, types.StringType | types.VarcharType | types.CharType):
+        return "text"
+    if isinstance(spark_type, types.BooleanType):
+        return "boolean"
+    time_types = types.TimestampType | types.TimestampNTZType | types.DateType | types.DayTimeIntervalType
+    if isinstance(spark_type, time_types):
+        return "time"
+    return None if isinstance(spark_type, types.NullType) else "other"

@@ -1,0 +1,174 @@
+"""Rewriting numbers as spreadsheets write them, such as 1.234,5 and $1,234.50, in the plain form 1234.5.
+
+No library is used, because none checks where a thousands separator stands: with `thousands=","`, pandas reads 1,5
+as 15. The readers of pandas, DuckDB and Arrow must also be told the decimal mark, and know no currency signs.
+"""
+
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from typing import NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from drift_lib.errors import UserError
+
+# The patterns are for RE2, which Arrow uses.
+_GROUP_SPACE = r"[ '\x{2019}\x{a0}\x{202f}\x{2009}]"  # the spaces and apostrophes of 1 234 and 1'234
+_CURRENCY = r"[$\x{20ac}\x{a3}\x{a5}\x{20b9}]"  # dollar, euro, pound, yen and rupee
+_THOUSANDS_SEPARATOR = {".": ",", ",": r"\."}  # by decimal mark
+_MISSING = r"(?i)^\s*(|-|#?n/?a|nan|null|none|\\n)\s*$"
+
+# Searching a column's bytes for these is far faster than a pattern, and shows that most columns need no rewriting.
+_SEPARATOR_BYTES = (b",", b" ", b"'")
+_SYMBOL_BYTES = (b"$", b"%", b"(", b"\xc2", b"\xe2")  # the last two begin the UTF-8 of the other symbols and spaces
+
+_CELLS_EXAMINED = 1000  # enough to tell whether most of a column is numbers
+
+
+class _Rewrite(NamedTuple):
+    pattern: str
+    replacement: str
+
+
+_SYMBOL_REWRITES = (
+    _Rewrite(rf"^([-(]?){_CURRENCY}{_GROUP_SPACE}?|{_GROUP_SPACE}?{_CURRENCY}$", r"\1"),  # $12 is 12
+    _Rewrite(r"^\((.*)\)$|^(.*\d)-$", r"-\1\2"),  # (12) and 12- are -12
+    _Rewrite(r"^\x{2212}", "-"),  # the typographic minus sign
+    _Rewrite(rf"{_GROUP_SPACE}?%$", "e-2"),  # 12% is 12e-2
+)
+
+
+def _number_pattern(decimal_mark: str) -> str:
+    separator = _THOUSANDS_SEPARATOR[decimal_mark]
+    separated_groups = rf"({separator}\d\d)*({separator}\d{{3}})+"  # groups of two are Indian: 12,34,567
+    spaced_groups = rf"({_GROUP_SPACE}\d{{3}})+"
+    integer = rf"(\d+|[1-9]\d{{0,2}}({separated_groups}|{spaced_groups}))"
+    mantissa = rf"({integer}([{decimal_mark}]\d*)?|[{decimal_mark}]\d+)"
+    return rf"^[-+]?{mantissa}([eE][-+]?\d+)?$"
+
+
+_NUMBER = {mark: _number_pattern(mark) for mark in ".,"}  # by decimal mark
+
+
+class NumberNormalizer:
+    """Rewrites the numbers of one file, and remembers the decimal mark of each of its columns.
+
+    `reread_file` yields the whole file again. It is called only when a value such as 1,234 is ambiguous.
+    """
+
+    def __init__(
+        self, path: str, delimiter: str, declared_mark: str | None, reread_file: Callable[[], Iterable[pa.RecordBatch]]
+    ) -> None:
+        self.path = path
+        self.delimiter = delimiter
+        self.declared_mark = declared_mark
+        self.reread_file = reread_file
+        self.learned_marks: dict[str, str] = {}  # by column
+        self.has_seen_whole_file = False
+
+    def normalize(self, name: str, column: pa.Array) -> pa.Array:
+        """Return a text column with its numbers in plain form. A column that is not mostly numbers is unchanged."""
+        has_doubtful_dots = not self._dot_is_decimal(name) and _contains_any(column, (b".",))
+        may_need_rewriting = has_doubtful_dots or _contains_any(column, _SEPARATOR_BYTES) or _has_symbols(column)
+        if not may_need_rewriting or not _is_mostly_numbers(column):
+            return column
+        if self._known_mark(name) == "," and not has_doubtful_dots:
+            # Most such columns hold only numbers like 12,5, and swapping the mark is far faster than the patterns.
+            with suppress(pa.ArrowInvalid):
+                swapped = pc.replace_substring(column, ",", ".")
+                swapped.cast(pa.float64())
+                return swapped
+        return self._rewrite(name, column)
+
+    def _known_mark(self, name: str) -> str | None:
+        return self.declared_mark or self.learned_marks.get(name)
+
+    def _dot_is_decimal(self, name: str) -> bool:
+        mark = self._known_mark(name)
+        return mark == "." if mark else self.delimiter == ","
+
+    def _rewrite(self, name: str, column: pa.Array) -> pa.Array:
+        text = _without_symbols(column)
+        readable = _readable_by_mark(text)
+        self._learn_mark(name, readable)
+        column_mark = self._known_mark(name)
+        if not column_mark:
+            readable_both_ways = pc.and_(readable["."], readable[","])
+            is_ambiguous = pc.and_(readable_both_ways, pc.match_substring_regex(text, "[.,]"))
+            if is_ambiguous.true_count:
+                column_mark = self._resolve_ambiguity(name, example=text.filter(is_ambiguous)[0].as_py())
+
+        # The column's own mark is applied last, so that it wins where a value can be read both ways.
+        both_marks = [",", "."] if column_mark == "." else [".", ","]
+        marks = [self.declared_mark] if self.declared_mark else both_marks
+        for mark in marks:
+            ungrouped = pc.replace_substring_regex(text, f"{_GROUP_SPACE}|{_THOUSANDS_SEPARATOR[mark]}", "")
+            column = pc.if_else(readable[mark], pc.replace_substring(ungrouped, ",", "."), column)
+        return column
+
+    def _learn_mark(self, name: str, readable: dict[str, pa.Array]) -> None:
+        """A column's decimal mark is the one that reads more of its cells, the first time that the two differ."""
+        with_dot = readable["."].true_count
+        with_comma = readable[","].true_count
+        if with_dot != with_comma:
+            self.learned_marks.setdefault(name, "." if with_dot > with_comma else ",")
+
+    def _resolve_ambiguity(self, name: str, example: str) -> str:
+        """Take the decimal mark from the rest of the column, or else from the other columns."""
+        if not self.has_seen_whole_file:
+            self._search_file_for_mark(name)
+        if name in self.learned_marks:
+            return self.learned_marks[name]
+        other_marks = set(self.learned_marks.values())
+        if len(other_marks) == 1:
+            return other_marks.pop()
+        # Programs that write decimal commas separate cells with semicolons, so elsewhere 1.234 is what it seems.
+        if not other_marks and "." in example and self.delimiter != ";":
+            return "."
+        raise UserError(
+            f"In {self.path}, {example!r} in the column {name!r} could have a decimal mark or a thousands separator. "
+            'Say which mark is the decimal one under `source`: `decimal: ","` or `decimal: "."`.'
+        )
+
+    def _search_file_for_mark(self, wanted: str) -> None:
+        """Learn the marks of all columns from the top of the file on, until the wanted column has shown its own."""
+        for chunk in self.reread_file():
+            for name, column in zip(chunk.schema.names, chunk.columns, strict=True):
+                if name in self.learned_marks:
+                    continue
+                if _contains_any(column, (b".", b",")) and _is_mostly_numbers(column):
+                    self._learn_mark(name, _readable_by_mark(_without_symbols(column)))
+            if wanted in self.learned_marks:
+                return
+        self.has_seen_whole_file = True
+
+
+def _readable_by_mark(text: pa.Array) -> dict[str, pa.Array]:
+    """Return, for each decimal mark, a mask of the cells that are numbers if that is the mark."""
+    return {mark: pc.match_substring_regex(text, pattern) for mark, pattern in _NUMBER.items()}
+
+
+def _contains_any(column: pa.Array, needles: tuple[bytes, ...]) -> bool:
+    _validity, _offsets, characters = column.buffers()
+    content = bytes(characters or b"")
+    return any(needle in content for needle in needles)
+
+
+def _has_symbols(column: pa.Array) -> bool:
+    return _contains_any(column, _SYMBOL_BYTES) or bool(pc.ends_with(column, "-").true_count)
+
+
+def _is_mostly_numbers(column: pa.Array) -> bool:
+    cells = column.drop_null()[:_CELLS_EXAMINED]
+    cells = cells.filter(pc.invert(pc.match_substring_regex(cells, _MISSING)))
+    is_number = pc.match_substring_regex(_without_symbols(cells), "|".join(_NUMBER.values()))
+    return bool(is_number.true_count > len(cells) / 2)
+
+
+def _without_symbols(column: pa.Array) -> pa.Array:
+    column = pc.utf8_trim_whitespace(column)
+    if _has_symbols(column):
+        for rewrite in _SYMBOL_REWRITES:
+            column = pc.replace_substring_regex(column, rewrite.pattern, rewrite.replacement)
+    return column

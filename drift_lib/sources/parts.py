@@ -1,0 +1,46 @@
+"""A source is made of parts, such as the files of a folder, and a part is read in chunks."""
+
+from collections.abc import Iterator
+from typing import NamedTuple, Protocol
+
+import pyarrow as pa
+
+from drift_lib.model import ColumnType, Span
+
+_CELLS_PER_BATCH = 6_600_000  # about 50 MB of floats, which bounds the memory of a wide table
+_MAX_BATCH_ROWS = 131_072  # bounds the memory of the arrays that are made for each column
+_MIN_BATCH_ROWS = 1024  # with fewer, the fixed cost of each column would outweigh the work on its values
+
+
+class Chunk(NamedTuple):
+    """Consecutive rows of a part, as they are stored: not yet dated, filtered or sampled."""
+
+    first_row: int  # the index of its first row in the part, by which rows without an id are sampled
+    data: pa.RecordBatch
+
+
+class Part(Protocol):
+    """One file, data frame or table."""
+
+    label: str  # what messages call it
+    typed: bool  # False if every value is stored as text
+    names: list[str]
+
+    def types(self) -> list[ColumnType | None]:
+        """Return each column's type, or None for a column that has no value to show it."""
+
+    def read(self, columns: list[str], span: Span | None) -> Iterator[Chunk]:
+        """Yield at least the rows of the span and the undated rows. `columns` are spelled as in `names`."""
+
+
+def batch_rows(columns: int) -> int:
+    """Return how many rows to read at a time from this many columns."""
+    rows = _CELLS_PER_BATCH // max(columns, 1)
+    return min(max(rows, _MIN_BATCH_ROWS), _MAX_BATCH_ROWS)
+
+
+def assemble(columns: dict[str, pa.Array], rows: int) -> pa.RecordBatch:
+    """Make a record batch that keeps its row count even when it has no column."""
+    if not columns:
+        return pa.RecordBatch.from_arrays([pa.nulls(rows)], ["rows"]).select([])
+    return pa.RecordBatch.from_arrays(list(columns.values()), list(columns))
