@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Callable
 from datetime import date, datetime, timedelta
 from typing import Annotated, Any
 
@@ -16,8 +17,8 @@ class Section(BaseModel):
         extra="forbid",
         frozen=True,
         coerce_numbers_to_str=True,
-        defer_build=True,
-        hide_input_in_errors=True,
+        defer_build=True,  # a command pays only for the validators that it uses
+        hide_input_in_errors=True,  # a value may be a secret
         populate_by_name=True,
         use_attribute_docstrings=True,
     )
@@ -26,32 +27,40 @@ class Section(BaseModel):
 def expand(text: str) -> str:
     """Replace each `${NAME}` with that environment variable."""
 
-    def read(match: re.Match[str]) -> str:
-        if match[1] not in os.environ:
-            raise UserError(f"The environment variable {match[1]} is not set.")
-        return os.environ[match[1]]
+    def variable_value(match: re.Match[str]) -> str:
+        name = match[1]
+        if name not in os.environ:
+            raise UserError(f"The environment variable {name} is not set.")
+        return os.environ[name]
 
-    return re.sub(r"\$\{(\w+)\}", read, text)
+    return re.sub(r"\$\{(\w+)\}", variable_value, text)
 
 
-def _parsed(parse: Any) -> BeforeValidator:
-    def check(value: Any) -> Any:
+def _parsed(parse: Callable[[str], Any]) -> BeforeValidator:
+    """Make a validator that parses text, and reports a `UserError` in the way that pydantic collects."""
+
+    def validate(value: Any) -> Any:
+        if isinstance(value, date | timedelta):
+            return value
         try:
-            return value if isinstance(value, date | timedelta) else parse(str(value))
+            return parse(str(value))
         except UserError as error:
             raise ValueError(str(error)) from None
 
-    return BeforeValidator(check)
+    return BeforeValidator(validate)
 
 
 Duration = Annotated[timedelta, _parsed(parse_duration), WithJsonSchema({"type": "string", "examples": ["2h", "30d"]})]
 When = Annotated[datetime | date, _parsed(parse_moment)]
+# A list of names, which may be written without brackets if it has only one.
 Names = Annotated[
     tuple[str, ...],
     BeforeValidator(lambda value: [value] if isinstance(value, str | int) else value),
     WithJsonSchema({"type": ["string", "array"], "items": {"type": ["string", "integer"]}}),
 ]
-Secret = str  # keeps its `${NAME}` until it is used; its field is left out of `repr` and of stored settings
+# A secret keeps its `${NAME}` until it is used. Declare its field with `repr=False, exclude=True`, so that it is
+# neither shown nor stored.
+Secret = str
 
 
 class Dates(Section):

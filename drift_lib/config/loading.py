@@ -10,16 +10,19 @@ from pydantic import ValidationError
 
 from drift_lib.config import shapes
 from drift_lib.config.base import expand
-from drift_lib.config.document import MAX_BYTES, Document, Place, Unreadable, read_document
+from drift_lib.config.document import MAX_BYTES, Document, LineProblem, Place, UnreadableYaml, read_document
 from drift_lib.config.monitor import MonitorConfig
-from drift_lib.config.problems import ConfigError, dotted, explain
+from drift_lib.config.problems import ConfigError, KeyProblem, dotted, explain
 from drift_lib.errors import UserError
 
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.I)
-_RELATIVE_DATABASE = re.compile(r"((?:sqlite|duckdb)(?:\+\w+)?:///)(?![/$?]|\w*:|$)")
+_YAML_INFINITIES = (".inf", "+.inf", "-.inf")
+# The start of a URL such as sqlite:///scored.db, unless an absolute path, a variable or :memory: follows it.
+_BEFORE_RELATIVE_DATABASE = re.compile(r"(?:sqlite|duckdb)(?:\+\w+)?:///(?![/$?]|\w*:|$)")
 
 
 def load(path: str | Path) -> MonitorConfig:
+    """Read and check a monitor file. Relative paths in it start at its own folder."""
     try:
         with open(path, "rb") as file:
             content = file.read(MAX_BYTES + 1)
@@ -30,14 +33,21 @@ def load(path: str | Path) -> MonitorConfig:
         raise UserError(f"{path} cannot be read ({error.strerror}). Give the path of a monitor file.") from None
     except UnicodeError:
         raise UserError(f"{path} is not UTF-8 text. Give the path of a monitor file, saved as UTF-8.") from None
-    except Unreadable as error:
+    except UnreadableYaml as error:
         raise ConfigError(f"{path}:{error.line}: {error}") from None
     return _validate(document, Path(os.path.abspath(path)).parent, str(path))
 
 
 def parse(settings: Mapping[str, Any], folder: Path) -> MonitorConfig:
-    """Check a monitor's settings. Relative paths are taken from `folder`."""
+    """Check a monitor's settings. Relative paths in them start at `folder`."""
     return _validate(Document(settings), Path(os.path.abspath(folder)), None)
+
+
+def line_of(document: Document, place: Place) -> int:
+    """Return the line of a key or, if the file lacks it, that of the nearest section around it."""
+    while place and place not in document.lines:
+        place = place[:-1]
+    return document.lines.get(place, 1)
 
 
 def _validate(document: Document, folder: Path, file: str | None) -> MonitorConfig:
@@ -46,66 +56,84 @@ def _validate(document: Document, folder: Path, file: str | None) -> MonitorConf
             f"{file or 'This'} is not a monitor: it needs the keys name, source, timestamp and reference. "
             "`drift init DATA` writes one."
         )
-    unset: list[tuple[Place, str]] = []
-    settings = _prepared(document.value, [MonitorConfig], (), folder, unset)
-    found = list(unset)
+    preparer = _Preparer(folder)
+    settings = preparer.prepare(document.value, [MonitorConfig], ())
+    problems = list(preparer.unset_variables)
     try:
         config = MonitorConfig.model_validate(settings)
-        if not found and not document.problems:
+        if not problems and not document.problems:
             return config
     except ValidationError as error:
-        found += [problem for problem in explain(error, settings) if problem[0] not in dict(unset)]
-    problems = [*document.problems, *((line_of(document, place), message) for place, message in found)]
-    problems.sort(key=lambda problem: problem[0])
-    raise ConfigError("\n".join(f"{file}:{line}: {message}" if file else message for line, message in problems))
+        already_reported = {problem.path for problem in problems}
+        problems += [problem for problem in explain(error, settings) if problem.path not in already_reported]
+    raise _as_one_error(problems, document, file)
 
 
-def line_of(document: Document, place: Place) -> int:
-    return document.lines.get(place) or (line_of(document, place[:-1]) if place else 1)
+def _as_one_error(key_problems: list[KeyProblem], document: Document, file: str | None) -> ConfigError:
+    problems = [LineProblem(line_of(document, problem.path), problem.message) for problem in key_problems]
+    problems = sorted([*document.problems, *problems], key=lambda problem: problem.line)
+    return ConfigError("\n".join(f"{file}:{line}: {message}" if file else message for line, message in problems))
 
 
-def _prepared(value: Any, allowed: list[Any], place: Place, folder: Path, unset: list[tuple[Place, str]]) -> Any:
-    """A copy with variables expanded, paths made absolute, and each value of the type that its key expects."""
-    if isinstance(value, Mapping):
-        fields, prepared = shapes.keys(allowed), {}
-        for key, member in ((str(key), member) for key, member in value.items()):
+class _Preparer:
+    """Copies settings for pydantic: it expands variables, makes paths absolute, and gives values their keys' types."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.unset_variables: list[KeyProblem] = []
+
+    def prepare(self, value: Any, allowed_types: list[Any], path: Place) -> Any:
+        if isinstance(value, Mapping):
+            return self._mapping(value, allowed_types, path)
+        if isinstance(value, list | tuple):
+            item_types = shapes.member_types(allowed_types, 0)
+            return [self.prepare(item, item_types, (*path, index)) for index, item in enumerate(value)]
+        if type(value) not in (str, int, float) and not isinstance(value, os.PathLike):
+            return value
+        try:
+            return _convert(expand(str(value)), allowed_types)
+        except UserError as error:
+            self.unset_variables.append(KeyProblem(path, f"{dotted(path)}: {error}"))
+            return value
+
+    def _mapping(self, mapping: Mapping[Any, Any], allowed_types: list[Any], path: Place) -> dict[str, Any]:
+        fields = shapes.section_fields(allowed_types)
+        prepared = {}
+        for given_key, value in mapping.items():
+            key = str(given_key)
             field = fields.get(key)
-            if field and member is None and not field.is_required():
+            if field and value is None and not field.is_required():
                 continue  # such as a `notify:` whose entries are all commented out
-            if not (field and field.exclude):  # a secret is expanded only when it is used
-                member = _prepared(member, shapes.below(allowed, key), (*place, key), folder, unset)
-            prepared[key] = _anchored(member, (*place, key), folder) if field and isinstance(member, str) else member
+            is_secret = field and field.exclude
+            if not is_secret:  # a secret is expanded only when it is used
+                value = self.prepare(value, shapes.member_types(allowed_types, key), (*path, key))
+            if field and isinstance(value, str):
+                value = _absolute_if_path(value, (*path, key), self.folder)
+            prepared[key] = value
         return prepared
-    if isinstance(value, list | tuple):
-        members = shapes.below(allowed, 0)
-        return [_prepared(member, members, (*place, number), folder, unset) for number, member in enumerate(value)]
-    if type(value) not in (str, int, float) and not isinstance(value, os.PathLike):
-        return value
-    try:
-        return _typed(expand(str(value)), allowed)
-    except UserError as error:
-        unset.append((place, f"{dotted(place)}: {error}"))
-        return value
 
 
-def _typed(text: str, allowed: list[Any]) -> Any:
-    if (int in allowed or float in allowed) and _NUMBER.fullmatch(text):
+def _convert(text: str, allowed_types: list[Any]) -> Any:
+    """Make text a number or a boolean if it looks like one and its key allows one."""
+    if (int in allowed_types or float in allowed_types) and _NUMBER.fullmatch(text):
         number = float(text)
-        return int(number) if int in allowed and number.is_integer() else number
-    if float in allowed and text.lower() in (".inf", "+.inf", "-.inf"):
+        return int(number) if int in allowed_types and number.is_integer() else number
+    if float in allowed_types and text.lower() in _YAML_INFINITIES:
         return float(text.replace(".", ""))
-    if bool in allowed and text.lower() in ("true", "false"):
+    if bool in allowed_types and text.lower() in ("true", "false"):
         return text.lower() == "true"
     return text
 
 
-def _anchored(text: str, place: Place, folder: Path) -> str:
-    if place[-2:] == ("source", "url"):
-        return _RELATIVE_DATABASE.sub(lambda found: f"{found[1]}{folder.as_posix()}/", text, count=1)
+def _absolute_if_path(text: str, key_path: Place, folder: Path) -> str:
+    """Make the value absolute if its key is one that names a file."""
+    if key_path[-2:] == ("source", "url"):
+        return _BEFORE_RELATIVE_DATABASE.sub(lambda prefix: f"{prefix[0]}{folder.as_posix()}/", text, count=1)
     if not text or "://" in text:
         return text
-    if place[-2:] == ("source", "path") or place == ("suite",):
+    if key_path[-2:] == ("source", "path") or key_path == ("suite",):
         return os.path.normpath(folder / os.path.expanduser(text))
-    if place == ("ready", "marker"):
-        return os.path.join(str(folder).replace("%", "%%"), os.path.expanduser(text))
+    if key_path == ("ready", "marker"):
+        escaped_folder = str(folder).replace("%", "%%")  # a marker goes through strftime
+        return os.path.join(escaped_folder, os.path.expanduser(text))
     return text

@@ -1,4 +1,4 @@
-"""Who is told, and when."""
+"""The `notify` section of a monitor file: the channels, and the hours in which they may be used."""
 
 import re
 from datetime import datetime, time, timedelta
@@ -9,36 +9,57 @@ from pydantic import Field, field_validator, model_validator
 from drift_lib.config.base import Secret, Section
 from drift_lib.model import Kind
 
-_DAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
-_DAY = f"(?:{'|'.join(_DAYS)})"
-_CLOCK = r"((?:[01]?\d|2[0-3]):[0-5]\d|24:00)"
-_HOURS = re.compile(rf"(?:({_DAY}(?:-{_DAY})?(?:, ?{_DAY}(?:-{_DAY})?)*) +)?{_CLOCK} ?- ?{_CLOCK}")
+_WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
+_WEEKDAY = f"(?:{'|'.join(_WEEKDAYS)})"
+_WEEKDAY_RANGE = f"{_WEEKDAY}(?:-{_WEEKDAY})?"
+_TIME = r"(?:[01]?\d|2[0-3]):[0-5]\d|24:00"
+_HOURS = re.compile(
+    rf"(?:(?P<days>{_WEEKDAY_RANGE}(?:, ?{_WEEKDAY_RANGE})*) +)?(?P<start>{_TIME}) ?- ?(?P<end>{_TIME})"
+)
+_ONE_DAY = timedelta(days=1)
 
 
 class Hours(NamedTuple):
-    days: frozenset[int]  # on which they begin; Monday is 0
-    start: timedelta  # from midnight
+    """A daily period, such as "Mon-Fri 09:00-17:00". It may run past midnight."""
+
+    days: frozenset[int]  # the weekdays on which the period begins; Monday is 0
+    start: timedelta  # after midnight
     length: timedelta
 
     @staticmethod
     def parse(text: str) -> "Hours":
-        found = _HOURS.fullmatch(text.strip().lower())
-        if not found:
+        match = _HOURS.fullmatch(text.strip().lower())
+        if not match:
             raise ValueError('write hours such as "Mon-Fri 09:00-17:00" or "08:00-22:00"')
-        days = set()
-        for part in (found[1] or "mon-sun").replace(" ", "").split(","):
-            first, last = _DAYS.index(part[:3]), _DAYS.index(part[-3:])
-            days |= {(first + step) % 7 for step in range((last - first) % 7 + 1)}
-        start, end = (timedelta(hours=int(clock[:-3]), minutes=int(clock[-2:])) for clock in found.groups()[1:])
-        return Hours(frozenset(days), start, (end - start) % timedelta(1) or timedelta(1))
+        start = _since_midnight(match["start"])
+        length = (_since_midnight(match["end"]) - start) % _ONE_DAY
+        return Hours(_weekdays(match["days"] or "mon-sun"), start, length or _ONE_DAY)
 
     def next(self, moment: datetime) -> datetime:
-        """The moment itself if it lies within the hours, and else their next start, by its own time zone's clock."""
-        days = (moment.date() + timedelta(step) for step in range(-1, 8))
-        starts = (
-            datetime.combine(day, time(), moment.tzinfo) + self.start for day in days if day.weekday() in self.days
-        )
-        return next(max(start, moment) for start in starts if moment < start + self.length)
+        """Return the moment itself if it is within the hours, and otherwise their next start, in its time zone."""
+        day = moment.date() - _ONE_DAY  # yesterday's period may not have ended yet
+        while True:
+            start = datetime.combine(day, time(), moment.tzinfo) + self.start
+            if day.weekday() in self.days and moment < start + self.length:
+                return max(start, moment)
+            day += _ONE_DAY
+
+
+def _since_midnight(clock_time: str) -> timedelta:
+    hours, minutes = clock_time.split(":")
+    return timedelta(hours=int(hours), minutes=int(minutes))
+
+
+def _weekdays(text: str) -> frozenset[int]:
+    """Parse a list such as "mon, fri-sun". A range may wrap around the end of the week."""
+    days = set()
+    for day_range in text.replace(" ", "").split(","):
+        names = day_range.split("-")
+        first = _WEEKDAYS.index(names[0])
+        last = _WEEKDAYS.index(names[-1])
+        days_after_first = (last - first) % 7
+        days |= {(first + step) % 7 for step in range(days_after_first + 1)}
+    return frozenset(days)
 
 
 class Channel(Section):
@@ -69,14 +90,25 @@ class Channel(Section):
 
 
 def named(channels: tuple[Channel, ...]) -> dict[str, Channel]:
-    """By names that hold no secret, and that last when a URL is mended, so that its queued messages still find it."""
-    found: dict[str, Channel] = {}
+    """Give each channel a unique name.
+
+    A name holds no secret. It also stays the same when a URL is corrected, so queued messages still find their channel.
+    """
+    by_name: dict[str, Channel] = {}
     for channel in channels:
-        start = re.match(r"\$\{(\w+)\}|(\w+):/|(file):", channel.url or "")
-        name = stem = channel.name or channel.connection or (start and start[start.lastindex or 0]) or "channel"
-        count = 1
-        while name in found:
-            count += 1
-            name = f"{stem}-{count}"
-        found[name] = channel
-    return found
+        base_name = channel.name or channel.connection or _name_from_url(channel.url or "")
+        name = base_name
+        number = 1
+        while name in by_name:
+            number += 1
+            name = f"{base_name}-{number}"
+        by_name[name] = channel
+    return by_name
+
+
+def _name_from_url(url: str) -> str:
+    if variable := re.match(r"\$\{(\w+)\}", url):
+        return variable[1]
+    if scheme := re.match(r"(\w+):/", url):
+        return scheme[1]
+    return "file" if url.startswith("file:") else "channel"

@@ -1,19 +1,19 @@
-"""What is wrong with a monitor file, in plain words."""
+"""Rewording pydantic's errors about a monitor file for the person who wrote it."""
 
 import re
 from collections.abc import Iterator
 from difflib import get_close_matches
-from functools import reduce
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import ValidationError
+from pydantic_core import ErrorDetails
 
 from drift_lib.config import shapes
 from drift_lib.config.document import Place
 from drift_lib.config.monitor import MonitorConfig
 from drift_lib.errors import UserError, suggestion
 
-_WORDING = {
+_WORDING_BY_ERROR_TYPE = {
     "model_type": "should be a section of keys and values",
     "dict_type": "should be a section of keys and values",
     "tuple_type": "should be a list, such as [a, b]",
@@ -31,69 +31,126 @@ _WORDING = {
 
 
 class ConfigError(UserError):
-    """Every problem of a monitor file, one on each line."""
+    """Its message lists every problem of a monitor file, one on each line."""
 
     @property
     def problems(self) -> list[str]:
         return str(self).splitlines()
 
 
-def dotted(place: Place) -> str:
-    return "`" + "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in place).lstrip(".") + "`"
+class KeyProblem(NamedTuple):
+    path: Place
+    message: str
 
 
-def explain(error: ValidationError, settings: Any) -> Iterator[tuple[Place, str]]:
-    """Each problem and its place. Values are not repeated, as they may be secret."""
-    faults = error.errors(include_url=False)
-    unknown = [fault["loc"] for fault in faults if fault["type"] == "extra_forbidden"]
-    meant = {(*place[:-1], key) for place in unknown for key in get_close_matches(str(place[-1]), _known(place), n=1)}
-    inner = {fault["loc"][:depth] for fault in faults for depth in range(len(fault["loc"]))}
-    told = set()
-    for fault in faults:
-        kind, place = fault["type"], _within(settings, fault["loc"])
-        if kind == "extra_forbidden":
-            yield place, f"{dotted(place)} is not a known key.{_hint(fault['loc'])}"
-        elif kind == "missing":
-            if fault["loc"] not in meant:
-                yield place, f"{dotted((*place, fault['loc'][-1]))} is missing."
-        elif kind == "value_error":
-            for reason in fault["msg"].removeprefix("Value error, ").rstrip(".").split("; " if not place else "\n"):
-                yield (place, f"{dotted(place)}: {reason}.") if place else (_subject(reason, settings), f"{reason}.")
-        elif place not in told and not (kind == "too_short" and fault["loc"] in inner):
-            told.add(place)  # a union reports each of its members
-            wording = _WORDING.get(kind) or re.sub(r"^(Input|String) ", "", fault["msg"])
-            if kind == "literal_error":
-                choices = re.findall(r"'(\w+)'", fault["msg"])
-                yield place, f"{dotted(place)} {wording}.{suggestion(str(fault['input']), choices)}"
-            else:
-                yield place, f"{dotted(place)} {'has no value' if fault['input'] is None else wording}."
+def dotted(path: Place) -> str:
+    """Write a key's path for a message, such as `notify[0].url`."""
+    steps = [f"[{step}]" if isinstance(step, int) else f".{step}" for step in path]
+    return "`" + "".join(steps).lstrip(".") + "`"
 
 
-def _within(settings: Any, location: Place) -> Place:
-    """The steps of pydantic's location that are in the file. It adds some for unions and short forms."""
-    place = []
+def explain(error: ValidationError, settings: Any) -> Iterator[KeyProblem]:
+    """Yield each problem once. No value is repeated in a message, since it may be a secret."""
+    has_type_problem = set()
+    for details in _without_consequences(error.errors(include_url=False)):
+        location = details["loc"]
+        path = _path_in_file(settings, location)
+        if details["type"] == "extra_forbidden":
+            yield KeyProblem(path, f"{dotted(path)} is not a known key.{_unknown_key_hint(location)}")
+        elif details["type"] == "missing":
+            yield KeyProblem(path, f"{dotted((*path, location[-1]))} is missing.")
+        elif details["type"] == "value_error":
+            yield from _validator_problems(details["msg"], path, settings)
+        elif path not in has_type_problem:  # pydantic reports a value once for each member of a union
+            has_type_problem.add(path)
+            yield KeyProblem(path, _type_message(details, path))
+
+
+def _without_consequences(errors: list[ErrorDetails]) -> list[ErrorDetails]:
+    """Leave out the errors that will go away when another is mended."""
+    misspelt = set()
+    around_errors = set()
+    for details in errors:
+        location = details["loc"]
+        around_errors |= {location[:depth] for depth in range(len(location))}
+        if details["type"] == "extra_forbidden":
+            section = location[:-1]
+            for intended_key in get_close_matches(str(location[-1]), _keys_of(section), n=1):
+                misspelt.add((*section, intended_key))
+
+    def is_consequence(details: ErrorDetails) -> bool:
+        if details["type"] == "missing":
+            return details["loc"] in misspelt
+        # Pydantic calls a list too short when its items are wrong.
+        return details["type"] == "too_short" and details["loc"] in around_errors
+
+    return [details for details in errors if not is_consequence(details)]
+
+
+def _validator_problems(message: str, path: Place, settings: Any) -> Iterator[KeyProblem]:
+    """Reword what one of our own validators raised. That of the whole monitor joins its reasons with semicolons."""
+    message = message.removeprefix("Value error, ").rstrip(".")
+    if path:
+        for reason in message.split("\n"):
+            yield KeyProblem(path, f"{dotted(path)}: {reason}.")
+    else:
+        for reason in message.split("; "):
+            yield KeyProblem(_first_key_mentioned(reason, settings), f"{reason}.")
+
+
+def _type_message(details: ErrorDetails, path: Place) -> str:
+    wording = _WORDING_BY_ERROR_TYPE.get(details["type"]) or re.sub(r"^(Input|String) ", "", details["msg"])
+    if details["type"] == "literal_error":
+        choices = re.findall(r"'(\w+)'", details["msg"])
+        return f"{dotted(path)} {wording}.{suggestion(str(details['input']), choices)}"
+    if details["input"] is None:
+        return f"{dotted(path)} has no value."
+    return f"{dotted(path)} {wording}."
+
+
+def _path_in_file(settings: Any, location: Place) -> Place:
+    """Keep the steps of pydantic's location that are in the file. Pydantic adds others for unions and short forms."""
+    path = []
+    value = settings
     for step in location:
-        if step in (range(len(settings)) if isinstance(settings, list) else settings if type(settings) is dict else ()):
-            place.append(step)
-            settings = settings[step]
-    return tuple(place)
+        is_index = isinstance(value, list) and step in range(len(value))
+        is_key = isinstance(value, dict) and step in value
+        if is_index or is_key:
+            path.append(step)
+            value = value[step]
+    return tuple(path)
 
 
-def _known(place: Place) -> list[str]:
-    return list(shapes.keys(reduce(shapes.below, place[:-1], [MonitorConfig])))
+def _keys_of(section: Place) -> list[str]:
+    """List the keys that a section may have. The empty path stands for the top level."""
+    allowed_types: list[Any] = [MonitorConfig]
+    for step in section:
+        allowed_types = shapes.member_types(allowed_types, step)
+    return list(shapes.section_fields(allowed_types))
 
 
-def _hint(place: Place) -> str:
-    key, known = str(place[-1]), _known(place)
-    if len(place) > 1 and key in shapes.keys([MonitorConfig]):
+def _unknown_key_hint(location: Place) -> str:
+    key = str(location[-1])
+    section = location[:-1]
+    top_level_keys = _keys_of(())
+    if section and key in top_level_keys:
         return " It belongs at the top level: remove its indentation."
-    for section in shapes.keys([MonitorConfig]) if len(place) == 1 else ():
-        if key in _known((section, key)):
-            return f" It belongs under `{section}`."
-    return suggestion(key.lower(), known) or (f" The keys here are {', '.join(known)}." if known else "")
+    if not section:
+        for other_section in top_level_keys:
+            if key in _keys_of((other_section,)):
+                return f" It belongs under `{other_section}`."
+    known_keys = _keys_of(section)
+    if not known_keys:
+        return ""
+    return suggestion(key.lower(), known_keys) or f" The keys here are {', '.join(known_keys)}."
 
 
-def _subject(reason: str, settings: dict[str, Any]) -> Place:
-    """The key to point at for a problem that lies between several."""
-    words = [*re.findall(r"`(\w+)`", reason), *re.findall(r"layer|label|redact", reason)]
-    return next(((key,) for word in words for key in settings if key.startswith(word)), ())
+def _first_key_mentioned(reason: str, settings: dict[str, Any]) -> Place:
+    """Choose the top-level key whose line is given for a problem that involves several keys."""
+    quoted = re.findall(r"`(\w+)`", reason)
+    unquoted = re.findall(r"layer|label|redact", reason)
+    for word in [*quoted, *unquoted]:
+        for key in settings:
+            if key.startswith(word):
+                return (key,)
+    return ()

@@ -1,38 +1,49 @@
-"""What the sections' annotations expect at each place in a monitor file."""
+"""Looking up, in the annotations of the config classes, which types each key of a monitor file allows."""
 
 from functools import cache
 from types import UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
+from pydantic.fields import FieldInfo
+
 from drift_lib.config.base import Section
 
 
-def options(annotation: Any) -> list[Any]:
-    """The plain types that an annotation allows."""
-    origin, arguments = get_origin(annotation), get_args(annotation)
+def plain_types(annotation: Any) -> list[Any]:
+    """List the types that an annotation allows: `Literal["a"] | int` gives `str` and `int`."""
+    origin = get_origin(annotation)
+    arguments = get_args(annotation)
     if origin is Annotated:
-        return options(arguments[0])
+        return plain_types(arguments[0])
     if origin in (Union, UnionType):
-        return [option for argument in arguments for option in options(argument)]
-    return [type(value) for value in arguments] if origin is Literal else [annotation]
+        return [plain for argument in arguments for plain in plain_types(argument)]
+    if origin is Literal:
+        return [type(value) for value in arguments]
+    return [annotation]
 
 
-def keys(allowed: list[Any]) -> dict[str, Any]:
-    """The keys of whichever section is allowed, each with its pydantic field."""
-    sections = [kind for kind in allowed if get_origin(kind) is None and isinstance(kind, type)]
-    return next((_fields(section) for section in sections if issubclass(section, Section)), {})
+def section_fields(allowed_types: list[Any]) -> dict[str, FieldInfo]:
+    """Return the fields of the first section among these types, by their keys in the file."""
+    for allowed in allowed_types:
+        if get_origin(allowed) is None and isinstance(allowed, type) and issubclass(allowed, Section):
+            return _fields_by_key(allowed)
+    return {}
 
 
-def below(allowed: list[Any], step: str | int) -> list[Any]:
-    """The types that are allowed under a key, or at a position in a list."""
-    if isinstance(step, str) and (field := keys(allowed).get(step)):
-        return options(field.annotation)
-    containers, argument = ((dict,), 1) if isinstance(step, str) else ((tuple, list), 0)
-    return [
-        option for kind in allowed if get_origin(kind) in containers for option in options(get_args(kind)[argument])
-    ]
+def member_types(allowed_types: list[Any], key_or_index: str | int) -> list[Any]:
+    """Given the types allowed for a value, list those allowed under one of its keys or at one of its indexes."""
+    is_key = isinstance(key_or_index, str)
+    if is_key and (field := section_fields(allowed_types).get(str(key_or_index))):
+        return plain_types(field.annotation)
+    types = []
+    for allowed in allowed_types:
+        if is_key and get_origin(allowed) is dict:
+            types += plain_types(get_args(allowed)[1])
+        elif not is_key and get_origin(allowed) in (tuple, list):
+            types += plain_types(get_args(allowed)[0])
+    return types
 
 
 @cache
-def _fields(section: Any) -> dict[str, Any]:
+def _fields_by_key(section: Any) -> dict[str, FieldInfo]:
     return {field.alias or name: field for name, field in section.model_fields.items()}
