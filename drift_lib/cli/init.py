@@ -15,8 +15,15 @@ if TYPE_CHECKING:
     from drift_lib.config import SourceConfig
     from drift_lib.setup import Proposal, Question
 
-_VARIABLE = "DRIFT_SOURCE_URL"
-_SECRET = re.compile(r"://[^/]*:.*@|[?&][^=]*(pass|pwd|token|secret|key|sig|odbc)", re.I)
+_URL_VARIABLE = "DRIFT_SOURCE_URL"  # the monitor file names this variable in place of a URL that holds a secret
+_URL_FROM_ENVIRONMENT = "${" + _URL_VARIABLE + "}"
+_SECRET_IN_URL = re.compile(r"://[^/]*:.*@|[?&][^=]*(pass|pwd|token|secret|key|sig|odbc)", re.I)
+_DATABASE_URL = re.compile(r"(postgres|sqlite|duckdb|mysql|mssql|oracle|snowflake)[\w+]*://")
+_DATABASE_EXTENSION = re.compile(r"\.(db|sqlite3?|duckdb)$")
+_DATA_EXTENSIONS = re.compile(r"(\.(csv|tsv|txt|parquet|pq|jsonl?|ndjson|gz|bz2|zst|xz|zip))+$")
+_DEFAULT_NAME = "monitor"
+_MAX_NAME_LENGTH = 100  # the most that a monitor's `name` allows
+_CHOICES_IN_MESSAGE = 20  # there are hundreds of time zones
 
 
 def init(
@@ -37,98 +44,127 @@ def init(
     from drift_lib.setup import as_yaml
 
     config = source_config(data, table, source or [])
-    name = _name(out.stem if out else table or (data if config.path else "monitor"))
+    name = _monitor_name(config, out, table)
     out = out or Path(f"{name}.yaml")
     if out.exists():
         raise UserError(f"{out} exists already. Remove it, or name another file with --out.")
     proposal = _propose(config, yes, {"timestamp": timestamp, "timezone": timezone})
-    place = _place(config, out)
+    address = _address(config, out.parent)
     try:
         out.parent.mkdir(parents=True, exist_ok=True)
-        out.write_text(as_yaml(proposal, name, place), "utf-8")
+        out.write_text(as_yaml(proposal, name, address), "utf-8")
     except OSError as error:
         raise UserError(f"{out} cannot be written ({error.strerror}). Name another file with --out.") from None
-    plan = proposal.schedule
-    typer.echo(
-        f"Wrote {out}: {len(proposal.features)} features by {plan.window}, "
-        f"with {' to '.join(plan.reference)} as the reference."
-    )
-    if f"${{{_VARIABLE}}}" in place.values():
-        typer.echo(f"The address holds a secret, so it is not in the file. Set {_VARIABLE} to it.")
-    steps = [["check", str(out)]]
-    if plan.rest:
-        steps.append(["backfill", str(out), "--from", plan.rest[0], "--to", plan.rest[1]])
-    typer.echo("Next:" + "".join(f"\n  drift {shlex.join(step)}" for step in steps))
+    _print_summary(proposal, out, address)
 
 
 def source_config(data: str, table: str | None, pairs: list[str]) -> "SourceConfig":
+    """Make a source from command-line arguments. `pairs` are the values of --source, each as KEY=VALUE."""
     from pydantic import ValidationError
 
     from drift_lib.config import SourceConfig
 
     options: dict[str, Any] = {"table": table} if table else {}
-    for key, sign, value in (pair.partition("=") for pair in pairs):
-        if not sign or key not in SourceConfig.model_fields:
+    for pair in pairs:
+        key, equals_sign, value = pair.partition("=")
+        if not equals_sign or key not in SourceConfig.model_fields:
             hint = suggestion(key, SourceConfig.model_fields)
             raise UserError(f"--source takes an option of `source` and its value, such as encoding=cp1252.{hint}")
         options[key] = value
-    in_database = "table" in options or "query" in options
-    if not in_database and re.match(r"(postgres|sqlite|duckdb|mysql|mssql|oracle|snowflake)[\w+]*://", data):
-        raise UserError("A database has many tables. Name one with --table.")
-    if not in_database and (kind := re.search(r"\.(db|sqlite3?|duckdb)$", data)):
-        url = f"{'duckdb' if kind[1] == 'duckdb' else 'sqlite'}:///{data}"
-        raise UserError(f"That looks like a database. Give it as {url}, and name a table with --table.")
+    if "table" in options or "query" in options:
+        options["url"] = data
+    else:
+        _refuse_database_without_table(data)
+        options["path"] = data
     try:
-        return SourceConfig.model_validate(options | {"url" if in_database else "path": data})
+        return SourceConfig.model_validate(options)
     except ValidationError as error:
-        fault = error.errors()[0]
-        where = ".".join(map(str, ("source", *fault["loc"])))
-        raise UserError(f"{where}: {fault['msg'].removeprefix('Value error, ')}.") from None
+        first_error = error.errors()[0]
+        key_path = ".".join(map(str, ("source", *first_error["loc"])))
+        raise UserError(f"{key_path}: {first_error['msg'].removeprefix('Value error, ')}.") from None
 
 
-def _name(text: str) -> str:
-    """A monitor's name, from the last part of a path that is no pattern."""
-    parts = [part for part in re.split(r"[/\\]", text.partition("?")[0]) if not re.search(r"[*\[=@]", part)]
-    stems = [re.sub(r"(\.(csv|tsv|txt|parquet|pq|jsonl?|ndjson|gz|bz2|zst|xz|zip))+$", "", part) for part in parts]
-    names = [re.sub(r"[^A-Za-z0-9_-]+", "_", stem).strip("_-")[:100] for stem in stems]
-    return next(filter(None, reversed(names)), "monitor")
+def _refuse_database_without_table(data: str) -> None:
+    if _DATABASE_URL.match(data):
+        raise UserError("A database has many tables. Name one with --table.")
+    if _DATABASE_EXTENSION.search(data):
+        scheme = "duckdb" if data.endswith(".duckdb") else "sqlite"
+        raise UserError(f"That looks like a database. Give it as {scheme}:///{data}, and name a table with --table.")
 
 
-def _place(config: "SourceConfig", out: Path) -> dict[str, str]:
-    """The data's address as seen from the monitor file, with no secret in it."""
+def _monitor_name(config: "SourceConfig", out: Path | None, table: str | None) -> str:
+    """Name the monitor after its file, or else after its table, or else after the last usable part of its path."""
+    origin = out.stem if out else (table or config.path or _DEFAULT_NAME)
+    without_query = origin.partition("?")[0]
+    for part in reversed(re.split(r"[/\\]", without_query)):
+        if re.search(r"[*\[=@]", part):  # a pattern, a key=value folder, or a user and host
+            continue
+        stem = _DATA_EXTENSIONS.sub("", part)
+        if name := re.sub(r"[^A-Za-z0-9_-]+", "_", stem).strip("_-"):
+            return name[:_MAX_NAME_LENGTH]
+    return _DEFAULT_NAME
 
-    def relative(path: str) -> str:
-        return path if os.path.isabs(path) or path[0] == "~" else Path(os.path.relpath(path, out.parent)).as_posix()
 
-    key, address = ("path", config.path) if config.path else ("url", str(config.url))
-    if _SECRET.search(re.sub(r":\$\{\w+\}@", "@", address)) and config.url:
-        return {key: f"${{{_VARIABLE}}}"}
-    if found := re.fullmatch(r"((?:sqlite|duckdb):///)([^$].*)", address):
-        return {key: found[1] + relative(found[2])}
-    return {key: relative(address) if config.path and "://" not in address else address}
+def _address(config: "SourceConfig", monitor_folder: Path) -> dict[str, str]:
+    """Return the source's `path` or `url` for the monitor file: relative to that file, and with no secret in it."""
+    if config.path:
+        return {"path": config.path if "://" in config.path else _relative_to(monitor_folder, config.path)}
+    url = str(config.url)
+    without_password_variable = re.sub(r":\$\{\w+\}@", "@", url)
+    if _SECRET_IN_URL.search(without_password_variable):
+        return {"url": _URL_FROM_ENVIRONMENT}
+    if database_file := re.fullmatch(r"(?P<scheme>(?:sqlite|duckdb):///)(?P<path>[^$].*)", url):
+        return {"url": database_file["scheme"] + _relative_to(monitor_folder, database_file["path"])}
+    return {"url": url}
 
 
-def _propose(config: "SourceConfig", yes: bool, given: dict[str, str | None]) -> "Proposal":
+def _relative_to(folder: Path, path: str) -> str:
+    if os.path.isabs(path) or path.startswith("~"):
+        return path
+    return Path(os.path.relpath(path, folder)).as_posix()
+
+
+def _print_summary(proposal: "Proposal", out: Path, address: dict[str, str]) -> None:
+    schedule = proposal.schedule
+    typer.echo(
+        f"Wrote {out}: {len(proposal.features)} features by {schedule.window}, "
+        f"with {schedule.reference.first} to {schedule.reference.last} as the reference."
+    )
+    if _URL_FROM_ENVIRONMENT in address.values():
+        typer.echo(f"The address holds a secret, so it is not in the file. Set {_URL_VARIABLE} to it.")
+    commands = [["check", str(out)]]
+    if later := schedule.after_reference:
+        commands.append(["backfill", str(out), "--from", later.first, "--to", later.last])
+    typer.echo("Next:")
+    for command in commands:
+        typer.echo(f"  drift {shlex.join(command)}")
+
+
+def _propose(config: "SourceConfig", take_guesses: bool, given_answers: dict[str, str | None]) -> "Proposal":
+    """Propose a monitor, showing progress and asking the questions that the options have not answered."""
     from rich.console import Console
 
     from drift_lib.setup import propose
 
-    status, read = Console(stderr=True).status("Reading the data"), 0
+    spinner = Console(stderr=True).status("Reading the data")
+    rows_read = 0
 
     def progress(rows: int) -> None:
-        nonlocal read
-        read += rows
-        status.update(f"Reading the data: {read:,} rows")
+        nonlocal rows_read
+        rows_read += rows
+        spinner.update(f"Reading the data: {rows_read:,} rows")
 
     def ask(question: "Question") -> str | None:
-        if given.get(question.key) or yes:
-            return given.get(question.key) or question.guess
-        status.stop()
+        if given := given_answers.get(question.key):
+            return given
+        if take_guesses:
+            return question.guess
+        spinner.stop()
         answer = _prompt(question)
-        status.start()
+        spinner.start()
         return answer
 
-    with status:
+    with spinner:
         return propose(config, ask, progress)
 
 
@@ -143,5 +179,6 @@ def _prompt(question: "Question") -> str | None:
             return question.guess  # in a script, with no one to answer
         if answer in question.choices:
             return answer
-        hint = suggestion(answer, question.choices) or f" The choices include {', '.join(question.choices[:20])}."
+        first_choices = ", ".join(question.choices[:_CHOICES_IN_MESSAGE])
+        hint = suggestion(answer, question.choices) or f" The choices include {first_choices}."
         typer.echo(f"{answer!r} is not a choice.{hint}", err=True)

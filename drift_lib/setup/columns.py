@@ -15,98 +15,137 @@ from drift_lib.model import ColumnType
 from drift_lib.sources import UNDATED, Source
 from drift_lib.sources.timestamps import instants
 
-Progress = Callable[[int], None]  # is told of each further number of rows read
+Progress = Callable[[int], None]  # is called with the number of rows in each batch that is read
 
-_READ_CELLS, _KEPT_CELLS = 20_000_000, 1_500_000
+# These bound the time and the memory that `drift init` takes on a large source.
+_MAX_CELLS_READ = 20_000_000
+_MAX_CELLS_KEPT = 1_500_000
+_MAX_SAMPLE_ROWS = 100_000
+_MIN_SAMPLE_ROWS = 2000  # however wide the table is, since fewer rows would say little about a column
+
+UNIQUE_SHARE = 0.999  # an id column may have a few repeats
+_NUMBERS_PER_STRAY_TEXT = 10  # a column of numbers may have some cells such as "n/a"
+
 _TIME_WORDS = {"ts", "time", "timestamp", "date", "datetime", "dt", "ds", "day", "at", "epoch", "created"}
+_DATE_WORDS = {"date", "timestamp", "ts"}  # those of the above that do not also name durations
+_SMALL_NUMBER = 1e6  # a number below this is a duration or a spreadsheet's count of days, and not time since 1970
+_TIMESTAMPS_EXAMINED = 2000  # enough to estimate the share that is readable
+_READABLE_TIMESTAMP_SHARE = 0.8  # a timestamp column may have some stand-ins, such as 9999-12-31
 
 
 @dataclass(frozen=True, eq=False)
-class Column:
+class ColumnSample:
+    """The sampled values of one column. All columns are sampled at the same rows."""
+
     name: str
-    stored: ColumnType
+    stored_type: ColumnType
     text: pa.Array
 
     @cached_property
     def words(self) -> list[str]:
-        """Those of the name: "isFraud" and "is_fraud" both have "is" and "fraud"."""
-        return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", self.name).lower())
+        """The words of the name in lower case: both "isFraud" and "is_fraud" give "is" and "fraud"."""
+        spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", self.name)
+        return re.findall(r"[^\W_]+", spaced.lower())
 
-    def named(self, pattern: str) -> bool:
+    def name_matches(self, pattern: str) -> bool:
+        """Match a pattern against the whole name, written in snake_case."""
         return bool(re.fullmatch(pattern, "_".join(self.words)))
 
+    def any_value_matches(self, pattern: str) -> bool:
+        return bool(pc.match_substring_regex(self.text, pattern).true_count)
+
     @property
-    def filled(self) -> int:
+    def row_count(self) -> int:
+        return len(self.text)
+
+    @property
+    def non_null_count(self) -> int:
         return int(len(self.text) - self.text.null_count)
 
+    @property
+    def distinct_count(self) -> int:
+        return len(self.value_counts)
+
     @cached_property
-    def counts(self) -> dict[str, int]:
-        """Each value's rows, the most common first."""
-        found = pc.value_counts(self.text.drop_null())
-        pairs = zip(found.field(0).to_pylist(), found.field(1).to_pylist(), strict=True)
-        return dict(sorted(pairs, key=lambda pair: -pair[1]))
+    def value_counts(self) -> dict[str, int]:
+        """The number of rows that have each value, with the most common value first."""
+        table = pc.value_counts(self.text.drop_null())
+        counts = dict(zip(table.field("values").to_pylist(), table.field("counts").to_pylist(), strict=True))
+        return {value: counts[value] for value in sorted(counts, key=lambda value: -counts[value])}
 
     @cached_property
     def codes(self) -> np.ndarray:
-        return values.categories(self.text)[1].astype(np.int64)
+        """An integer for each row that stands for its value. That of a null is `distinct_count`."""
+        return values.categories(self.text).codes.astype(np.int64)
 
     @cached_property
     def numbers(self) -> np.ndarray:
-        return values.numbers(self.text)[0]
+        return values.numbers(self.text).floats
 
     @cached_property
-    def finite(self) -> np.ndarray:
+    def finite_numbers(self) -> np.ndarray:
         return self.numbers[np.isfinite(self.numbers)]
 
     @cached_property
     def is_numeric(self) -> bool:
-        unreadable = values.numbers(self.text)[1]
-        return len(self.finite) > 10 * (0 if unreadable is None else int(unreadable.sum()))
+        unreadable = values.numbers(self.text).unreadable
+        stray_texts = 0 if unreadable is None else int(np.count_nonzero(unreadable))
+        return len(self.finite_numbers) > _NUMBERS_PER_STRAY_TEXT * stray_texts
 
     @property
-    def is_whole(self) -> bool:
-        return self.is_numeric and bool((self.finite % 1 == 0).all())
+    def is_integer(self) -> bool:
+        return self.is_numeric and bool((self.finite_numbers % 1 == 0).all())
 
     @property
     def is_unique(self) -> bool:
-        return len(self.counts) >= max(2, 0.999 * self.filled)
-
-    def has(self, pattern: str) -> bool:
-        return bool(pc.match_substring_regex(self.text, pattern).true_count)
+        return self.distinct_count >= max(2, UNIQUE_SHARE * self.non_null_count)
 
     @cached_property
     def is_time(self) -> bool:
-        if not self.filled or (self.is_numeric and not _TIME_WORDS & set(self.words)):
+        if not self.non_null_count:
             return False
-        if self.is_numeric and self.finite.max() < 1e6 and not {"date", "timestamp", "ts"} & set(self.words):
-            return False  # more likely a duration than a spreadsheet's count of days
+        if self.is_numeric:
+            # Many numbers could be read as times, so the name must say that they are.
+            telling_words = _DATE_WORDS if self.finite_numbers.max() < _SMALL_NUMBER else _TIME_WORDS
+            if telling_words.isdisjoint(self.words):
+                return False
         try:
-            return bool((instants(self.text.drop_null()[:2000], "UTC") != UNDATED).mean() > 0.8)
-        except UserError:  # dates, though it is not yet known whether the day comes first
+            times = instants(self.text.drop_null()[:_TIMESTAMPS_EXAMINED], "UTC")
+        except UserError:  # they are dates, though it is not yet known whether the day comes first
             return True
+        return bool(np.mean(times != UNDATED) > _READABLE_TIMESTAMP_SHARE)
 
 
-def look(source: Source, progress: Progress) -> list[Column]:
-    """Rows at even steps through the source, or through its first part if it is large."""
+def sample_columns(source: Source, progress: Progress) -> list[ColumnSample]:
+    """Sample rows at even steps through the source, or through its beginning if it is large."""
     types = source.columns()
-    wanted = [name for name, kind in types.items() if kind != "other"]
-    most = max(2000, min(100_000, _KEPT_CELLS // max(len(wanted), 1)))
-    kept = {name: pa.nulls(0, pa.string()) for name in wanted}
-    read, step = 0, 1
-    for batch in source.batches(wanted):
-        rows = batch.data.num_rows
-        while (read + rows) // step > most:
+    names = [name for name, kind in types.items() if kind != "other"]
+    max_rows = min(max(_MAX_CELLS_KEPT // max(len(names), 1), _MIN_SAMPLE_ROWS), _MAX_SAMPLE_ROWS)
+    no_values = pa.nulls(0, pa.string())
+    sample = dict.fromkeys(names, no_values)
+    rows_read = 0
+    step = 1
+    for batch in source.batches(names):
+        batch_rows = batch.data.num_rows
+        # The source's length is not known, so whenever the sample would overflow, every other row is dropped from it.
+        while (rows_read + batch_rows) // step > max_rows:
             step *= 2
-            kept = {name: text[::2] for name, text in kept.items()}
-        places = values.from_numpy(np.arange(-read % step, rows, step))
-        present = set(batch.data.schema.names)
-        for name, text in kept.items():
-            more = values.texts(batch.data[name].take(places)) if name in present else pa.nulls(len(places), text.type)
-            kept[name] = pa.concat_arrays([text, more])
-        read += rows
-        progress(rows)
-        if read * len(wanted) >= _READ_CELLS:
+            sample = {name: text[::2] for name, text in sample.items()}
+        first_on_step = -rows_read % step
+        _append_rows(sample, batch.data, np.arange(first_on_step, batch_rows, step))
+        rows_read += batch_rows
+        progress(batch_rows)
+        if rows_read * len(names) >= _MAX_CELLS_READ:
             break
-    if not read:
+    if not rows_read:
         raise UserError("The data has no rows, so there is nothing to propose a monitor from.")
-    return [Column(name, kind, kept.get(name, pa.nulls(0, pa.string()))) for name, kind in types.items()]
+    return [ColumnSample(name, kind, sample.get(name, no_values)) for name, kind in types.items()]
+
+
+def _append_rows(sample: dict[str, pa.Array], data: pa.RecordBatch, rows: np.ndarray) -> None:
+    """Append these rows to each column of the sample, with nulls for a column that the batch lacks."""
+    indexes = values.from_numpy(rows)
+    present = set(data.schema.names)
+    for name, text in sample.items():
+        added = values.texts(data[name].take(indexes)) if name in present else pa.nulls(len(rows), pa.string())
+        sample[name] = pa.concat_arrays([text, added])

@@ -1,32 +1,26 @@
-"""The monitor that some data suggests, with questions for what the data cannot tell."""
+"""Proposing a monitor for some data."""
 
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any, NamedTuple
-from zoneinfo import available_timezones
+
+import numpy as np
 
 from drift_lib.config.source import SourceConfig
-from drift_lib.errors import UserError, suggestion
+from drift_lib.errors import UserError
 from drift_lib.setup import roles
-from drift_lib.setup.columns import Column, Progress, look
-from drift_lib.setup.schedule import Schedule, rows_over_time, schedule
+from drift_lib.setup.columns import ColumnSample, Progress, sample_columns
+from drift_lib.setup.features import is_code, reason_to_leave_out, segments
+from drift_lib.setup.questions import Ask, Question, ask_optional_column, ask_timestamp, ask_timezone
+from drift_lib.setup.schedule import Schedule, propose_schedule, rows_over_time
 from drift_lib.sources import Clock, open_source
+from drift_lib.sources.base import MICROS_PER_SECOND
 from drift_lib.sources.date_text import AmbiguousDateOrder
 from drift_lib.sources.timestamps import instants
-from drift_lib.windows import DAY, HOUR
+from drift_lib.windows import DAY, HOUR, Unit
 
-NONE = "none"
-_ORDERS = {"day": "%d/%m/%Y", "month": "%m/%d/%Y"}
-
-
-class Question(NamedTuple):
-    key: str  # timestamp, timezone, order, score or label
-    text: str
-    guess: str | None  # None where a guess would be a gamble
-    choices: Sequence[str]
-
-
-Ask = Callable[[Question], str | None]
+_TIME_FORMATS = {"day": "%d/%m/%Y", "month": "%m/%d/%Y"}  # by which of the two comes first
 
 
 @dataclass(frozen=True)
@@ -38,117 +32,129 @@ class Proposal:
     id: str | None
     features: list[str]
     categorical: list[str]
-    segments: list[str]  # the first is proposed, and the others mentioned
-    left_out: dict[str, list[str]]  # by reason
-    model: dict[str, Any]
-    labels: dict[str, Any]
+    segments: list[str]  # the first is proposed, and the others are mentioned in a comment
+    left_out: dict[str, list[str]]  # the columns that are not features, by the reason
+    model: dict[str, Any]  # the section of the monitor file, which is empty if the data has no output of a model
+    labels: dict[str, Any]  # likewise, empty if the data has no label
+
+
+class _FeatureChoice(NamedTuple):
+    features: list[ColumnSample]
+    left_out: dict[str, list[str]]
 
 
 def propose(
     source: SourceConfig, ask: Ask = lambda question: question.guess, progress: Progress = lambda rows: None
 ) -> Proposal:
-    """Without `ask`, every question gets its best guess."""
-    columns = look(open_source(source), progress)
-    clock = _clock(columns, ask)
-    text = "Which time zone is the data in, such as Europe/Lisbon?"
-    timezone = _answer(ask, Question("timezone", text, "UTC", ["UTC", *sorted(available_timezones())]))
+    """Read the data and propose a monitor for it. Without `ask`, every question is answered with its guess."""
+    columns = sample_columns(open_source(source), progress)
+
+    timestamp = ask_timestamp(ask, roles.timestamps(columns), columns)
+    clock = Clock(timestamp.name, ask_timezone(ask))
     try:
-        counts = rows_over_time(open_source(source, Clock(clock.name, timezone)), progress)
+        row_counts = rows_over_time(open_source(source, clock), progress)
     except AmbiguousDateOrder as error:
-        text = f"In {clock.name!r}, does the day or the month come first?"
-        if (order := ask(Question("order", text, None, list(_ORDERS)))) not in _ORDERS:
-            raise error from None
-        source = source.model_copy(update={"time_format": _ORDERS[str(order)]})
-        counts = rows_over_time(open_source(source, Clock(clock.name, timezone)), progress)
-    plan = schedule(counts, timezone, len(clock.counts))
+        source = _with_date_order(source, timestamp.name, ask, error)
+        row_counts = rows_over_time(open_source(source, clock), progress)
+    schedule = propose_schedule(row_counts, clock.timezone, timestamp.distinct_count)
 
-    rest = [column for column in columns if column is not clock]
-    key = next(iter(roles.identifiers(rest, clock if plan.window == "snapshot" else None)), None)
-    rest = [column for column in rest if column is not key]
-    model = _model(rest, ask)
-    used = {model.get("score"), model.get("prediction"), model.get("version"), *model.get("scores", {}).values()}
-    rest = [column for column in rest if column.name not in used]
-    text = "Which column holds the true outcome?"
-    label = _choose(ask, "label", text, roles.labels(rest, model.get("task", "")), rest)
-    labels = _labels(label, rest, model) if label else {}
-    rest = [column for column in rest if column.name not in (labels.get("column"), labels.get("arrived"))]
+    # A column has at most one role, so each step takes its columns out of those that are left.
+    columns = _without(columns, [timestamp.name])
+    id_column = roles.identifier(columns, timestamp if schedule.window == "snapshot" else None)
+    id_name = id_column.name if id_column else None
+    columns = _without(columns, [id_name])
 
-    periods = _periods(clock, source, HOUR if plan.window == "hour" else DAY)
-    features: list[Column] = []
-    left_out: dict[str, list[str]] = {}
-    for column in rest:
-        if reason := roles.why_no_feature(column, periods, label):
-            left_out.setdefault(reason, []).append(column.name)
-        else:
-            features.append(column)
+    model = _model_section(columns, ask)
+    columns = _without(columns, _model_columns(model))
+
+    likely_labels = roles.labels(columns, model.get("task"))
+    label = ask_optional_column(ask, "label", "Which column holds the true outcome?", likely_labels, columns)
+    labels = _labels_section(label, columns, model) if label else {}
+    columns = _without(columns, [labels.get("column"), labels.get("arrived")])
+
+    features, left_out = _choose_features(columns, _periods(timestamp, source, schedule.window), label)
     if not features and not model:
-        raise UserError(f"Besides {clock.name!r}, the data has no column of numbers or categories to watch.")
+        raise UserError(f"Besides {timestamp.name!r}, the data has no column of numbers or categories to watch.")
     return Proposal(
         source=source,
-        timestamp=clock.name,
-        timezone=timezone,
-        schedule=plan,
-        id=key.name if key else None,
-        features=[column.name for column in features],
-        categorical=[column.name for column in features if roles.is_code(column)],
-        segments=[column.name for column in roles.segments(features, plan.rows)],
+        timestamp=timestamp.name,
+        timezone=clock.timezone,
+        schedule=schedule,
+        id=id_name,
+        features=_names(features),
+        categorical=[column.name for column in features if is_code(column)],
+        segments=_names(segments(features, schedule.usual_rows)),
         left_out=left_out,
         model=model,
         labels=labels,
     )
 
 
-def _answer(ask: Ask, question: Question) -> str:
-    answer = str(ask(question))
-    if answer not in question.choices:
-        raise UserError(f"{answer!r} cannot be the {question.key}.{suggestion(answer, question.choices)}")
-    return answer
+def _names(columns: list[ColumnSample]) -> list[str]:
+    return [column.name for column in columns]
 
 
-def _choose(ask: Ask, key: str, text: str, likely: list[Column], possible: list[Column]) -> Column | None:
-    by_name = {column.name: column for column in [*likely, *possible]}
-    return by_name.get(_answer(ask, Question(key, text, likely[0].name if likely else NONE, [*by_name, NONE])))
+def _without(columns: list[ColumnSample], names: Collection[str | None]) -> list[ColumnSample]:
+    return [column for column in columns if column.name not in names]
 
 
-def _clock(columns: list[Column], ask: Ask) -> Column:
-    likely = roles.timestamps(columns)
-    by_name = {column.name: column for column in [*likely, *columns]}
-    text = "Which column tells when a row was scored?"
-    if len(likely) > 1:
-        text += f" These hold times: {', '.join(column.name for column in likely)}."
-    question = Question("timestamp", text, likely[0].name if likely else None, list(by_name))
-    if (answer := ask(question)) is None:
-        raise UserError(
-            f"No column looks like a timestamp; the columns are {', '.join(list(by_name)[:40])}. Name one with "
-            "--timestamp, or use `drift compare` for data that has none."
-        )
-    return by_name[_answer(lambda _: answer, question)]
+def _with_date_order(source: SourceConfig, timestamp: str, ask: Ask, error: AmbiguousDateOrder) -> SourceConfig:
+    """Ask whether the day or the month comes first, and raise `error` if there is no answer."""
+    text = f"In {timestamp!r}, does the day or the month come first?"
+    answer = ask(Question("order", text, None, list(_TIME_FORMATS)))
+    if answer is None or answer not in _TIME_FORMATS:
+        raise error from None
+    return source.model_copy(update={"time_format": _TIME_FORMATS[answer]})
 
 
-def _periods(clock: Column, source: SourceConfig, seconds: int) -> Any:
-    try:
-        times = instants(clock.text, "UTC", source.time_format)
-    except AmbiguousDateOrder:  # the sample lacks the rows that settled it, and either order groups the rows alike
-        times = instants(clock.text, "UTC", _ORDERS["day"])
-    return times // (seconds * 10**6)
-
-
-def _model(columns: list[Column], ask: Ask) -> dict[str, Any]:
+def _model_section(columns: list[ColumnSample], ask: Ask) -> dict[str, Any]:
     model: dict[str, Any]
-    text = "Which column holds the model's score or prediction?"
     if scores := roles.class_scores(columns):
         model = {"task": "multiclass", "scores": scores}
-    elif output := _choose(ask, "score", text, roles.outputs(columns), [c for c in columns if c.is_numeric]):
-        task, key = ("binary", "score") if roles.is_probability(output) else ("regression", "prediction")
-        model = {"task": task, key: output.name}
     else:
-        return {}
-    version = roles.version(columns)
-    return model | ({"version": version.name} if version else {})
+        text = "Which column holds the model's score or prediction?"
+        numeric_columns = [column for column in columns if column.is_numeric]
+        output = ask_optional_column(ask, "score", text, roles.outputs(columns), numeric_columns)
+        if not output:
+            return {}
+        if roles.is_probability(output):
+            model = {"task": "binary", "score": output.name}
+        else:
+            model = {"task": "regression", "prediction": output.name}
+    if version := roles.model_version(columns):
+        model["version"] = version.name
+    return model
 
 
-def _labels(label: Column, columns: list[Column], model: dict[str, Any]) -> dict[str, Any]:
-    arrived = roles.arrival(columns)
-    positive = roles.positive_class(label) if model.get("task") == "binary" else None
-    settings = {"column": label.name, "positive": positive, "arrived": arrived.name if arrived else None}
-    return {key: value for key, value in settings.items() if value is not None}
+def _model_columns(model: dict[str, Any]) -> set[str | None]:
+    return {model.get("score"), model.get("prediction"), model.get("version"), *model.get("scores", {}).values()}
+
+
+def _labels_section(label: ColumnSample, columns: list[ColumnSample], model: dict[str, Any]) -> dict[str, Any]:
+    labels = {"column": label.name}
+    if model.get("task") == "binary" and (positive := roles.positive_class(label)):
+        labels["positive"] = positive
+    if arrival_time := roles.label_arrival_time(columns):
+        labels["arrived"] = arrival_time.name
+    return labels
+
+
+def _choose_features(columns: list[ColumnSample], periods: np.ndarray, label: ColumnSample | None) -> _FeatureChoice:
+    features = []
+    left_out = defaultdict(list)
+    for column in columns:
+        if reason := reason_to_leave_out(column, periods, label):
+            left_out[reason].append(column.name)
+        else:
+            features.append(column)
+    return _FeatureChoice(features, dict(left_out))
+
+
+def _periods(timestamp: ColumnSample, source: SourceConfig, window: Unit) -> np.ndarray:
+    """Number each sampled row's day, or its hour if windows are hours."""
+    try:
+        times = instants(timestamp.text, "UTC", source.time_format)
+    except AmbiguousDateOrder:  # the sample lacks the rows that settled the order, and either groups the rows alike
+        times = instants(timestamp.text, "UTC", _TIME_FORMATS["day"])
+    period_seconds = HOUR if window == "hour" else DAY
+    return times // (period_seconds * MICROS_PER_SECOND)

@@ -1,4 +1,4 @@
-"""A window and a reference range that suit how the rows are spread over time."""
+"""Proposing a window and a reference range that suit how the rows are spread over time."""
 
 from collections import Counter
 from typing import NamedTuple
@@ -9,89 +9,157 @@ from drift_lib.errors import UserError
 from drift_lib.model import Span
 from drift_lib.setup.columns import Progress
 from drift_lib.sources import UNDATED, Source
-from drift_lib.windows import DAY, Calendar, Unit, now
+from drift_lib.sources.base import MICROS_PER_SECOND
+from drift_lib.windows import DAY, MINUTE, WEEK, Calendar, Unit, now
 
-_STEP = 900  # every zone's windows begin on a quarter of an hour
-_ENOUGH_ROWS = 100  # in a usual window
-_ENOUGH_WINDOWS = 8
-_REFERENCE_WINDOWS = {"hour": 14 * 24, "day": 84, "week": 26, "month": 12, "snapshot": 12}
-_CYCLE = {"hour": 24, "day": 7}
+_SLOT = 15 * MINUTE  # rows are counted in slots of this length, because every time zone's windows begin on one
+_ENOUGH_ROWS = 100  # in a usual window; with fewer, only large drift can be seen
+_ENOUGH_WINDOWS = 8  # to leave some for the reference and some to be judged
+_REFERENCE_WINDOWS = {"hour": 14 * 24, "day": 12 * 7, "week": 26, "month": 12, "snapshot": 12}
+_WINDOWS_PER_CYCLE = {"hour": 24, "day": 7}  # a reference of whole days or weeks weighs each part of the cycle alike
+
+_STRAY_SHARE = 0.001  # this share of the rows at each end may have wrong dates, such as 1970-01-01
+_STRAY_DISTANCE = WEEK  # but only rows this far from the rest are taken to have them
+_DAILY_GAP = 0.9 * DAY  # a daily job does not start at exactly the same time every day
+_LONGER_THAN_DAILY_GAP = 1.5 * DAY
+_FILLED_SHARE = 0.5  # a window with fewer than this share of the usual rows is thin, or was cut short
+_WINDOWS_TO_STAY_FILLED = 28  # so that one busy day in a trickle is not taken for the start
+_MAX_THIN_START = 0.75  # the share of the windows that may be skipped as a thin start
+
+
+class LabelRange(NamedTuple):
+    """An inclusive range of dates or times, as a monitor file and the command line write them."""
+
+    first: str
+    last: str
 
 
 class Schedule(NamedTuple):
     window: Unit
-    rows: int  # in a usual window
-    reference: tuple[str, str]
-    rest: tuple[str, str] | None  # the windows after the reference
+    usual_rows: int  # the median over the windows
+    reference: LabelRange
+    after_reference: LabelRange | None
 
 
 def rows_over_time(source: Source, progress: Progress) -> Counter[int]:
-    counts: Counter[int] = Counter()
+    """Count the rows in each quarter of an hour, by its start in seconds since 1970."""
+    rows_by_slot: Counter[int] = Counter()
     for batch in source.batches([]):
-        steps, rows = np.unique(batch.times[batch.times != UNDATED] // (_STEP * 10**6), return_counts=True)
-        counts.update(dict(zip((steps * _STEP).tolist(), rows.tolist(), strict=True)))
+        times = batch.times[batch.times != UNDATED]
+        slot_numbers, rows = np.unique(times // (_SLOT * MICROS_PER_SECOND), return_counts=True)
+        slots = slot_numbers * _SLOT
+        rows_by_slot.update(dict(zip(slots.tolist(), rows.tolist(), strict=True)))
         progress(len(batch.times))
-    return counts
+    return rows_by_slot
 
 
-def schedule(counts: Counter[int], timezone: str, distinct: int) -> Schedule:
-    """`distinct` is how many different timestamps a sample of the rows has."""
+def propose_schedule(rows_by_slot: Counter[int], timezone: str, distinct_timestamps: int) -> Schedule:
+    """`rows_by_slot` comes from `rows_over_time`. `distinct_timestamps` is counted in a sample of the rows."""
     present = now()
-    moments = np.array(sorted(moment for moment in counts if moment < present))
-    if not len(moments):
+    past = {slot: rows_by_slot[slot] for slot in sorted(rows_by_slot) if slot < present}
+    if not past:
         raise UserError("No timestamp is readable and in the past. Name another column, or give its `time_format`.")
-    if distinct <= len(counts) and _are_snapshots(moments, counts, Calendar("day", timezone)):
-        return _ranges({moment: counts[moment] for moment in moments.tolist()}, Calendar("snapshot", timezone))
-    # A few stray dates, such as 1970-01-01, must not stretch the range.
-    shares = np.cumsum([counts[moment] for moment in moments.tolist()]) / sum(counts[m] for m in moments.tolist())
-    first, last = moments[np.searchsorted(shares, [0.001, 0.999])].tolist()
-    first, last = int(moments[moments > first - 7 * DAY][0]), int(moments[moments < last + 7 * DAY][-1])
-    units: list[Unit] = ["day", "week", "month"]
-    if last - first < _ENOUGH_WINDOWS * DAY and (np.diff(moments) < DAY // 2).any():
-        units.insert(0, "hour")
-    tables = {unit: _by_window(counts, Calendar(unit, timezone), Span(first, last + 1)) for unit in units}
-    possible = [unit for unit in units if len(tables[unit]) >= _ENOUGH_WINDOWS] or units[:1]
-    unit = next((unit for unit in possible if _usual(tables[unit]) >= _ENOUGH_ROWS), possible[-1])
-    return _ranges(tables[unit], Calendar(unit, timezone))
+    has_one_timestamp_per_slot = distinct_timestamps <= len(rows_by_slot)
+    if has_one_timestamp_per_slot and _are_snapshots(past, timezone):
+        return _split_at_reference(past, Calendar("snapshot", timezone))
+
+    span = _span_without_strays(past)
+    units = _possible_units(past, span)
+    rows_by_unit = {unit: _rows_by_window(rows_by_slot, Calendar(unit, timezone), span) for unit in units}
+    unit = _choose_unit(rows_by_unit)
+    return _split_at_reference(rows_by_unit[unit], Calendar(unit, timezone))
 
 
-def _are_snapshots(moments: np.ndarray, counts: Counter[int], days: Calendar) -> bool:
-    """Many rows at each of a few times. A date on every day is more likely a stream that has lost its time of day."""
-    if len(moments) < 2 or np.median([counts[moment] for moment in moments.tolist()]) < _ENOUGH_ROWS:
+def _are_snapshots(rows_by_slot: dict[int, int], timezone: str) -> bool:
+    """Snapshots have many rows at each of a few times."""
+    if len(rows_by_slot) < 2 or np.median(list(rows_by_slot.values())) < _ENOUGH_ROWS:
         return False
-    gap, timed = np.median(np.diff(moments)), all(days.floor(moment) != moment for moment in moments.tolist())
-    return bool(gap > 1.5 * DAY or (timed and gap > 0.9 * DAY))
+    usual_gap = np.median(np.diff(list(rows_by_slot)))
+    if usual_gap > _LONGER_THAN_DAILY_GAP:
+        return True
+    # Rows at every midnight are more likely a stream whose timestamps are only dates.
+    days = Calendar("day", timezone)
+    is_never_midnight = all(days.floor(slot) != slot for slot in rows_by_slot)
+    return is_never_midnight and bool(usual_gap > _DAILY_GAP)
 
 
-def _by_window(counts: Counter[int], calendar: Calendar, span: Span) -> dict[int, int]:
-    """Rows in each window, from the first that is well filled: data often begins with a trickle or half a window."""
+def _span_without_strays(rows_by_slot: dict[int, int]) -> Span:
+    slots = np.array(list(rows_by_slot))
+    rows = np.array(list(rows_by_slot.values()))
+    cumulative_share = np.cumsum(rows) / rows.sum()
+    bulk_start, bulk_end = slots[np.searchsorted(cumulative_share, [_STRAY_SHARE, 1 - _STRAY_SHARE])]
+    near_bulk = slots[(slots > bulk_start - _STRAY_DISTANCE) & (slots < bulk_end + _STRAY_DISTANCE)]
+    return Span(int(near_bulk[0]), int(near_bulk[-1]) + 1)
+
+
+def _possible_units(rows_by_slot: dict[int, int], span: Span) -> list[Unit]:
+    """List the units from the shortest on. Hours are offered only for data that is too short for days."""
+    is_too_short_for_days = span.end - span.start <= _ENOUGH_WINDOWS * DAY
+    has_times_of_day = (np.diff(list(rows_by_slot)) < DAY // 2).any()
+    if is_too_short_for_days and has_times_of_day:
+        return ["hour", "day", "week", "month"]
+    return ["day", "week", "month"]
+
+
+def _choose_unit(rows_by_unit: dict[Unit, dict[int, int]]) -> Unit:
+    """Among the units that give enough windows, choose the shortest that has enough rows, or else the longest."""
+    with_enough_windows = [unit for unit, windows in rows_by_unit.items() if len(windows) >= _ENOUGH_WINDOWS]
+    if not with_enough_windows:
+        return next(iter(rows_by_unit))
+    for unit in with_enough_windows:
+        if _usual_rows(rows_by_unit[unit]) >= _ENOUGH_ROWS:
+            return unit
+    return with_enough_windows[-1]
+
+
+def _rows_by_window(rows_by_slot: Counter[int], calendar: Calendar, span: Span) -> dict[int, int]:
+    """Count the rows in each window, from the first that is well filled."""
     windows = calendar.windows(span)
     edges = [*windows, calendar.end(windows[-1])]
-    rows = np.histogram(np.array(list(counts)) + 0.5, edges, weights=list(counts.values()))[0].astype(int)
-    half = np.median(rows[rows > 0]) / 2
-    filled = (place for place in range(len(rows)) if min(rows[place], np.median(rows[place : place + 28])) >= half)
-    start = next((place for place in filled if place <= len(rows) * 0.75), 0)
+    # NumPy's last bin includes its right edge, so each slot is moved half a second off the edges.
+    slots = np.array(list(rows_by_slot)) + 0.5
+    histogram, _ = np.histogram(slots, edges, weights=list(rows_by_slot.values()))
+    rows = histogram.astype(int)
+    start = _first_filled_window(rows)
     return dict(zip(windows[start:], rows[start:].tolist(), strict=True))
 
 
-def _usual(table: dict[int, int]) -> int:
-    return int(np.median(list(table.values())))
+def _first_filled_window(rows: np.ndarray) -> int:
+    """Return the index at which the data is in full flow. It often begins with a trickle, or with half a window."""
+    enough = _FILLED_SHARE * np.median(rows[rows > 0])
+    last_possible = int(len(rows) * _MAX_THIN_START)
+    for index in range(last_possible + 1):
+        stays_filled = np.median(rows[index : index + _WINDOWS_TO_STAY_FILLED]) >= enough
+        if rows[index] >= enough and stays_filled:
+            return index
+    return 0
 
 
-def _ranges(table: dict[int, int], calendar: Calendar) -> Schedule:
-    windows = [window for window in table if calendar.end(window) <= now()]
-    if len(windows) > 1 and table[windows[-1]] < _usual(table) / 2:
+def _usual_rows(rows_by_window: dict[int, int]) -> int:
+    return int(np.median(list(rows_by_window.values())))
+
+
+def _split_at_reference(rows_by_window: dict[int, int], calendar: Calendar) -> Schedule:
+    """Make the first of the complete windows the reference, and leave at least half of them to be judged."""
+    usual_rows = _usual_rows(rows_by_window)
+    windows = [window for window in rows_by_window if calendar.end(window) <= now()]
+    if len(windows) > 1 and rows_by_window[windows[-1]] < _FILLED_SHARE * usual_rows:
         windows.pop()  # the export ended within it
     if not windows:
         raise UserError(f"The data does not yet cover one whole {calendar.unit}, so it has no reference to offer.")
-    length = max(1, min(_REFERENCE_WINDOWS[calendar.unit], len(windows) // 2))
-    cycle = _CYCLE.get(calendar.unit, 1)
-    length = length // cycle * cycle or length
 
-    def written(some: list[int]) -> tuple[str, str]:
-        if calendar.unit == "snapshot":  # whose times are known here only to a quarter of an hour
-            return str(calendar.local(some[0]).date()), str(calendar.local(some[-1]).date())
-        return calendar.label(some[0]), calendar.label(calendar.end(some[-1]) - 1)
+    reference_length = max(1, min(_REFERENCE_WINDOWS[calendar.unit], len(windows) // 2))
+    cycle = _WINDOWS_PER_CYCLE.get(calendar.unit, 1)
+    if reference_length >= cycle:
+        reference_length -= reference_length % cycle
+    reference = _label_range(windows[:reference_length], calendar)
+    later_windows = windows[reference_length:]
+    after_reference = _label_range(later_windows, calendar) if later_windows else None
+    return Schedule(calendar.unit, usual_rows, reference, after_reference)
 
-    rest = written(windows[length:]) if windows[length:] else None
-    return Schedule(calendar.unit, _usual(table), written(windows[:length]), rest)
+
+def _label_range(windows: list[int], calendar: Calendar) -> LabelRange:
+    if calendar.unit == "snapshot":  # their times are known here only to a quarter of an hour, so dates are given
+        return LabelRange(str(calendar.local(windows[0]).date()), str(calendar.local(windows[-1]).date()))
+    last_second = calendar.end(windows[-1]) - 1
+    return LabelRange(calendar.label(windows[0]), calendar.label(last_second))
