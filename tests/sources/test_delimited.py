@@ -55,6 +55,8 @@ def test_files_as_people_save_them(tmp_path, content):
         ("amount;b\n1,234;x\n", {"decimal": ","}, [1.234]),
         ("amount;b\n1,234;x\n", {"decimal": "."}, [1234]),
         ("amount\n1,5\n2,25\n3\n", {}, [1.5, 2.25, 3]),
+        ("amount;b\n1,5;2,5\n3,5;4,5\n", {}, [1.5, 3.5]),
+        ('amount,b\n"1,234.5",x\n"1,5",y\n', {}, [1234.5, 1.5]),
     ],
 )
 def test_the_decimal_mark(tmp_path, content, options, expected):
@@ -103,6 +105,7 @@ def test_options_overrule_what_the_file_shows(tmp_path):
         ("Amount,AMOUNT\n1,2\n", "could be the column"),
         (CLEAN + "Eve,3", "data.csv, row 5, has 2 cells"),
         (CLEAN + "Eve,3,4,5\n", "row 5, has 4 cells"),
+        ("amount,b\n1,x\n#2,y,z\n3,z\n", "row 3, has 3 cells"),
         ('amount,b\n1,x\n2,"y\n3,z\n4,z\n', "never closed"),
         ("1.5,2.5\n3.5,4.5\n", "names should be"),
         ("amount,b\n1.5,2,3\n1.5,2,3\n", "data.csv"),

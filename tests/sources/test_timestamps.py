@@ -44,6 +44,23 @@ def test_an_unreadable_value_is_undated_and_costs_no_other(value):
     assert seconds(["2025-03-14", value, "2025-03-14T19:30Z"]) == [MIDNIGHT, None, MOMENT]
 
 
+@pytest.mark.parametrize("value", ["29 Feb 2025", "2025/13/1", "2025/0/10", "20250431", "0201-01-12", "12:30", "now"])
+def test_a_date_is_never_made_up(value):
+    assert seconds([value, "29 Feb 2024"]) == [None, second("2024-02-29T05:00")]
+
+
+def test_an_iso_date_among_dates_with_the_day_first():
+    assert seconds(["14/03/2025", "2025-03-04"]) == [MIDNIGHT, second("2025-03-04T05:00")]
+
+
+def test_an_offset_after_gmt_is_ahead_of_utc():
+    assert seconds(["14 Mar 2025 20:30 GMT+1"]) == [MOMENT]
+
+
+def test_summer_time_goes_on_after_2037():
+    assert seconds([datetime(2040, 7, 1, 12)]) == [second("2040-07-01T16:00")]
+
+
 def test_fractions_and_twelve_o_clock():
     values = ["14/03/2025 12:00:00.25 AM", "14/03/2025 12:00 PM", f"{MOMENT}.5"]
     assert seconds(values) == [MIDNIGHT + 0.25, MIDNIGHT + 12 * 3600, MOMENT + 0.5]
