@@ -176,8 +176,8 @@ class DelimitedPart:
 
 
 def _without_partial_line(head: str) -> str:
-    whole_lines, line_end, _ = head.rpartition("\n")
-    return whole_lines + line_end if line_end else head
+    last_line_end = head.rfind("\n")
+    return head if last_line_end < 0 else head[: last_line_end + 1]
 
 
 def _without_filler_rows(block: pa.RecordBatch) -> pa.RecordBatch:
