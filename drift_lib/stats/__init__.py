@@ -1,1 +1,4 @@
-"""Arrays in, numbers out. Distributions lie along the last axis, so many windows take one call."""
+"""Statistics on NumPy arrays, with no knowledge of monitors or windows.
+
+The bins of a distribution lie along an array's last axis, so one call can compare many distributions.
+"""

@@ -1,4 +1,4 @@
-"""A model's metrics on weighted rows, each with its standard error. They equal scikit-learn's."""
+"""Performance metrics on weighted rows, each with its standard error. The values equal scikit-learn's."""
 
 from typing import NamedTuple
 
@@ -7,138 +7,190 @@ import numpy as np
 from drift_lib.stats import ranking
 from drift_lib.stats.calibration import odds_ratio
 
-CALIBRATION_BINS = 10
+CALIBRATION_BINS = 10  # The calibration curve has a point for each decile of the scores.
+_MIN_VARIANCE = 1e-12  # Scores of exactly 0 and 1 have no variance, and the standard error divides by it.
+_MACRO_AVERAGED = ("roc_auc", "precision", "recall", "f1")
 
 
 class Metric(NamedTuple):
-    value: float | None  # None where the rows cannot give it
-    error: float | None = None
+    value: float | None  # None if the metric is undefined for these rows
+    error: float | None = None  # the standard error
 
 
 UNDEFINED = Metric(None)
 
 
 def effective_rows(weights: np.ndarray) -> float:
-    """How many unweighted rows would tell as much (Kish 1965)."""
-    return float(weights.sum() ** 2 / (weights @ weights)) if weights.any() else 0.0
+    """Return the effective sample size of weighted rows, sum(w)^2 / sum(w^2) (Kish 1965)."""
+    if not weights.any():
+        return 0.0
+    return float(weights.sum() ** 2 / (weights @ weights))
 
 
 def mean(values: np.ndarray, weights: np.ndarray) -> Metric:
+    """Return the weighted mean, sum(w * x) / sum(w)."""
     return ratio(values, np.ones(len(weights)), weights)
 
 
-def ratio(above: np.ndarray, below: np.ndarray, weights: np.ndarray) -> Metric:
-    """A weighted sum over another, with its error by the delta method."""
-    total = float(weights @ below)
+def ratio(numerators: np.ndarray, denominators: np.ndarray, weights: np.ndarray) -> Metric:
+    """Return R = sum(w * y) / sum(w * x), for numerators y and denominators x.
+
+    By the delta method, its standard error is sqrt(sum((w * (y - R * x))^2)) / sum(w * x).
+    """
+    total = float(weights @ denominators)
     if total <= 0:
         return UNDEFINED
-    value = float(weights @ above) / total
-    return Metric(value, float(np.linalg.norm(weights * (above - value * below))) / total)
+    value = float(weights @ numerators) / total
+    error = float(np.linalg.norm(weights * (numerators - value * denominators))) / total
+    return Metric(value, error)
 
 
 def auc(scores: np.ndarray, positive: np.ndarray, weights: np.ndarray) -> dict[str, Metric]:
+    """Return the ROC AUC and the average precision. Both are undefined unless both classes are present."""
     if positive.all() or not positive.any():
         return {"roc_auc": UNDEFINED, "average_precision": UNDEFINED}
     ranked = ranking.rank(scores, positive, weights)
     positives = effective_rows(weights[positive])
-    error = ranking.roc_auc_error(ranked, positives, effective_rows(weights[~positive]))
+    negatives = effective_rows(weights[~positive])
     precision = ranking.average_precision(ranked)
+    # This is the binomial interval of Boyd, Eng and Page (2013).
+    precision_error = float(np.sqrt(max(precision * (1 - precision), 0) / positives))
     return {
-        "roc_auc": Metric(ranking.roc_auc(ranked), error),
-        # The binomial interval of Boyd, Eng and Page (2013).
-        "average_precision": Metric(precision, float(np.sqrt(max(precision * (1 - precision), 0) / positives))),
+        "roc_auc": Metric(ranking.roc_auc(ranked), ranking.roc_auc_error(ranked, positives, negatives)),
+        "average_precision": Metric(precision, precision_error),
     }
 
 
 def decisions(predicted: np.ndarray, positive: np.ndarray, weights: np.ndarray) -> dict[str, Metric]:
-    """`positive` may also be each row's chance of being so, which gives expected values."""
-    predicted, positive = predicted.astype(float), positive.astype(float)
-    hits = predicted * positive
+    """Return the label rate, and the precision, recall and F1 of yes-or-no predictions.
+
+    `positive` may hold each row's probability of being positive in place of its label. The results are then estimates.
+    """
+    predicted = predicted.astype(float)
+    positive = positive.astype(float)
+    true_positives = predicted * positive
     return {
         "label_rate": mean(positive, weights),
-        "precision": ratio(hits, predicted, weights),
-        "recall": ratio(hits, positive, weights),
-        "f1": ratio(2 * hits, predicted + positive, weights),
+        "precision": ratio(true_positives, predicted, weights),
+        "recall": ratio(true_positives, positive, weights),
+        "f1": ratio(2 * true_positives, predicted + positive, weights),
     }
 
 
 def binary(scores: np.ndarray, predicted: np.ndarray, positive: np.ndarray, weights: np.ndarray) -> dict[str, Metric]:
-    found = auc(scores, positive, weights) | decisions(predicted, positive, weights)
-    found["accuracy"] = mean(predicted == positive, weights)
-    if len(scores) and scores.min() >= 0 and scores.max() <= 1:  # the rest are only defined for probabilities
-        found["log_loss"] = _log_loss(np.where(positive, scores, 1 - scores), weights)
-        found["brier_score"] = mean((scores - positive) ** 2, weights)
-        found["calibration_error"] = calibration_error(scores, positive, weights)
-        found["odds_ratio"] = _odds(scores, positive, weights)
-    return found
+    """Return the metrics of a binary classifier. Those that need probabilities are left out for other scores."""
+    metrics = auc(scores, positive, weights) | decisions(predicted, positive, weights)
+    metrics["accuracy"] = mean(predicted == positive, weights)
+    are_probabilities = len(scores) > 0 and scores.min() >= 0 and scores.max() <= 1
+    if are_probabilities:
+        metrics["log_loss"] = _log_loss(np.where(positive, scores, 1 - scores), weights)
+        metrics["brier_score"] = mean((scores - positive) ** 2, weights)
+        metrics["calibration_error"] = calibration_error(scores, positive, weights)
+        metrics["odds_ratio"] = _odds_ratio_with_error(scores, positive, weights)
+    return metrics
 
 
-def _odds(scores: np.ndarray, positive: np.ndarray, weights: np.ndarray) -> Metric:
-    """The error is that of a logistic regression's intercept."""
-    if not (factor := odds_ratio(scores, positive, weights)):
+def _odds_ratio_with_error(scores: np.ndarray, positive: np.ndarray, weights: np.ndarray) -> Metric:
+    """Return the factor k on the scores' odds that fits the labels.
+
+    ln(k) is the intercept of a logistic regression. Its standard error is sqrt(sum(w^2 * v)) / sum(w * v), where
+    v = p * (1 - p) for the fitted probabilities p. By the delta method, the error of k is k times that.
+    """
+    factor = odds_ratio(scores, positive, weights)
+    if not factor:
         return UNDEFINED
     fitted = factor * scores / (factor * scores + 1 - scores)
-    variances = np.maximum(fitted * (1 - fitted), 1e-12)
-    return Metric(factor, factor * float(np.sqrt(weights**2 @ variances) / (weights @ variances)))
+    variances = np.maximum(fitted * (1 - fitted), _MIN_VARIANCE)
+    intercept_error = float(np.sqrt(weights**2 @ variances) / (weights @ variances))
+    return Metric(factor, factor * intercept_error)
 
 
 def multiclass(
     scores: np.ndarray, classes: np.ndarray, weights: np.ndarray
 ) -> tuple[dict[str, Metric], list[dict[str, Metric]]]:
-    """The overall metrics, and those of each class against the rest. Macro averages skip classes with no rows."""
+    """Return the overall metrics of a multiclass model, and the one-against-rest metrics of each class.
+
+    `scores` has a column for each class, and `classes` has the index of each row's true class. Macro averages leave
+    out the classes that have no rows.
+    """
     predicted = scores.argmax(1)
-    each = [
-        auc(scores[:, place], classes == place, weights) | decisions(predicted == place, classes == place, weights)
-        for place in range(scores.shape[1])
-    ]
-    present = [found for place, found in enumerate(each) if (classes == place).any()]
-    truth = classes[:, None] == np.arange(scores.shape[1])
-    overall = {name: macro([found[name] for found in present]) for name in ("roc_auc", "precision", "recall", "f1")}
-    return overall | {
-        "accuracy": mean(predicted == classes, weights),
-        "log_loss": _log_loss((scores * truth).sum(1), weights),
-        "brier_score": mean(((scores - truth) ** 2).sum(1), weights),
-        "calibration_error": calibration_error(scores.max(1), predicted == classes, weights),
-    }, each
+    per_class = []
+    per_present_class = []
+    for index in range(scores.shape[1]):
+        in_class = classes == index
+        metrics = auc(scores[:, index], in_class, weights) | decisions(predicted == index, in_class, weights)
+        per_class.append(metrics)
+        if in_class.any():
+            per_present_class.append(metrics)
+
+    is_correct = predicted == classes
+    one_hot = (classes[:, None] == np.arange(scores.shape[1])).astype(scores.dtype)
+    overall = {name: macro([metrics[name] for metrics in per_present_class]) for name in _MACRO_AVERAGED}
+    overall["accuracy"] = mean(is_correct, weights)
+    overall["log_loss"] = _log_loss((scores * one_hot).sum(1), weights)
+    overall["brier_score"] = mean(((scores - one_hot) ** 2).sum(1), weights)
+    overall["calibration_error"] = calibration_error(scores.max(1), is_correct, weights)
+    return overall, per_class
 
 
 def macro(metrics: list[Metric]) -> Metric:
-    """A class that is never predicted has a precision of 0, as in scikit-learn."""
+    """Return the unweighted mean of a metric over n classes, with the standard error sqrt(sum(error^2)) / n.
+
+    An undefined value counts as 0. So a class that is never predicted has a precision of 0, as in scikit-learn.
+    """
     if all(metric.value is None for metric in metrics):
         return UNDEFINED
-    values, errors = (np.array([number or 0 for number in numbers]) for numbers in zip(*metrics, strict=True))
+    values = np.array([metric.value or 0 for metric in metrics])
+    errors = np.array([metric.error or 0 for metric in metrics])
     return Metric(float(values.mean()), float(np.linalg.norm(errors)) / len(metrics))
 
 
 def regression(predictions: np.ndarray, actual: np.ndarray, weights: np.ndarray) -> dict[str, Metric]:
-    misses = predictions - actual
-    square, error = mean(misses**2, weights)
-    root = None if square is None else float(np.sqrt(square))
+    """Return the metrics of a regression. For e = prediction - actual, WAPE is sum(w * |e|) / sum(w * |actual|)."""
+    errors = predictions - actual
     return {
-        "mae": mean(np.abs(misses), weights),
-        "rmse": Metric(root, error / (2 * root) if root and error else None),
-        "wape": ratio(np.abs(misses), np.abs(actual), weights),
-        "bias": mean(misses, weights),
+        "mae": mean(np.abs(errors), weights),
+        "rmse": _square_root(mean(errors**2, weights)),
+        "wape": ratio(np.abs(errors), np.abs(actual), weights),
+        "bias": mean(errors, weights),
     }
 
 
+def _square_root(metric: Metric) -> Metric:
+    """Return the square root of a metric. By the delta method, its standard error is error / (2 * root)."""
+    if metric.value is None:
+        return UNDEFINED
+    root = float(np.sqrt(metric.value))
+    if not root or not metric.error:
+        return Metric(root)
+    return Metric(root, metric.error / (2 * root))
+
+
 def calibration_curve(scores: np.ndarray, positive: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """The mean score, the share of positives and the weight in each decile of the scores."""
+    """Return a row for each non-empty decile of the scores: its mean score, share of positives and total weight."""
     edges = np.quantile(scores, np.arange(1, CALIBRATION_BINS) / CALIBRATION_BINS)
-    place = np.searchsorted(edges, scores)
-    total, scored, found = (np.bincount(place, weights * part) for part in (1, scores, positive))
-    used = total > 0
-    return np.column_stack([scored[used] / total[used], found[used] / total[used], total[used]])
+    decile_of_row = np.searchsorted(edges, scores)
+    totals = np.bincount(decile_of_row, weights)
+    has_rows = totals > 0
+    totals = totals[has_rows]
+    mean_scores = np.bincount(decile_of_row, weights * scores)[has_rows] / totals
+    positive_rates = np.bincount(decile_of_row, weights * positive)[has_rows] / totals
+    return np.column_stack([mean_scores, positive_rates, totals])
 
 
 def calibration_error(scores: np.ndarray, positive: np.ndarray, weights: np.ndarray) -> Metric:
-    """The mean gap between score and share of positives along the calibration curve."""
+    """Return the expected calibration error, the weighted mean over deciles of |mean score - share of positives|.
+
+    The standard error given with it is that of the mean of score - label.
+    """
     if not len(scores):
         return UNDEFINED
-    scored, found, total = calibration_curve(scores, positive, weights).T
-    return Metric(float(np.average(np.abs(scored - found), weights=total)), mean(scores - positive, weights).error)
+    mean_scores, positive_rates, totals = calibration_curve(scores, positive, weights).T
+    value = float(np.average(np.abs(mean_scores - positive_rates), weights=totals))
+    return Metric(value, mean(scores - positive, weights).error)
 
 
-def _log_loss(chance_of_truth: np.ndarray, weights: np.ndarray) -> Metric:
-    tiny = np.finfo(float).eps
-    return mean(-np.log(np.clip(chance_of_truth, tiny, 1 - tiny)), weights)
+def _log_loss(true_class_probabilities: np.ndarray, weights: np.ndarray) -> Metric:
+    """Return the mean of -ln(p), where p is the probability that the model gave to each row's true class."""
+    epsilon = np.finfo(float).eps  # Without it, one confident mistake would make the loss infinite.
+    return mean(-np.log(np.clip(true_class_probabilities, epsilon, 1 - epsilon)), weights)

@@ -1,4 +1,4 @@
-"""How well scores rank two classes, for weighted rows."""
+"""ROC AUC and average precision, which measure how well scores rank positives above negatives, on weighted rows."""
 
 from typing import NamedTuple
 
@@ -6,7 +6,7 @@ import numpy as np
 
 
 class Ranking(NamedTuple):
-    """The weight of each class at each distinct score, from the highest score down."""
+    """The distinct scores from highest to lowest, with the total weight of each class at each score."""
 
     scores: np.ndarray
     positive: np.ndarray
@@ -14,34 +14,54 @@ class Ranking(NamedTuple):
 
 
 def rank(scores: np.ndarray, positive: np.ndarray, weights: np.ndarray) -> Ranking:
+    """Sort the rows by score and merge the ties. `positive` is a boolean mask."""
     order = np.argsort(-scores)
-    scores, positive, weights = scores[order], positive[order], weights[order]
-    starts = np.flatnonzero(np.concatenate([[True], scores[1:] != scores[:-1]]))
-    return Ranking(scores[starts], *(np.add.reduceat(weights * side, starts) for side in (positive, ~positive)))
+    scores = scores[order]
+    positive = positive[order]
+    weights = weights[order]
+    is_new_score = np.concatenate([[True], scores[1:] != scores[:-1]])
+    starts = np.flatnonzero(is_new_score)
+    positive_weights = weights * positive  # On large arrays, this is twice as fast as np.where.
+    negative_weights = weights - positive_weights
+    return Ranking(
+        scores=scores[starts],
+        positive=np.add.reduceat(positive_weights, starts),
+        negative=np.add.reduceat(negative_weights, starts),
+    )
 
 
 def roc_auc(ranking: Ranking) -> float:
-    """The chance that a positive scores above a negative, with ties as halves.
+    """Return P(a positive scores above a negative) + P(they tie) / 2.
 
     >>> roc_auc(rank(np.array([0.1, 0.4, 0.35, 0.8]), np.array([False, False, True, True]), np.ones(4)))
     0.75
     """
-    return float(_placements(ranking.positive) @ ranking.negative / ranking.negative.sum())
+    return float(_share_above(ranking.positive) @ ranking.negative / ranking.negative.sum())
 
 
 def roc_auc_error(ranking: Ranking, positives: float, negatives: float) -> float:
-    """The AUC's standard error (DeLong, DeLong and Clarke-Pearson 1988), for these effective numbers of rows."""
+    """Return the AUC's standard error (DeLong, DeLong and Clarke-Pearson 1988), given each class's effective rows.
+
+    A row's placement is the share of the other class that it is ranked correctly against. The AUC's variance is
+
+        var(placements of positives) / positives + var(placements of negatives) / negatives
+    """
     auc = roc_auc(ranking)
-    among_negatives = np.average((_placements(ranking.positive) - auc) ** 2, weights=ranking.negative)
-    among_positives = np.average((1 - _placements(ranking.negative) - auc) ** 2, weights=ranking.positive)
-    return float(np.sqrt(among_positives / positives + among_negatives / negatives))
+    negative_placements = _share_above(ranking.positive)
+    positive_placements = 1 - _share_above(ranking.negative)
+    negative_variance = np.average((negative_placements - auc) ** 2, weights=ranking.negative)
+    positive_variance = np.average((positive_placements - auc) ** 2, weights=ranking.positive)
+    return float(np.sqrt(positive_variance / positives + negative_variance / negatives))
 
 
 def average_precision(ranking: Ranking) -> float:
-    """The precision at each distinct score, weighted by the recall that it adds."""
-    found = np.cumsum(ranking.positive)
-    return float(ranking.positive @ (found / (found + np.cumsum(ranking.negative))) / found[-1])
+    """Return sum(precision * gain in recall), with each distinct score in turn as the threshold."""
+    true_positives = np.cumsum(ranking.positive)
+    false_positives = np.cumsum(ranking.negative)
+    precision = true_positives / (true_positives + false_positives)
+    return float(ranking.positive @ precision / true_positives[-1])
 
 
-def _placements(weights: np.ndarray) -> np.ndarray:
+def _share_above(weights: np.ndarray) -> np.ndarray:
+    """Return the share of one class's weight that lies above each distinct score. Ties count as half."""
     return (np.cumsum(weights) - weights / 2) / weights.sum()
