@@ -1,16 +1,17 @@
-"""Names that a package offers, and imports only when they are first used."""
+"""Lazy imports, which let a package export a name without loading its module until the name is used."""
 
 from collections.abc import Callable
 from importlib import import_module
 from typing import Any
 
 
-def lazily(package: str, **homes: str) -> Callable[[str], Any]:
-    """A `__getattr__` for the package. `homes` has each name's module within it."""
+def lazily(package: str, **submodules: str) -> Callable[[str], Any]:
+    """Return a module-level `__getattr__` for a package. Each keyword is an exported name, set to its submodule."""
 
-    def attribute(name: str) -> Any:
-        if name not in homes:
+    def get_attribute(name: str) -> Any:
+        if name not in submodules:
             raise AttributeError(f"module {package!r} has no attribute {name!r}")
-        return getattr(import_module(f"{package}.{homes[name]}"), name)
+        module = import_module(f"{package}.{submodules[name]}")
+        return getattr(module, name)
 
-    return attribute
+    return get_attribute

@@ -1,4 +1,4 @@
-"""Using every core. NumPy and Arrow release the interpreter's lock, so threads are enough."""
+"""A parallel `map` on threads. NumPy and Arrow release the GIL, so threads can use several cores."""
 
 import os
 from collections import deque
@@ -9,13 +9,16 @@ from typing import TypeVar
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-WORKERS = min(os.cpu_count() or 1, 8)  # each holds a batch in memory
+_MAX_WORKERS = 8  # Each worker holds a batch in memory, so their number is capped.
+WORKERS = min(os.cpu_count() or 1, _MAX_WORKERS)
+_LARGE_BLOCK_BYTES = 16 * 1024 * 1024
 
 
 def mapped(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """`map` in threads and in order, which reads no further ahead than it has workers."""
-    # Once glibc has freed a block this large, it reuses the memory of smaller arrays and stops mapping each afresh.
-    bytes(16 << 20)
+    """Yield `work(item)` for each item, in order. It reads at most WORKERS items ahead, which bounds the memory."""
+    # This allocates a block and frees it at once. Once glibc has freed a block this large, it reuses memory for
+    # smaller arrays, and no longer asks the kernel for new pages for each one.
+    bytes(_LARGE_BLOCK_BYTES)
     with ThreadPoolExecutor(WORKERS) as pool:
         running: deque[Future[Result]] = deque()
         for item in items:

@@ -1,4 +1,4 @@
-"""Rows that must be joined or regrouped go through DuckDB, which spills them to disk."""
+"""A temporary DuckDB database for joining and regrouping rows. It spills to disk when they do not fit in memory."""
 
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
@@ -12,40 +12,45 @@ import pyarrow as pa
 
 from drift_lib import values
 
-MEGABYTES = 220  # to begin with
-MOST_MEGABYTES = 4000
+MEGABYTES = 220  # DuckDB's memory limit starts here. It is low so that DuckDB spills early and the process stays small.
+MOST_MEGABYTES = 4000  # Once the limit has reached this, running out of memory is an error.
+_THREADS = 2  # There are few, because each thread needs its own part of the memory limit.
 
 
 class Spool:
-    """Tables and columns have names that the code chose: a user's text never enters the SQL."""
+    """An open temporary database. Callers must make up the table and column names: no user's text may enter the SQL."""
 
     def __init__(self, connection: Any) -> None:
-        self._connection, self._megabytes = connection, MEGABYTES
+        self._connection = connection
+        self._megabytes = MEGABYTES
 
     def load(self, table: str, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> None:
+        """Create a table and fill it with the batches."""
         self._connection.from_arrow(schema.empty_table()).create(table)
         for batch in batches:
-            self._patiently(partial(self._connection.from_arrow(pa.Table.from_batches([batch])).insert_into, table))
+            relation = self._connection.from_arrow(pa.Table.from_batches([batch]))
+            self._retry_with_more_memory(partial(relation.insert_into, table))
 
     def rows(self, query: str) -> list[tuple[Any, ...]]:
-        return list(self._patiently(lambda: self._connection.execute(query).fetchall()))
+        """Run a statement and return all of its rows."""
+        return list(self._retry_with_more_memory(lambda: self._connection.execute(query).fetchall()))
 
     def windows(self, query: str) -> Iterator[tuple[int, pa.Table]]:
-        """The rows of a query that is ordered by its column `place`, one window at a time."""
-        self.rows(f"CREATE OR REPLACE TABLE ordered AS {query}")  # which, unlike a stream, can be tried again
+        """Yield a query's result one window at a time, as the window's index and its rows.
 
-        def pieces() -> Iterator[tuple[int, pa.RecordBatch]]:
-            for batch in pa.RecordBatchReader.from_stream(self._connection.table("ordered")):
-                found, starts, sizes = np.unique(
-                    values.to_numpy(batch["place"], np.int64), return_index=True, return_counts=True
-                )
-                yield from ((int(p), batch.slice(s, n)) for p, s, n in zip(found, starts, sizes, strict=True))
+        The query must have the window's index in a column called `place`, and must be ordered by that column.
+        """
+        # The result goes to a table first, because a stream that runs out of memory halfway cannot be retried.
+        self.rows(f"CREATE OR REPLACE TABLE ordered AS {query}")
+        batches = pa.RecordBatchReader.from_stream(self._connection.table("ordered"))
+        for window_index, slices in groupby(_split_by_window(batches), key=lambda pair: pair[0]):
+            yield window_index, pa.Table.from_batches([batch for _, batch in slices])
 
-        for place, group in groupby(pieces(), lambda piece: piece[0]):
-            yield place, pa.Table.from_batches([batch for _, batch in group])
+    def _retry_with_more_memory(self, statement: Callable[[], Any]) -> Any:
+        """Run a statement, and raise the memory limit by half each time that it runs out.
 
-    def _patiently(self, statement: Callable[[], Any]) -> Any:
-        """Even when it spills, DuckDB needs some memory, and how much depends on the rows' width and on its threads."""
+        DuckDB needs some memory even when it spills. How much depends on the width of the rows and on its threads.
+        """
         from duckdb import OutOfMemoryException
 
         while True:
@@ -58,15 +63,25 @@ class Spool:
                 self._connection.execute(f"SET memory_limit = '{self._megabytes}MB'")
 
 
+def _split_by_window(batches: Iterable[pa.RecordBatch]) -> Iterator[tuple[int, pa.RecordBatch]]:
+    """Cut ordered batches into slices that each lie in one window, and yield each after its window's index."""
+    for batch in batches:
+        window_of_row = values.to_numpy(batch["place"], np.int64)
+        window_indices, starts, sizes = np.unique(window_of_row, return_index=True, return_counts=True)
+        for window_index, start, size in zip(window_indices, starts, sizes, strict=True):
+            yield int(window_index), batch.slice(start, size)
+
+
 @contextmanager
 def spool() -> Iterator[Spool]:
+    """Open a temporary database, and delete it and its files on leaving the block."""
     import duckdb
 
     with tempfile.TemporaryDirectory(prefix="drift-") as folder:
         settings: dict[str, Any] = {
             "memory_limit": f"{MEGABYTES}MB",
             "temp_directory": folder,
-            "threads": 2,  # each needs a part of the memory
+            "threads": _THREADS,
             "autoinstall_known_extensions": False,
         }
         with duckdb.connect(config=settings) as connection:

@@ -1,8 +1,10 @@
-"""A first look at a reference's rows, from which bins are chosen. Surveys of parts add up, in any order."""
+"""The first pass over a reference's rows, which summarizes each column so that its bins can be chosen.
+
+Surveys of separate batches can be merged in any order.
+"""
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import reduce
 
 import numpy as np
 import pyarrow as pa
@@ -14,90 +16,122 @@ from drift_lib.parallel import mapped
 from drift_lib.profile.bins import most_common
 from drift_lib.sources.base import Batch
 
-SEGMENT = "\x00"
-MOST_CELLS = 4096
-MOST_KNOWN = 50_000  # categories that a reference remembers
+SEGMENT = "\x00"  # This prefix keeps a column's survey as a segment apart from its survey as a feature.
+MOST_CELLS = 4096  # A Tally has at most this many groups, which bounds its memory.
+MOST_KNOWN = 50_000  # A reference remembers this many categories of a column.
+
+_TRIM_ABOVE = 4 * MOST_KNOWN  # Categories may pile up to this many before the rare ones go, so trimming is seldom.
+_TRIAL_CAST_ROWS = 100  # A cast that fails is slow on a whole column, so it is tried on this many values first.
+_STARTS_LIKE_A_NUMBER = r"^[-+.\d]"
+_ZERO_PADDED = r"^0\d"
 
 
 @stored
 @dataclass(frozen=True, eq=False)
 class Tally:
-    """Finite numbers in rising groups: each distinct value, or as many leading bits of it as MOST_CELLS allows."""
+    """A mergeable histogram of a column's finite numbers. Each array has one entry for each group, in ascending order.
 
-    low: np.ndarray
-    high: np.ndarray
+    Each distinct value has its own group while there are at most MOST_CELLS of them. Beyond that, values share a
+    group if they differ only in the lowest `dropped_bits` bits of their 64-bit floating-point form.
+    """
+
+    low: np.ndarray  # the group's smallest value
+    high: np.ndarray  # the group's largest value
     counts: np.ndarray
     sums: np.ndarray
     dropped_bits: int = 0
-    infinite: bool = False  # whether there were others
+    infinite: bool = False  # whether the column also had infinite values
 
     @staticmethod
     def of(numbers: np.ndarray, counts: np.ndarray | None = None, dropped_bits: int = 0) -> "Tally":
-        """`dropped_bits` may be those of other parts that this will join, which saves searching for them."""
-        numbers = numbers + 0.0  # a copy, in which -0.0 is 0.0
+        """Tally numbers that each occur `counts` times, or once. NaN is ignored.
+
+        Passing the `dropped_bits` of the tally that this one will be added to saves searching for that number again.
+        """
+        numbers = numbers + 0.0  # This makes a copy, and turns -0.0 into 0.0.
         if counts is None:
             numbers.sort()
         else:
             order = np.argsort(numbers)
-            numbers, counts = numbers[order], counts[order]
-        finite = slice(np.searchsorted(numbers, -np.inf, "right"), np.searchsorted(numbers, np.inf))
-        infinite = finite.start > 0 or np.inf in numbers[finite.stop : finite.stop + 1]
-        numbers, counts = numbers[finite], None if counts is None else counts[finite]
-        found = _grouped(numbers, numbers, counts, numbers if counts is None else numbers * counts, dropped_bits)
-        return replace(found, infinite=True) if infinite else found
+            numbers = numbers[order]
+            counts = counts[order]
+
+        # The sorted order is -inf, the finite numbers, +inf, NaN.
+        finite_start = np.searchsorted(numbers, -np.inf, "right")
+        finite_end = np.searchsorted(numbers, np.inf)
+        has_infinity = finite_start > 0 or np.inf in numbers[finite_end : finite_end + 1]
+        numbers = numbers[finite_start:finite_end]
+        sums = numbers
+        if counts is not None:
+            counts = counts[finite_start:finite_end]
+            sums = numbers * counts
+        tally = _merge_groups(numbers, numbers, counts, sums, dropped_bits)
+        return replace(tally, infinite=True) if has_infinity else tally
 
     def __add__(self, other: "Tally") -> "Tally":
-        both = [
-            np.concatenate([getattr(self, name), getattr(other, name)]) for name in ("low", "high", "counts", "sums")
-        ]
-        order = np.argsort(both[0], kind="stable")
-        low, high, counts, sums = (part.take(order) for part in both)
-        found = _grouped(low, high, counts, sums, max(self.dropped_bits, other.dropped_bits))
-        return replace(found, infinite=self.infinite or other.infinite)
+        low = np.concatenate([self.low, other.low])
+        high = np.concatenate([self.high, other.high])
+        counts = np.concatenate([self.counts, other.counts])
+        sums = np.concatenate([self.sums, other.sums])
+        order = np.argsort(low, kind="stable")
+        dropped_bits = max(self.dropped_bits, other.dropped_bits)
+        tally = _merge_groups(low.take(order), high.take(order), counts.take(order), sums.take(order), dropped_bits)
+        return replace(tally, infinite=self.infinite or other.infinite)
 
 
-def _grouped(
+def _merge_groups(
     low: np.ndarray, high: np.ndarray, counts: np.ndarray | None, sums: np.ndarray, dropped_bits: int
 ) -> Tally:
+    """Merge sorted groups that share their leading bits, dropping more bits if over MOST_CELLS groups would remain.
+
+    `counts` is None when every group is a single value that occurred once.
+    """
     if not len(low):
         return Tally(low, high, np.zeros(0, np.int64), sums, dropped_bits)
     bits = low.view(np.uint64)
-    change = bits[1:] ^ bits[:-1]
-    breaks = change >= 1 << dropped_bits
-    if np.count_nonzero(breaks) >= MOST_CELLS:
-        dropped_bits = int(np.partition(change, -MOST_CELLS)[-MOST_CELLS]).bit_length()
-        breaks = change >= 1 << dropped_bits
-    starts = np.append(0, np.flatnonzero(breaks) + 1)
-    sums = np.add.reduceat(sums, starts)
+    differing_bits = bits[1:] ^ bits[:-1]
+    is_boundary = differing_bits >= (1 << dropped_bits)
+    if np.count_nonzero(is_boundary) >= MOST_CELLS:
+        # Dropping all bits of the MOST_CELLS-th largest difference leaves fewer boundaries than that.
+        largest_to_merge = int(np.partition(differing_bits, -MOST_CELLS)[-MOST_CELLS])
+        dropped_bits = largest_to_merge.bit_length()
+        is_boundary = differing_bits >= (1 << dropped_bits)
+
+    starts = np.append(0, np.flatnonzero(is_boundary) + 1)
     if counts is None:
         ends = np.append(starts[1:], len(low))
-        return Tally(low[starts], high[ends - 1], ends - starts, sums, dropped_bits)
-    return Tally(low[starts], np.maximum.reduceat(high, starts), np.add.reduceat(counts, starts), sums, dropped_bits)
+        merged_high = high[ends - 1]
+        merged_counts = ends - starts
+    else:
+        merged_high = np.maximum.reduceat(high, starts)
+        merged_counts = np.add.reduceat(counts, starts)
+    return Tally(low[starts], merged_high, merged_counts, np.add.reduceat(sums, starts), dropped_bits)
 
 
 @stored
 @dataclass(eq=False)
 class Survey:
-    """One column. A text's cells go to `cells` if they read as numbers, since it may yet prove to be numeric."""
+    """The summary of one column. Text that parses as a number counts as one, as the column may prove to be numeric."""
 
-    types: list[str] = field(default_factory=list)  # as stored, where the format has types and a value was present
-    cells: Tally = field(default_factory=lambda: Tally.of(np.zeros(0)))
-    words: dict[str, int] = field(default_factory=dict)
+    types: list[str] = field(default_factory=list)  # the stored types, from typed batches with a non-null value
+    cells: Tally = field(default_factory=lambda: Tally.of(np.zeros(0)))  # the numbers
+    words: dict[str, int] = field(default_factory=dict)  # the number of rows with each other value
     rows: int = 0
-    forgotten: int = 0  # rows whose words were too rare to keep
+    forgotten: int = 0  # the number of rows whose value was too rare to keep in `words`
     repeats: bool = False  # whether a number was seen twice within a batch
-    fractions: bool = False
+    fractions: bool = False  # whether a number was seen that is not whole
 
     def __iadd__(self, other: "Survey") -> "Survey":
         self.types = sorted({*self.types, *other.types})
-        self.cells = self.cells + other.cells if other.cells.low.size or other.cells.infinite else self.cells
+        if other.cells.low.size or other.cells.infinite:
+            self.cells = self.cells + other.cells
         self.rows += other.rows
         self.forgotten += other.forgotten
         self.repeats |= other.repeats
         self.fractions |= other.fractions
         for word, count in other.words.items():
             self.words[word] = self.words.get(word, 0) + count
-        if len(self.words) > 4 * MOST_KNOWN:
+        if len(self.words) > _TRIM_ABOVE:
             kept = most_common(self.words, MOST_KNOWN)
             self.forgotten += sum(self.words.values()) - sum(kept.values())
             self.words = kept
@@ -107,68 +141,98 @@ class Survey:
 def survey(
     batches: Iterable[Batch], columns: Sequence[str], categorical: Collection[str], segments: Sequence[str] = ()
 ) -> dict[str, Survey]:
-    """Those of the columns that the rows have. A segment's values come under its name with SEGMENT before it."""
+    """Return a survey of each of the `columns` that the batches have, by name.
 
+    Each of the `segments` is surveyed as a categorical column, under the key SEGMENT + name.
+    """
     total: dict[str, Survey] = {}
-    blank = Survey()
 
-    def look(batch: Batch) -> dict[str, Survey]:
-        data, present = batch.data, set(batch.data.schema.names if batch.data.num_rows else ())
-        found = {
-            name: _column(data[name], batch.typed, name in categorical, total.get(name, blank).cells.dropped_bits)
-            for name in columns
-            if name in present
-        }
-        return found | {SEGMENT + name: _column(data[name], batch.typed, True) for name in segments if name in present}
+    def survey_batch(batch: Batch) -> dict[str, Survey]:
+        if not batch.data.num_rows:
+            return {}
+        present = set(batch.data.schema.names)
+        surveys = {}
+        for name in columns:
+            if name in present:
+                dropped_bits = total[name].cells.dropped_bits if name in total else 0
+                surveys[name] = _survey_column(batch.data[name], batch.typed, name in categorical, dropped_bits)
+        for name in segments:
+            if name in present:
+                surveys[SEGMENT + name] = _survey_column(batch.data[name], batch.typed, categorical=True)
+        return surveys
 
-    return reduce(add_surveys, mapped(look, batches), total)
-
-
-def add_surveys(total: dict[str, Survey], part: dict[str, Survey]) -> dict[str, Survey]:
-    for name, column in part.items():
-        total[name] = total[name].__iadd__(column) if name in total else column
+    for part in mapped(survey_batch, batches):
+        add_surveys(total, part)
     return total
 
 
-def _column(array: pa.Array, typed: bool, categorical: bool, dropped_bits: int = 0) -> Survey:
+def add_surveys(total: dict[str, Survey], part: dict[str, Survey]) -> dict[str, Survey]:
+    """Merge `part` into `total` in place, and return `total`."""
+    for name, column in part.items():
+        if name in total:
+            total[name] += column
+        else:
+            total[name] = column
+    return total
+
+
+def _survey_column(array: pa.Array, typed: bool, categorical: bool, dropped_bits: int = 0) -> Survey:
+    """Survey one column of one batch. `typed` is false for a format that stores no types, such as CSV."""
+    column = Survey(rows=len(array))
     if array.null_count == len(array):
-        return Survey(rows=len(array))
+        return column
     kind = values.column_type(array.type)
-    found = Survey([kind] if typed else [], rows=len(array))
-    if kind in ("time", "other") and not categorical:
-        return found
-    if not categorical and kind != "boolean" and (kind == "number" or _all_numbers(array)):
-        return _with_numbers(found, Tally.of(values.numbers(array)[0], None, dropped_bits))
-    distinct, places = values.categories(array)
-    counts = np.bincount(places, minlength=len(distinct) + 1)[:-1]
-    wordy = values.to_mask(distinct.is_valid()) & (counts > 0)
-    if not categorical and kind == "text" and values.to_mask(pc.match_substring_regex(distinct, r"^[-+.\d]")).any():
-        numbers = np.where(_zero_padded(distinct), np.nan, values.numbers(distinct)[0])
-        _with_numbers(found, Tally.of(numbers[wordy], counts[wordy]))
-        wordy &= ~np.isfinite(numbers)
-    for word, count in zip(distinct.filter(values.from_numpy(wordy)).to_pylist(), counts[wordy].tolist(), strict=True):
-        found.words[word] = found.words.get(word, 0) + count
-    return found
+    if typed:
+        column.types = [kind]
+
+    if categorical or kind == "boolean":
+        _count_distinct_values(column, array, parse_numbers=False)
+    elif kind in ("time", "other"):
+        pass  # Such a column cannot be binned, so only its type matters.
+    elif kind == "number" or _is_all_numbers(array):
+        numbers = values.numbers(array)[0]
+        _set_numbers(column, Tally.of(numbers, dropped_bits=dropped_bits))
+    else:
+        _count_distinct_values(column, array, parse_numbers=kind == "text")
+    return column
 
 
-def _with_numbers(found: Survey, cells: Tally) -> Survey:
-    found.cells = cells
-    found.fractions = bool((cells.low != np.floor(cells.low)).any())
-    found.repeats = bool(((cells.low == cells.high) & (cells.counts > 1)).any())
-    return found
+def _count_distinct_values(column: Survey, array: pa.Array, parse_numbers: bool) -> None:
+    """Count the values into `column.words`. With `parse_numbers`, those that are numbers go to `column.cells`."""
+    distinct, indices = values.categories(array)
+    counts = np.bincount(indices, minlength=len(distinct) + 1)[:-1]  # The last count is that of the nulls.
+    is_word = values.to_mask(distinct.is_valid()) & (counts > 0)
+    if parse_numbers and _matches(distinct, _STARTS_LIKE_A_NUMBER).any():
+        numbers = np.where(_is_zero_padded(distinct), np.nan, values.numbers(distinct)[0])
+        _set_numbers(column, Tally.of(numbers[is_word], counts[is_word]))
+        is_word &= ~np.isfinite(numbers)
+    words = distinct.filter(values.from_numpy(is_word)).to_pylist()
+    for word, count in zip(words, counts[is_word].tolist(), strict=True):
+        column.words[word] = column.words.get(word, 0) + count
 
 
-def _all_numbers(array: pa.Array) -> bool:
+def _set_numbers(column: Survey, tally: Tally) -> None:
+    column.cells = tally
+    column.fractions = bool((tally.low != np.floor(tally.low)).any())
+    is_single_value = tally.low == tally.high
+    column.repeats = bool((is_single_value & (tally.counts > 1)).any())
+
+
+def _is_all_numbers(array: pa.Array) -> bool:
     if pa.types.is_dictionary(array.type):
         return False
     try:
-        array[:100].cast(pa.float64())  # a cast that fails is slow, so try a few cells first
+        array[:_TRIAL_CAST_ROWS].cast(pa.float64())
         array.cast(pa.float64())
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
         return False
-    return not _zero_padded(array.cast(pa.string())).any()
+    return not _is_zero_padded(array.cast(pa.string())).any()
 
 
-def _zero_padded(texts: pa.Array) -> np.ndarray:
-    """Codes such as 01234, which are no numbers."""
-    return values.to_mask(pc.match_substring_regex(texts, r"^0\d"))
+def _is_zero_padded(texts: pa.Array) -> np.ndarray:
+    """Mark the texts with a leading zero, such as 01234. They are codes, although they parse as numbers."""
+    return _matches(texts, _ZERO_PADDED)
+
+
+def _matches(texts: pa.Array, pattern: str) -> np.ndarray:
+    return values.to_mask(pc.match_substring_regex(texts, pattern))
