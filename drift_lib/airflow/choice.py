@@ -1,4 +1,4 @@
-"""Which windows a DAG run judges."""
+"""Chooses the windows that a DAG run judges. Times are Unix seconds, and a window is known by its start time."""
 
 from typing import TypedDict
 
@@ -8,37 +8,57 @@ from drift_lib.windows import HOUR, Calendar
 
 
 class Run(TypedDict):
-    """A DAG run as plain values. A manual run may have no date and no data interval."""
+    """An Airflow DAG run as plain values. A manual run may have no logical date and no data interval."""
 
-    kind: str  # scheduled, backfill, or manual for all others
-    asked: int  # when it was due or was triggered
-    date: int | None
-    start: int | None
-    end: int | None
-    window: str | None  # the DAG's parameter
-    own_dag: bool  # and not a task group
+    kind: str  # "scheduled", "backfill", or "manual" for every other kind
+    asked: int  # when the run was due or was triggered
+    date: int | None  # the logical date
+    start: int | None  # the start of the data interval
+    end: int | None  # the end of the data interval
+    window: str | None  # the DAG's `window` parameter
+    own_dag: bool  # true in the monitor's own DAG, and false in a task group inside another DAG
 
 
 def interval(run: Run, calendar: Calendar) -> Span | None:
-    """The run's data interval, unless it is empty."""
-    date, start, end = run["date"], run["start"], run["end"]
+    """Return the run's data interval, or None if it is missing or empty."""
+    date = run["date"]
     if run["kind"] == "backfill" and run["own_dag"] and date is not None:
-        # A backfill that takes over a manual run keeps that run's interval, which ends at the date.
-        return Span(date, date + HOUR if calendar.unit == "snapshot" else calendar.end(date))
-    return Span(start, end) if start is not None and end is not None and start < end else None
+        # When a backfill takes over a manual run, Airflow keeps that run's interval, which ends at the logical date.
+        # A backfill needs the interval that starts there, so it is built from the date.
+        if calendar.unit == "snapshot":
+            return Span(date, date + HOUR)  # The DAG of a snapshot monitor runs hourly.
+        return Span(date, calendar.end(date))
+    start = run["start"]
+    end = run["end"]
+    if start is None or end is None or start >= end:
+        return None
+    return Span(start, end)
 
 
 def on_the_grid(run: Run, config: MonitorConfig) -> list[int]:
-    """The windows that end in the run's interval, or the last that had ended by its date. Not for snapshots."""
+    """Return the windows that a run judges, for a monitor whose windows are hours, days, weeks or months.
+
+    They are the windows that end in the run's data interval. A run without an interval judges the last window that
+    had ended by its logical date.
+    """
     calendar = config.calendar
-
-    def ended_by(moment: int) -> int:
-        return calendar.floor(calendar.floor(moment) - 1)
-
-    last, span = ended_by(run["asked"] if run["date"] is None else run["date"]), interval(run, calendar)
-    windows = [each for each in calendar.windows(span) if calendar.end(each) <= span.end] if span else [last]
+    run_date = run["asked"] if run["date"] is None else run["date"]
+    last_ended = _last_window_ended_by(run_date, calendar)
+    span = interval(run, calendar)
+    windows = [last_ended]
+    if span:
+        windows = [window for window in calendar.windows(span) if calendar.end(window) <= span.end]
     if run["kind"] != "manual":
         return windows
-    # Airflow's form fills in the present time, and whoever presses the button does not mean to wait out `delay`.
-    complete = ended_by(run["asked"] - int(config.delay.total_seconds()))
-    return [each for each in windows if each <= complete] or [min(last, complete)]
+
+    # Airflow's trigger form fills in the present time. Someone who triggers a run does not want to wait for `delay`
+    # to pass, so a manual run takes only windows whose data is already complete.
+    delay_seconds = int(config.delay.total_seconds())
+    last_complete = _last_window_ended_by(run["asked"] - delay_seconds, calendar)
+    complete_windows = [window for window in windows if window <= last_complete]
+    return complete_windows or [min(last_ended, last_complete)]
+
+
+def _last_window_ended_by(moment: int, calendar: Calendar) -> int:
+    current_window = calendar.floor(moment)
+    return calendar.floor(current_window - 1)

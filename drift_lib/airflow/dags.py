@@ -1,4 +1,4 @@
-"""One DAG for each monitor file. Parsing reads those files and nothing else."""
+"""Builds one DAG for each monitor file. Parsing reads only those files, and no source or warehouse."""
 
 import os
 import re
@@ -7,7 +7,7 @@ from contextlib import suppress
 from datetime import timedelta
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from airflow.sdk import DAG, Param, get_parsing_context
 from airflow.timetables.interval import CronDataIntervalTimetable
@@ -18,48 +18,87 @@ from drift_lib.config import MonitorConfig, load
 from drift_lib.errors import UserError
 from drift_lib.windows import HOUR, SECONDS
 
-# Snapshots come at times of their own, so their DAG looks for new ones every hour.
-CRON = {"hour": "0 * * * *", "day": "0 0 * * *", "week": "0 0 * * 1", "month": "0 0 1 * *", "snapshot": "0 * * * *"}
-# At a minute on which no window starts in any zone, so that these runs never take the logical date of a window.
+CRON = {
+    "hour": "0 * * * *",
+    "day": "0 0 * * *",
+    "week": "0 0 * * 1",
+    "month": "0 0 1 * *",
+    "snapshot": "0 * * * *",  # Snapshots can arrive at any time, so the DAG looks for new ones every hour.
+}
+# No window starts at minute 7 in any time zone, so a broken DAG's runs never use up the logical date of a window.
 _BROKEN_CRON = "7 * * * *"
-_timetable = cache(CronDataIntervalTimetable)  # each loads a locale, to describe itself
+_BASE_ACTIVE_RUNS = 2  # A DAG may have this many active runs, plus those that are waiting for their data.
+_MAX_DESCRIPTION_LENGTH = 1000  # A broken DAG's description is cut here. Its task's error has the whole text.
+
+# These are for finding the monitor's name in a file that does not load, and that may be of any size.
+_NAME_SEARCH_LENGTH = 100_000
+_MAX_NAME_LENGTH = 100
+_NAME_LINE = re.compile(rf"^name: *['\"]?([A-Za-z0-9][\w.-]{{0,{_MAX_NAME_LENGTH - 1}}})", re.MULTILINE | re.ASCII)
+
+_timetable = cache(CronDataIntervalTimetable)  # Timetables are shared, since each new one loads a locale.
+
+
+class _ValidFile(NamedTuple):
+    path: Path
+    config: MonitorConfig
+
+
+class _BrokenFile(NamedTuple):
+    path: Path
+    problem: str
 
 
 def monitor_dags(
     folder: str | os.PathLike[str] | None = None, default_args: Mapping[str, Any] | None = None
 ) -> dict[str, DAG]:
-    """The DAGs of the monitor files in a folder, by default DRIFT_MONITORS_DIR, by their ids.
+    """Return a DAG for each monitor file in a folder, keyed by DAG id. The default folder is DRIFT_MONITORS_DIR.
 
-    `default_args` goes to every task: a `pool`, a `queue`, `retries` and so on.
+    Every task gets `default_args`, such as `pool`, `queue` or `retries`.
     """
-    found: dict[str, tuple[Path, MonitorConfig | str]] = {}
-    problems = []
-    for path in _files(folder or os.environ.get("DRIFT_MONITORS_DIR")):
-        try:
-            config = load(path)
-        except UserError as error:
-            problems.append((path, str(error)))
-            continue
-        first = found.setdefault(f"drift_{config.name}", (path, config))[0]
-        if first != path:
-            problems.append((path, f"{path}: {first.name} has the name {config.name!r} too. Give each its own."))
-    for path, problem in problems:
-        dag_id = f"drift_{_intended_name(path)}"
-        while dag_id in found:
-            dag_id += "_broken"
-        found[dag_id] = path, problem
-    wanted = get_parsing_context().dag_id  # a worker parses the file again for each task, and needs one DAG
+    files = _load_files(folder or os.environ.get("DRIFT_MONITORS_DIR"))
+    # A worker parses the DAG file again for every task, and then needs only that task's DAG.
+    wanted_id = get_parsing_context().dag_id
+    if wanted_id and wanted_id in files:
+        files = {wanted_id: files[wanted_id]}
+
     dags = {}
-    for dag_id in [wanted] if wanted and wanted in found else found:
-        path, what = found[dag_id]
+    for dag_id, file in files.items():
         try:
-            dags[dag_id] = _broken(dag_id, what) if isinstance(what, str) else _dag(dag_id, path, what, default_args)
-        except ValueError as error:  # Airflow has rules of its own, such as for an asset's name
-            dags[dag_id] = _broken(dag_id, f"{path}: {error}")
+            if isinstance(file, _BrokenFile):
+                dags[dag_id] = _broken_dag(dag_id, file.problem)
+            else:
+                dags[dag_id] = _monitor_dag(dag_id, file.path, file.config, default_args)
+        except ValueError as error:  # Airflow has rules of its own, such as for an asset's name.
+            dags[dag_id] = _broken_dag(dag_id, f"{file.path}: {error}")
     return dags
 
 
-def _files(folder: str | os.PathLike[str] | None) -> list[Path]:
+def _load_files(folder: str | os.PathLike[str] | None) -> dict[str, _ValidFile | _BrokenFile]:
+    """Load the monitor files, and give each a DAG id of its own. A valid file has the first claim to an id."""
+    files: dict[str, _ValidFile | _BrokenFile] = {}
+    broken_files = []
+    for path in _list_files(folder):
+        try:
+            config = load(path)
+        except UserError as error:
+            broken_files.append(_BrokenFile(path, str(error)))
+            continue
+        dag_id = f"drift_{config.name}"
+        if dag_id in files:
+            problem = f"{path}: {files[dag_id].path.name} has the name {config.name!r} too. Give each its own."
+            broken_files.append(_BrokenFile(path, problem))
+        else:
+            files[dag_id] = _ValidFile(path, config)
+
+    for broken_file in broken_files:
+        dag_id = f"drift_{_intended_name(broken_file.path)}"
+        while dag_id in files:
+            dag_id += "_broken"
+        files[dag_id] = broken_file
+    return files
+
+
+def _list_files(folder: str | os.PathLike[str] | None) -> list[Path]:
     if not folder:
         raise UserError("Set DRIFT_MONITORS_DIR to the folder of your monitor files.")
     if not Path(folder).is_dir():
@@ -68,31 +107,33 @@ def _files(folder: str | os.PathLike[str] | None) -> list[Path]:
     return sorted(path for path in paths if path.suffix.lower() in (".yaml", ".yml") and not path.name.startswith("."))
 
 
-def _dag(dag_id: str, path: Path, config: MonitorConfig, default_args: Mapping[str, Any] | None) -> DAG:
-    wait = config.delay + (config.ready.timeout if config.ready else timedelta())
+def _monitor_dag(dag_id: str, path: Path, config: MonitorConfig, default_args: Mapping[str, Any] | None) -> DAG:
+    longest_wait = config.delay + (config.ready.timeout if config.ready else timedelta())
+    seconds_between_runs = max(SECONDS[config.window], HOUR)
+    waiting_runs = int(longest_wait.total_seconds()) // seconds_between_runs
     with DAG(
         dag_id,
         description=f"Judges each {config.window} of {config.name}",
         schedule=_timetable(CRON[config.window], config.timezone),
-        catchup=False,  # history is for backfills, which page nobody
+        catchup=False,  # Past windows are left to backfills, which page nobody.
         # Runs that wait for their data must not keep later windows from getting a run.
-        max_active_runs=2 + int(wait.total_seconds()) // max(SECONDS[config.window], HOUR),
+        max_active_runs=_BASE_ACTIVE_RUNS + waiting_runs,
         default_args=dict(default_args or {}),
         tags={"drift"},
-        auto_register=False,  # or one that is left half made would be found too
+        auto_register=False,  # Otherwise Airflow would also pick up a DAG that failed halfway through being built.
     ) as dag:
         add_tasks(path, config, own_dag=True)
-    # Added last, since each task would take a deep copy of it, which is a third of the time to parse.
-    about = "A date or time in the window to judge. Default: by the run's date."
-    dag.params["window"] = Param(None, type=["null", "string"], description=about)
+    # The parameter is added after the tasks. Each task would deep-copy it, which takes a third of the parsing time.
+    description = "A date or time in the window to judge. Default: by the run's date."
+    dag.params["window"] = Param(None, type=["null", "string"], description=description)
     return dag
 
 
-def _broken(dag_id: str, problem: str) -> DAG:
-    """A DAG that keeps failing with the file's problems, since one that vanished would look like good news."""
+def _broken_dag(dag_id: str, problem: str) -> DAG:
+    """Return a DAG that fails every hour with the file's problem. A DAG that just vanished could go unnoticed."""
     with DAG(
         dag_id,
-        description=f"Broken: {problem}"[:1000],
+        description=f"Broken: {problem}"[:_MAX_DESCRIPTION_LENGTH],
         schedule=_BROKEN_CRON,
         catchup=False,
         tags={"drift", "broken"},
@@ -102,8 +143,8 @@ def _broken(dag_id: str, problem: str) -> DAG:
 
 
 def _intended_name(path: Path) -> str:
-    """The name in a file that does not load, so that its DAG keeps its id, its history and its pause switch."""
+    """Guess the monitor's name in a file that does not load, so that its DAG keeps its id, history and paused state."""
     with suppress(OSError), path.open(errors="replace") as file:
-        if named := re.search(r"^name: *['\"]?([A-Za-z0-9][\w.-]{0,99})", file.read(100_000), re.M | re.A):
-            return named[1]
-    return re.sub(r"[^\w-]", "_", path.stem, flags=re.A)[:100]
+        if match := _NAME_LINE.search(file.read(_NAME_SEARCH_LENGTH)):
+            return match[1]
+    return re.sub(r"[^\w-]", "_", path.stem, flags=re.ASCII)[:_MAX_NAME_LENGTH]

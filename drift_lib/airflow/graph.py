@@ -1,4 +1,4 @@
-"""A monitor's tasks and their order, in its own DAG or as a group in someone else's."""
+"""Creates a monitor's tasks and their dependencies, in its own DAG or as a task group in another DAG."""
 
 import os
 from datetime import timedelta
@@ -11,16 +11,20 @@ from airflow.sdk import Asset, TaskGroup
 from drift_lib.airflow.operators import Conclude, Decide, EmitIncidents, Measure, Profile, WaitForData
 from drift_lib.config import MonitorConfig, load
 
-_RETRIES = {"retries": 2, "retry_delay": timedelta(seconds=20)}
+# A task is retried so that a brief outage does not fail the run. The user's `default_args` override these.
+_DEFAULT_RETRIES = {"retries": 2, "retry_delay": timedelta(seconds=20)}
 
 
 def critical_incident(monitor: str) -> Asset:
-    """The asset that gets an event when a live run opens or escalates an incident of the monitor with this name."""
+    """Return the asset that gets an event when a live run opens or escalates an incident of the named monitor."""
     return Asset(name=f"drift_{monitor}_critical_incident", group="drift")
 
 
 def monitor_tasks(path: str | os.PathLike[str], group_id: str | None = None, **options: Any) -> TaskGroup:
-    """A monitor's tasks, to put after a scoring job. They judge the windows that end in the run's data interval."""
+    """Return a monitor's tasks as a task group, to put after a scoring job.
+
+    The tasks judge the windows that end in the run's data interval. `options` are passed to Airflow's `TaskGroup`.
+    """
     config = load(Path(path))
     with TaskGroup(group_id or f"drift_{config.name}".replace(".", "_"), **options) as group:
         add_tasks(Path(path).absolute(), config, own_dag=False)
@@ -28,24 +32,39 @@ def monitor_tasks(path: str | os.PathLike[str], group_id: str | None = None, **o
 
 
 def add_tasks(path: Path, config: MonitorConfig, own_dag: bool) -> None:
-    common: dict[str, Any] = {"path": str(path), "own_dag": own_dag}
-    asset = config.ready.asset if config.ready else None
-    inlets = [Asset.ref(uri=asset) if "://" in asset else Asset.ref(name=asset)] if asset else []
-    wait = WaitForData(task_id="wait_for_data", inlets=inlets, **common)
-    given = wait.dag.default_args | (wait.task_group.default_args if wait.task_group else {})
-    retries = {key: value for key, value in _RETRIES.items() if key not in given}
-    for key, value in retries.items():
-        setattr(wait, key, value)
-    common |= retries
-    profile = Profile(task_id="profile", **common)
-    layers = [Measure(task_id=layer, layer=layer, **common) for layer in config.active_layers]
-    decide = Decide(task_id="decide", trigger_rule="all_done", **common)
+    """Add a monitor's tasks to the DAG or task group whose `with` block is open."""
+    task_args: dict[str, Any] = {"path": str(path), "own_dag": own_dag}
+    wait = WaitForData(task_id="wait_for_data", inlets=_ready_assets(config), **task_args)
+
+    # The user's `default_args` are read from the first task's DAG and group, so that task gets its retries afterwards.
+    group_defaults = wait.task_group.default_args if wait.task_group else {}
+    user_defaults = wait.dag.default_args | group_defaults
+    for name, value in _DEFAULT_RETRIES.items():
+        if name not in user_defaults:
+            setattr(wait, name, value)
+            task_args[name] = value
+
+    profile = Profile(task_id="profile", **task_args)
+    layers = [Measure(task_id=layer, layer=layer, **task_args) for layer in config.active_layers]
+    decide = Decide(task_id="decide", trigger_rule="all_done", **task_args)
     outcomes = [
-        Conclude(task_id="notify", deliver=True, **common),
-        Conclude(task_id="all_clear", deliver=False, **common),
-        EmitIncidents(task_id="critical_incident", outlets=[critical_incident(config.name)], **common),
+        Conclude(task_id="notify", deliver=True, **task_args),
+        Conclude(task_id="all_clear", deliver=False, **task_args),
+        EmitIncidents(task_id="critical_incident", outlets=[critical_incident(config.name)], **task_args),
     ]
     wait >> profile >> layers >> decide >> outcomes
-    # Airflow judges a run by its last tasks alone, and those after `decide` succeed even when a layer has failed.
-    # One last task also lets a team put its own after the group, whichever branch was skipped.
-    [*layers, *outcomes] >> EmptyOperator(task_id="finished", trigger_rule="none_failed")
+
+    # Airflow takes a run's state from its leaf tasks, and the tasks after `decide` succeed even if a layer has failed.
+    # So one leaf depends on the layers too. It also lets a user's own tasks follow the group, whichever branch ran.
+    finished = EmptyOperator(task_id="finished", trigger_rule="none_failed")
+    [*layers, *outcomes] >> finished
+
+
+def _ready_assets(config: MonitorConfig) -> list[Any]:
+    """Return a list with the asset that `ready.asset` gives by URI or by name, or an empty list."""
+    asset = config.ready.asset if config.ready else None
+    if not asset:
+        return []
+    if "://" in asset:
+        return [Asset.ref(uri=asset)]
+    return [Asset.ref(name=asset)]

@@ -1,4 +1,8 @@
-"""The tasks. Each turns Airflow's context into plain values for a function of `work`, and passes on only keys."""
+"""The Airflow operators of a monitor.
+
+Each turns Airflow's context into plain values and calls a step in `work.py`. Tasks pass each other the keys of windows
+and incidents through XCom, and never rows or results.
+"""
 
 from datetime import UTC, datetime, timedelta
 from typing import Any
@@ -11,81 +15,101 @@ from drift_lib.airflow.choice import Run
 from drift_lib.airflow.exceptions import AirflowFailException, AirflowSkipException
 from drift_lib.errors import UserError
 
-_POKE_SECONDS = 300
+_POKE_SECONDS = 300  # A task that waits for `ready` checks it this often.
+_NO_TIMEOUT = timedelta(days=3650)  # The sensors decide for themselves when to stop, so Airflow must never do it.
 
 
 class MonitorTask(BaseOperator):
+    """A task of the monitor whose file is at `path`. `own_dag` is false in a task group inside another DAG."""
+
     def __init__(self, *, path: str, own_dag: bool, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.path, self.own_dag = path, own_dag
+        self.path = path
+        self.own_dag = own_dag
 
     def call(self, step: str, **arguments: Any) -> Any:
+        """Run a step of `work.py`. A mistake in the set-up fails the task at once, as a retry would not fix it."""
         try:
             return launch.call(step, self.path, arguments, self.executor)
         except UserError as error:
-            raise AirflowFailException(str(error)) from None  # trying again would not mend it
+            raise AirflowFailException(str(error)) from None
 
     def sibling(self, name: str) -> str:
-        """The id of another task of this monitor, which in a task group has a prefix."""
-        return self.task_id.removesuffix(self.task_id.rpartition(".")[2]) + name
+        """Return the id of another task of this monitor. In a task group, ids start with the group's prefix."""
+        group_id, dot, _ = self.task_id.rpartition(".")
+        return f"{group_id}{dot}{name}"
 
     def pull(self, context: Any, task: str, key: str = "return_value") -> Any:
+        """Return an XCom value of another task of this monitor."""
         return context["ti"].xcom_pull(task_ids=self.sibling(task), key=key)
 
     def run_of(self, context: Any) -> Run:
-        run = context["dag_run"]
-        date, start, end, asked = (
-            None if moment is None else int(moment.timestamp())
-            for moment in (run.logical_date, run.data_interval_start, run.data_interval_end, run.run_after)
-        )
-        kind = next((each for each in ("scheduled", "backfill") if run.run_type == each), "manual")
+        """Return the current DAG run as plain values."""
+        dag_run = context["dag_run"]
         return Run(
-            kind=kind,
-            asked=asked or 0,
-            date=date,
-            start=start,
-            end=end,
+            kind=_run_kind(dag_run.run_type),
+            asked=_unix_seconds(dag_run.run_after) or 0,
+            date=_unix_seconds(dag_run.logical_date),
+            start=_unix_seconds(dag_run.data_interval_start),
+            end=_unix_seconds(dag_run.data_interval_end),
             window=context["params"].get("window") if self.own_dag else None,
             own_dag=self.own_dag,
         )
 
 
+def _run_kind(run_type: str) -> str:
+    if run_type == "scheduled":
+        return "scheduled"
+    if run_type == "backfill":
+        return "backfill"
+    return "manual"
+
+
+def _unix_seconds(moment: datetime | None) -> int | None:
+    return None if moment is None else int(moment.timestamp())
+
+
 class WaitingTask(MonitorTask, BaseSensorOperator):
-    """Holds no worker while it waits. It knows when to stop, so Airflow's timeout is out of reach."""
+    """A sensor that is rescheduled between checks, so that it holds no worker while it waits."""
 
     def __init__(self, **kwargs: Any) -> None:
-        super().__init__(mode="reschedule", poke_interval=_POKE_SECONDS, timeout=timedelta(days=3650), **kwargs)
+        super().__init__(mode="reschedule", poke_interval=_POKE_SECONDS, timeout=_NO_TIMEOUT, **kwargs)
 
 
 class WaitForData(WaitingTask):
-    """Waits out `delay`, then `ready`. When `ready.timeout` has passed, the window goes on as late."""
+    """Waits for `delay` to pass and for `ready` to hold. After `ready.timeout`, the run goes on with a late window."""
 
     def poke(self, context: Any) -> PokeReturnValue:
         answer = self.call("wait", run=self.run_of(context), updated=self._asset_updated(context))
-        if "seconds" in answer:
-            self.poke_interval = min(answer["seconds"], _POKE_SECONDS) if answer["poll"] else answer["seconds"]
-            self.log.info("The data is not complete. Looking again in %d seconds.", self.poke_interval)
-            return PokeReturnValue(False)
-        return PokeReturnValue(True, answer)
+        if "seconds" not in answer:
+            return PokeReturnValue(is_done=True, xcom_value=answer)
+        self.poke_interval = min(answer["seconds"], _POKE_SECONDS) if answer["poll"] else answer["seconds"]
+        self.log.info("The data is not complete. Looking again in %d seconds.", self.poke_interval)
+        return PokeReturnValue(is_done=False)
 
     def _asset_updated(self, context: Any) -> int | None:
+        """Return the time of the last event of `ready.asset`: 0 if it has had none, and None if no asset is set."""
         if not self.inlets:
             return None
         events = context["inlet_events"][self.inlets[0]]
-        if not isinstance(events, list):  # as it is in Airflow 3.1, which fetches them all
+        if not isinstance(events, list):  # Airflow 3.1 gives a list of all events. Later versions give a query.
             events = events.ascending(False).limit(1)
         return max((int(event.timestamp.timestamp()) for event in events), default=0)
 
 
 class Profile(MonitorTask):
+    """Reads the rows of the run's windows, and stores their profiles in the warehouse."""
+
     def execute(self, context: Any) -> list[int]:
-        waited = self.pull(context, "wait_for_data")
-        if not waited["windows"]:
+        wait_result = self.pull(context, "wait_for_data")
+        if not wait_result["windows"]:
             raise AirflowSkipException("There is no new window.")
-        return list(self.call("profile", run=self.run_of(context), **waited))
+        return list(self.call("profile", run=self.run_of(context), **wait_result))
 
 
 class Measure(MonitorTask):
+    """Computes one layer's metrics for the windows that were profiled."""
+
     def __init__(self, *, layer: str, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.layer = layer
@@ -95,22 +119,26 @@ class Measure(MonitorTask):
 
 
 class Decide(MonitorTask, BaseBranchOperator):
+    """Judges the windows, updates the incidents, and chooses which of the final tasks run."""
+
     def choose_branch(self, context: Any) -> list[str]:
-        waited, profiled = self.pull(context, "wait_for_data"), self.pull(context, "profile")
-        if waited is None and not self.own_dag:
-            # The job before the group may have been skipped or have failed, and then there is nothing to judge.
+        wait_result = self.pull(context, "wait_for_data")
+        profiled_windows = self.pull(context, "profile")
+        if wait_result is None and not self.own_dag:
+            # The job before the task group may have been skipped or have failed. Then there is nothing to judge.
             raise AirflowSkipException("No window was chosen.")
-        windows = profiled or (waited["windows"] if waited else None)
-        decided = self.call("decide", run=self.run_of(context), windows=windows, profiled=bool(profiled))
-        chosen = ["notify" if decided["messages"] else "all_clear"]
-        if decided["incidents"]:
-            context["ti"].xcom_push(key="incidents", value=decided["incidents"])
-            chosen.append("critical_incident")
-        return [self.sibling(name) for name in chosen]
+        awaited_windows = wait_result["windows"] if wait_result else None
+        windows = profiled_windows or awaited_windows
+        decision = self.call("decide", run=self.run_of(context), windows=windows, profiled=bool(profiled_windows))
+        next_tasks = ["notify" if decision["messages"] else "all_clear"]
+        if decision["incidents"]:
+            context["ti"].xcom_push(key="incidents", value=decision["incidents"])
+            next_tasks.append("critical_incident")
+        return [self.sibling(name) for name in next_tasks]
 
 
 class Conclude(WaitingTask):
-    """Sends what is due and the heartbeat. A backfill sends neither."""
+    """Sends the queued messages if `deliver` is set, and then the heartbeat. A backfill sends neither."""
 
     def __init__(self, *, deliver: bool, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -118,7 +146,10 @@ class Conclude(WaitingTask):
 
     def poke(self, context: Any) -> bool:
         run = self.run_of(context)
-        if run["kind"] == "backfill" or not (seconds := self.call("conclude", run=run, deliver=self.deliver)):
+        if run["kind"] == "backfill":
+            return True
+        seconds = self.call("conclude", run=run, deliver=self.deliver)
+        if not seconds:
             return True
         self.poke_interval = seconds
         self.log.info("A message waits for its channel's hours, which begin in %d seconds.", seconds)
@@ -126,8 +157,13 @@ class Conclude(WaitingTask):
 
 
 class EmitIncidents(MonitorTask):
+    """Emits an asset event that lists the incidents which this run opened or escalated."""
+
     def execute(self, context: Any) -> None:
-        windows = self.pull(context, "profile") or (self.pull(context, "wait_for_data") or {}).get("windows", [])
+        windows = self.pull(context, "profile")
+        if not windows:
+            wait_result = self.pull(context, "wait_for_data") or {}
+            windows = wait_result.get("windows", [])
         context["outlet_events"][self.outlets[0]].extra = {
             "incidents": self.pull(context, "decide", "incidents"),
             "windows": [datetime.fromtimestamp(window, UTC).isoformat() for window in windows],
@@ -135,6 +171,8 @@ class EmitIncidents(MonitorTask):
 
 
 class Broken(BaseOperator):
+    """Always fails, with the reason why a monitor file could not be made into a DAG."""
+
     def __init__(self, *, problem: str, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.problem = problem

@@ -1,4 +1,7 @@
-"""The dashboard as a page of Airflow's UI, behind Airflow's login and its rights to read DAGs."""
+"""An Airflow plugin that adds the dashboard to Airflow's UI.
+
+Users must log in to Airflow, and they see only the monitors whose DAGs they may read.
+"""
 
 from collections.abc import Callable
 from functools import cache
@@ -9,11 +12,15 @@ from airflow.configuration import conf
 from airflow.plugins_manager import AirflowPlugin
 
 PREFIX = "/drift"
+# Behind a proxy, Airflow itself may be served under a path, which links must include.
 _ROOT = urlsplit(conf.get("api", "base_url", fallback="")).path.rstrip("/")
 
 
 class Dashboard:
-    """Every process of Airflow loads plugins, and only the API server needs this one: it is built on first use."""
+    """An ASGI app that builds the dashboard on its first request.
+
+    Every Airflow process loads the plugins, and only the API server should pay for importing the dashboard.
+    """
 
     async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
         await _app()(scope, receive, send)
@@ -38,16 +45,18 @@ def _app() -> Any:
     from drift_lib.dashboard.app import create
     from drift_lib.warehouse import Warehouse
 
-    def reader(user: Annotated[Any, Depends(get_user)]) -> Callable[[str], bool]:
+    def permission_check(user: Annotated[Any, Depends(get_user)]) -> Callable[[str], bool]:
+        """Return a function that tells whether the logged-in user may see the monitor with a given name."""
+
         def may_read(monitor: str) -> bool:
-            dag = f"drift_{monitor}"
-            details = DagDetails(id=dag, team_name=DagModel.get_team_name(dag))
+            dag_id = f"drift_{monitor}"
+            details = DagDetails(id=dag_id, team_name=DagModel.get_team_name(dag_id))
             return get_auth_manager().is_authorized_dag(method="GET", details=details, user=user)
 
         return may_read
 
     return create(
         cache(lambda: Warehouse(create=False)),
-        reader,
+        permission_check,
         login=lambda page: f"{_ROOT}/api/v2/auth/login?{urlencode({'next': page})}",
     )
