@@ -1,4 +1,4 @@
-"""An Airflow of the demo's own, which keeps everything in one folder and listens on this machine alone."""
+"""A private Airflow for the demo. It keeps all of its files in one folder, and listens only on 127.0.0.1."""
 
 import json
 import os
@@ -17,15 +17,19 @@ from drift_lib.errors import DriftError, UserError
 
 HOST = "127.0.0.1"
 DAG_FILE = "from drift_lib.airflow import monitor_dags\n\nglobals().update(monitor_dags())\n"
-# Not `airflow standalone`, whose log servers listen on every interface. The API server reads the logs from disk.
+# The services are started one by one, because `airflow standalone` starts log servers that listen on every interface.
+# They are not needed, as the API server reads the logs from disk.
 SERVICES = (("api-server",), ("scheduler", "--skip-serve-logs"), ("dag-processor",))
-_START_SECONDS = 300
+_START_SECONDS = 300  # Starting fails if the services are not healthy after this long.
+_HEALTH_REQUEST_SECONDS = 10  # A health check that takes longer counts as failed, and is tried again.
+_STOP_SECONDS = 15  # A service has this long to shut down by itself before it is killed.
+_COMMAND_WORDS = 3  # An error quotes only the start of a command, which is enough to tell which one failed.
 
 
 @dataclass(frozen=True)
 class LocalAirflow:
-    home: Path
-    settings: Mapping[str, str]  # environment variables
+    home: Path  # AIRFLOW_HOME
+    settings: Mapping[str, str]  # extra environment variables
     port: int = 8080
     python: str = sys.executable
 
@@ -35,7 +39,7 @@ class LocalAirflow:
 
     @property
     def environment(self) -> dict[str, str]:
-        # Without the user's own settings, which may point at a real Airflow's database or a real warehouse.
+        # The user's own settings are left out, as they may point at a real Airflow's database or a real warehouse.
         inherited = {name: value for name, value in os.environ.items() if not name.startswith(("AIRFLOW", "DRIFT_"))}
         return inherited | {
             "AIRFLOW_HOME": str(self.home),
@@ -50,21 +54,26 @@ class LocalAirflow:
         }
 
     def install(self) -> None:
+        """Write the DAG file and create Airflow's database."""
         (self.home / "dags").mkdir(parents=True, exist_ok=True)
         (self.home / "dags" / "drift_monitors.py").write_text(DAG_FILE)
         self.run("db", "migrate")
 
     def run(self, *arguments: str) -> None:
-        """An `airflow` command, to its end."""
-        if self._start(arguments, "commands").wait():
-            raise DriftError(f"`airflow {' '.join(arguments[:3])}` failed. See {self._log('commands')}.")
+        """Run an `airflow` command and wait for it to finish."""
+        exit_status = self._start(arguments, "commands").wait()
+        if exit_status != 0:
+            command = " ".join(arguments[:_COMMAND_WORDS])
+            raise DriftError(f"`airflow {command}` failed. See {self._log('commands')}.")
 
     def password(self) -> str:
-        """Of the user `admin`. The API server makes it up when it first starts."""
-        return str(json.loads((self.home / "simple_auth_manager_passwords.json.generated").read_text())["admin"])
+        """Return the password of the user `admin`, which the API server generates when it first starts."""
+        passwords = json.loads((self.home / "simple_auth_manager_passwords.json.generated").read_text())
+        return str(passwords["admin"])
 
     @contextmanager
     def serving(self, services: Sequence[Sequence[str]] = SERVICES) -> Iterator[list[subprocess.Popen[bytes]]]:
+        """Start the services and wait until they are healthy. They are stopped on leaving the block."""
         try:
             socket.create_server((HOST, self.port)).close()
         except OSError:
@@ -72,8 +81,9 @@ class LocalAirflow:
         with ExitStack() as stack:
             processes = []
             for service in services:
-                processes.append(self._start(service, service[0], own_group=True))
-                stack.callback(_stop, processes[-1])
+                process = self._start(service, service[0], own_group=True)
+                stack.callback(_stop, process)
+                processes.append(process)
             deadline = time.monotonic() + _START_SECONDS
             while not self._healthy():
                 self.check(processes)
@@ -83,12 +93,14 @@ class LocalAirflow:
             yield processes
 
     def check(self, processes: Sequence[subprocess.Popen[bytes]]) -> None:
+        """Raise an error if any of the services has stopped."""
         if any(process.poll() is not None for process in processes):
             raise DriftError(f"One of Airflow's services has stopped. See the logs in {self.home}.")
 
     def _healthy(self) -> bool:
+        opener = build_opener(ProxyHandler({}))  # A request to this machine must not go through the user's proxy.
         try:
-            with build_opener(ProxyHandler({})).open(f"{self.url}/api/v2/monitor/health", timeout=10) as reply:
+            with opener.open(f"{self.url}/api/v2/monitor/health", timeout=_HEALTH_REQUEST_SECONDS) as reply:
                 health = json.load(reply)
         except OSError:
             return False
@@ -97,8 +109,8 @@ class LocalAirflow:
     def _log(self, name: str) -> Path:
         return self.home / f"{name}.log"
 
-    def _start(self, arguments: Sequence[str], name: str, own_group: bool = False) -> subprocess.Popen[bytes]:
-        with self._log(name).open("ab") as log:
+    def _start(self, arguments: Sequence[str], log_name: str, own_group: bool = False) -> subprocess.Popen[bytes]:
+        with self._log(log_name).open("ab") as log:
             return subprocess.Popen(
                 [self.python, "-P", "-m", "airflow", *arguments],
                 env=self.environment,
@@ -111,10 +123,10 @@ class LocalAirflow:
 
 
 def _stop(process: subprocess.Popen[bytes]) -> None:
-    """A service and the workers that it has started."""
+    """Stop a service, and then kill any workers that are left in its process group."""
     process.terminate()
     with suppress(subprocess.TimeoutExpired):
-        process.wait(15)
+        process.wait(_STOP_SECONDS)
     with suppress(ProcessLookupError, PermissionError):
         os.killpg(process.pid, signal.SIGKILL)
     process.wait()

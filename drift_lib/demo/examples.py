@@ -1,4 +1,4 @@
-"""The example monitors in a folder: their data, their files and their history."""
+"""Writes the demo's example monitors and their data to a folder."""
 
 import shutil
 from dataclasses import dataclass
@@ -8,66 +8,75 @@ from pathlib import Path
 from drift_lib.demo import flights, payments
 from drift_lib.errors import UserError
 
-_MARK = ".drift-demo"  # in a folder that the demo may empty
-# Not `monitors`, where the user may have put files of their own.
-_MADE = ("data", "airflow", "alerts", "reports", "warehouse.db", "warehouse.db-wal", "warehouse.db-shm")
+_MARKER_FILE = ".drift-demo"  # The demo deletes files only in a folder that has this file.
+# These are deleted when the demo starts again. `monitors` is not, as the user may have added files of their own.
+_GENERATED = ("data", "airflow", "alerts", "reports", "warehouse.db", "warehouse.db-wal", "warehouse.db-shm")
+_ROW_GROUP_ROWS = 50_000  # Small row groups let a run skip most of a file when it reads one window.
 
 
 @dataclass(frozen=True)
 class Example:
     name: str
-    about: str
-    file: Path
-    alerts: Path  # its local channel
-    live: date  # the window that goes through the DAG
-    last: date  # the end of its history
+    about: str  # a description to show to the user
+    file: Path  # the monitor file
+    alerts: Path  # the text file that its pages are written to
+    live: date  # the window that is run through the DAG
+    last: date  # the last window of its history
 
 
 def write(folder: Path, more_channels: str = "") -> list[Example]:
-    """Start afresh: the payments are dated from today, so an earlier demo's history would not fit them."""
-    _empty(folder)
-    today = datetime.now(UTC).date()
-    yesterday = today - timedelta(1)
-    rows, labels = payments.tables(today)
-    for name, table in {"flights": flights.table(), "simulated_payments": rows, "simulated_labels": labels}.items():
-        table.to_parquet(folder / "data" / f"{name}.parquet", index=False, row_group_size=50_000)
+    """Write the examples' data and monitor files. `more_channels` is YAML to append to each `notify` list.
 
-    def example(name: str, about: str, text: str, live: date, last: date) -> Example:
-        file, alerts = folder / "monitors" / f"{name}.yaml", folder / "alerts" / f"{name}.txt"
-        file.write_text(f"{text}notify:\n  - url: file:../alerts/{alerts.name}\n{more_channels}")
+    Any earlier demo in the folder is deleted. The payments are dated from today, so its history would not fit them.
+    """
+    _reset_folder(folder)
+    today = datetime.now(UTC).date()
+    yesterday = today - timedelta(days=1)
+    payment_rows, payment_labels = payments.tables(today)
+    tables = {"flights": flights.table(), "simulated_payments": payment_rows, "simulated_labels": payment_labels}
+    for name, table in tables.items():
+        table.to_parquet(folder / "data" / f"{name}.parquet", index=False, row_group_size=_ROW_GROUP_ROWS)
+
+    def write_monitor(name: str, about: str, settings: str, live: date, last: date) -> Example:
+        file = folder / "monitors" / f"{name}.yaml"
+        alerts = folder / "alerts" / f"{name}.txt"
+        file.write_text(f"{settings}notify:\n  - url: file:../alerts/{alerts.name}\n{more_channels}")
         return Example(name, about, file, alerts, live, last)
 
     return [
-        example(
-            "flights",
-            "real flights from New York in 2013, against January",
-            flights.MONITOR,
-            flights.BLIZZARD,
-            flights.LAST,
+        write_monitor(
+            name="flights",
+            about="real flights from New York in 2013, against January",
+            settings=flights.MONITOR,
+            live=flights.BLIZZARD,
+            last=flights.LAST,
         ),
-        example(
-            "simulated_payments",
-            f"simulated card payments, with an attack planted from {payments.attack_start(today)} on",
-            payments.monitor(today),
-            yesterday,
-            yesterday,
+        write_monitor(
+            name="simulated_payments",
+            about=f"simulated card payments, with an attack planted from {payments.attack_start(today)} on",
+            settings=payments.monitor(today),
+            live=yesterday,
+            last=yesterday,
         ),
     ]
 
 
 def is_written(folder: Path) -> bool:
-    return (folder / _MARK).exists() and (folder / "airflow" / "airflow.db").exists()
+    """Tell whether the folder holds a demo whose Airflow has been set up."""
+    return (folder / _MARKER_FILE).exists() and (folder / "airflow" / "airflow.db").exists()
 
 
-def _empty(folder: Path) -> None:
+def _reset_folder(folder: Path) -> None:
+    """Delete what an earlier demo generated, and create the subfolders. Refuse a folder that is not the demo's."""
     try:
-        if folder.exists() and not (folder / _MARK).exists() and any(folder.iterdir()):
+        if folder.exists() and not (folder / _MARKER_FILE).exists() and any(folder.iterdir()):
             raise UserError(f"{folder} has files in it that are not the demo's. Give a new or empty folder.")
         folder.mkdir(parents=True, exist_ok=True)
-        (folder / _MARK).touch()
+        (folder / _MARKER_FILE).touch()
     except OSError as error:
         raise UserError(f"The demo cannot write to {folder} ({error.strerror}). Give another folder.") from None
-    for path in (folder / name for name in _MADE):
+    for name in _GENERATED:
+        path = folder / name
         if path.is_dir():
             shutil.rmtree(path)
         path.unlink(missing_ok=True)

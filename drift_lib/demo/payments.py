@@ -1,13 +1,19 @@
-"""Simulated card payments, with fraud labels that come late and a planted attack."""
+"""Simulated card payments, with fraud labels that arrive late and a planted attack.
+
+All of the numbers in this file are made up for the demo.
+"""
 
 from datetime import date, timedelta
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-REFERENCE_DAYS, LIVE_DAYS, ATTACK_DAYS = 56, 42, 9
-DAYS_AHEAD = 30  # so that a scheduler which is left running finds a new window every night
+REFERENCE_DAYS = 56  # The data starts with eight weeks of reference.
+LIVE_DAYS = 42  # Six monitored weeks follow, up to today.
+ATTACK_DAYS = 9  # The attack starts this many days before today.
+DAYS_AHEAD = 30  # The data runs on past today, so that a scheduler that is left running finds a new window every night.
 
 _MONITOR = """\
 # Simulated data: card payments up to today, with fraud labels that arrive days later.
@@ -27,7 +33,7 @@ labels:
   arrived: labeled_at
   maturity: 7d
 """
-# Each kind of shop: its share of the payments, its median amount, and what it adds to the log-odds of fraud.
+# Each kind of shop has its share of the payments, its median amount, and what it adds to the log-odds of fraud.
 _SHOPS = pd.DataFrame(
     {
         "groceries": (0.38, 32, -0.8),
@@ -40,53 +46,106 @@ _SHOPS = pd.DataFrame(
     },
     index=["share", "median", "risk"],
 ).T
-_COUNTRIES = {"US": 0.55, "GB": 0.2, "DE": 0.15, "BR": 0.1}
-_BY_WEEKDAY = (2900, 2850, 2950, 3050, 3500, 3700, 2600)
+_COUNTRY_SHARES = {"US": 0.55, "GB": 0.2, "DE": 0.15, "BR": 0.1}
+_PAYMENTS_BY_WEEKDAY = (2900, 2850, 2950, 3050, 3500, 3700, 2600)  # The week starts on Monday.
+
+# Normal days differ a little from each other, as they do in real data.
+_DAILY_VOLUME_SIGMA = 0.03
+_DAILY_AMOUNT_SIGMA = 0.02
+_DAILY_SHOP_CONCENTRATION = 4000  # The higher this Dirichlet concentration is, the steadier the mix of shops.
+
+_NORMAL_PAYMENTS_PER_ATTACK = 14
+_ATTACK_FRAUD_RATE = 0.9
+
+# Card ages and label delays follow gamma distributions, given as (shape, scale in days).
+_CARD_AGE_GAMMA = (2, 400)
+_LABEL_DELAY_GAMMA = (3, 0.8)
+_MAX_LABEL_DELAY_DAYS = 6.5  # Every label arrives within the monitor's `maturity` of 7 days.
+
+_HOURS_PER_DAY = 24
+_SECONDS_PER_HOUR = 3600
+
+
+class _Behaviour(NamedTuple):
+    """How one kind of payer behaves. Amounts are log-normal, and the hour of the day is normal."""
+
+    amount_sigma: float
+    mean_hour: float
+    hour_sigma: float
+    online_share: float
+
+
+_CUSTOMER = _Behaviour(amount_sigma=0.7, mean_hour=14.5, hour_sigma=4, online_share=0.35)
+_ATTACKER = _Behaviour(amount_sigma=0.15, mean_hour=3, hour_sigma=1, online_share=1)
 
 
 def monitor(today: date) -> str:
-    first = today - timedelta(REFERENCE_DAYS + LIVE_DAYS)
-    return _MONITOR.format(first=first, last=first + timedelta(REFERENCE_DAYS - 1), attack=attack_start(today))
+    """Return the text of the monitor file, with dates that fit the data of `tables(today)`."""
+    first = today - timedelta(days=REFERENCE_DAYS + LIVE_DAYS)
+    last = first + timedelta(days=REFERENCE_DAYS - 1)
+    return _MONITOR.format(first=first, last=last, attack=attack_start(today))
 
 
 def attack_start(today: date) -> date:
-    return today - timedelta(ATTACK_DAYS)
+    return today - timedelta(days=ATTACK_DAYS)
 
 
 def tables(today: date, seed: int = 0) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The payments and their labels."""
+    """Return a table of scored payments and a table of their labels, which join on `payment_id`."""
     random = np.random.default_rng(seed)
     parts = []
     for offset in range(-REFERENCE_DAYS - LIVE_DAYS, DAYS_AHEAD):
-        day = today + timedelta(offset)
-        count = int(_BY_WEEKDAY[day.weekday()] * random.lognormal(0, 0.03))
-        parts.append(_payments(random, day, count, attack=False))
+        day = today + timedelta(days=offset)
+        count = int(_PAYMENTS_BY_WEEKDAY[day.weekday()] * random.lognormal(0, _DAILY_VOLUME_SIGMA))
+        parts.append(_simulate_day(random, day, count, attack=False))
         if day >= attack_start(today):
-            parts.append(_payments(random, day, count // 14, attack=True))
-    rows = pd.concat(parts).sort_values("paid_at", ignore_index=True).rename_axis("payment_id").reset_index()
-    wait = pd.to_timedelta(np.minimum(random.gamma(3, 0.8, len(rows)), 6.5), unit="D").round("s")
-    labels = rows[["payment_id", "is_fraud"]].assign(labeled_at=rows["paid_at"] + wait)
+            parts.append(_simulate_day(random, day, count // _NORMAL_PAYMENTS_PER_ATTACK, attack=True))
+    rows = pd.concat(parts).sort_values("paid_at", ignore_index=True)
+    rows = rows.rename_axis("payment_id").reset_index()
+
+    delay_days = np.minimum(random.gamma(*_LABEL_DELAY_GAMMA, len(rows)), _MAX_LABEL_DELAY_DAYS)
+    delays = pd.to_timedelta(delay_days, unit="D").round("s")
+    labels = rows[["payment_id", "is_fraud"]].assign(labeled_at=rows["paid_at"] + delays)
     return rows.drop(columns="is_fraud"), labels
 
 
-def _payments(random: np.random.Generator, day: date, count: int, attack: bool) -> pd.DataFrame:
-    mix = random.dirichlet(_SHOPS["share"] * 4000)  # no two days are quite alike
-    shops = _SHOPS.loc[["gift_cards"] * count if attack else random.choice(_SHOPS.index, count, p=mix)]
-    amount = shops["median"].to_numpy() * random.lognormal(random.normal(0, 0.02), 0.15 if attack else 0.7, count)
-    hour = random.normal(3 if attack else 14.5, 1 if attack else 4, count) % 24
-    card_age = random.gamma(2, 400, count).round()
-    online = random.random(count) < (1 if attack else 0.35)
-    risk = expit(-2.2 + shops["risk"].to_numpy() + 0.8 * np.log(amount / 50) + 1.3 * online - card_age / 450)
+def _simulate_day(random: np.random.Generator, day: date, count: int, attack: bool) -> pd.DataFrame:
+    """Return `count` payments on one day, made either by customers or by the attacker."""
+    payer = _ATTACKER if attack else _CUSTOMER
+    shop_shares = random.dirichlet(_SHOPS["share"] * _DAILY_SHOP_CONCENTRATION)
+    shop_names = ["gift_cards"] * count if attack else random.choice(_SHOPS.index, count, p=shop_shares)
+    shops = _SHOPS.loc[shop_names]
+    daily_amount_shift = random.normal(0, _DAILY_AMOUNT_SIGMA)
+    amount = shops["median"].to_numpy() * random.lognormal(daily_amount_shift, payer.amount_sigma, count)
+    hour = random.normal(payer.mean_hour, payer.hour_sigma, count) % _HOURS_PER_DAY
+    card_age = random.gamma(*_CARD_AGE_GAMMA, count).round()
+    online = random.random(count) < payer.online_share
+    country = random.choice(list(_COUNTRY_SHARES), count, p=list(_COUNTRY_SHARES.values()))
+
+    # The model's score is the true probability of ordinary fraud. It knows nothing about the attack.
+    score = _fraud_probability(shops["risk"].to_numpy(), amount, online, card_age)
+    is_fraud = random.random(count) < (_ATTACK_FRAUD_RATE if attack else score)
     return pd.DataFrame(
         {
-            "paid_at": pd.Timestamp(day) + pd.to_timedelta((hour * 3600).astype(int), unit="s"),
+            "paid_at": pd.Timestamp(day) + pd.to_timedelta((hour * _SECONDS_PER_HOUR).astype(int), unit="s"),
             "amount": amount.round(2),
             "merchant": shops.index,
-            "country": random.choice(list(_COUNTRIES), count, p=list(_COUNTRIES.values())),
+            "country": country,
             "online": online,
             "hour": hour.astype(int),
             "card_age_days": card_age,
-            "fraud_score": risk,  # the model knows the usual fraud exactly, and nothing of the attack
-            "is_fraud": random.random(count) < (0.9 if attack else risk),
+            "fraud_score": score,
+            "is_fraud": is_fraud,
         }
     )
+
+
+def _fraud_probability(
+    shop_risk: np.ndarray, amount: np.ndarray, online: np.ndarray, card_age_days: np.ndarray
+) -> np.ndarray:
+    """Return the probability of ordinary fraud, from a logistic model in which each term adds to the log-odds."""
+    intercept = -2.2
+    amount_risk = 0.8 * np.log(amount / 50)
+    online_risk = np.where(online, 1.3, 0)
+    card_age_risk = -card_age_days / 450
+    return expit(intercept + shop_risk + amount_risk + online_risk + card_age_risk)
