@@ -1,44 +1,72 @@
-"""Every pass over rows. Nothing but summaries comes out, so another engine can make the same passes elsewhere."""
+"""Every pass over rows, on this machine.
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+An engine is handed a description of a pass, and nothing but summaries comes out of it. So another engine can make the
+same passes where the rows are.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from operator import iadd
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from drift_lib.config import MonitorConfig
 from drift_lib.config.source import NO_DATABASE, SourceConfig
 from drift_lib.errors import UserError
-from drift_lib.model import ColumnType, Measurement, Span
+from drift_lib.measurements import Measurement
+from drift_lib.model import ColumnType, Span
 from drift_lib.profile.fold import Fold, Folded, fold
-from drift_lib.profile.rows import MICROSECONDS, rows_of
+from drift_lib.profile.rows import MICROSECONDS, VersionFilter, rows_of
 from drift_lib.profile.survey import Survey, survey
 from drift_lib.sources import UNDATED, Batch, Clock, Source, open_source
 from drift_lib.windows import DAY
 
 if TYPE_CHECKING:
-    from drift_lib.labels.join import Joined
     from drift_lib.labels.reading import Join
-    from drift_lib.layers.rules import Check
+    from drift_lib.layers.contract import RuleCheck
+    from drift_lib.layers.label_summaries import LabelSummary
 
 MOST_SNAPSHOTS = 5000  # in one span
+LABEL_MARGIN = 2 * DAY  # before the first window, from which labels are read
+_LONG_AGO = -(2**33)  # the year 1697, which every source can still compare its times with
 
 Summarize = Callable[[Iterable[Batch]], dict[Any, Any]]
-Work = Callable[[Iterator["Joined"], range], Iterable[Any]]  # on those of a run of places that have rows
+
+
+@dataclass(frozen=True)
+class SurveyPlan:
+    """What to survey: a description of the pass from which bins are chosen."""
+
+    columns: Sequence[str]
+    categorical: Sequence[str]
+    segments: Sequence[str]
+    windows: list[Span] | None
+    versions: VersionFilter
+
+
+class LabelRead(NamedTuple):
+    """What to read of the labels' own source."""
+
+    source: Source
+    columns: list[str]
+    span: Span | None
 
 
 class Engine:
-    """Reads on this machine. `dated` is false for a source that needs no timestamp, such as a training file."""
+    """`rows` and `labels` are each a source's settings, a path or a frame. An undated source needs no timestamp."""
 
-    def __init__(self, config: MonitorConfig, what: Any, dated: bool = True, labels: Any = None) -> None:
-        self.config, self.what, self.dated = config, what, dated
-        self.labels = config.labels and config.labels.source if labels is None else labels
+    def __init__(self, config: MonitorConfig, rows: Any, dated: bool = True, labels: Any = None) -> None:
+        self.config = config
+        self.rows = rows
+        self.dated = dated
+        self.labels = labels_of(config, labels)
 
     @cached_property
     def source(self) -> Source:
-        config = self.config
-        return self._open(self.what, Clock(config.timestamp, config.timezone) if self.dated else None, config.id)
+        clock = Clock(self.config.timestamp, self.config.timezone) if self.dated else None
+        return self._open(self.rows, clock, self.config.id)
 
     def columns(self) -> dict[str, ColumnType]:
         return self.source.columns()
@@ -51,80 +79,59 @@ class Engine:
 
     def extent(self) -> Span | None:
         """From the first row's time to the last one's."""
-
-        def ends(batches: Iterable[Batch]) -> dict[str, list[int]]:
-            found = [int(end) for times in _seconds(batches) if len(times) for end in (times.min(), times.max())]
-            return {"ends": [min(found), max(found)]} if found else {}
-
-        found = self._summed(ends, [], None, lambda mine, theirs: [min(mine + theirs), max(mine + theirs)])
-        return Span(found["ends"][0], found["ends"][1] + 1) if found else None
+        ends = self._summed(_first_and_last, [], None, lambda some, others: [min(some + others), max(some + others)])
+        return Span(ends["times"][0], ends["times"][1] + 1) if ends else None
 
     def snapshots(self, span: Span) -> list[int]:
-        config = self.config
-        found = self._summed(
-            lambda batches: {"times": _distinct(config, _seconds(batches))},
+        """The distinct times of the rows in a span."""
+        timestamp = self.config.timestamp
+        distinct = self._summed(
+            lambda batches: {"times": _distinct(timestamp, _seconds(batches))},
             [],
             [span],
-            lambda *both: _distinct(config, both),
+            lambda *parts: _distinct(timestamp, parts),
         )
-        return list(found.get("times", ()))
+        return list(distinct.get("times", ()))
 
-    def survey(
-        self,
-        columns: Sequence[str],
-        categorical: Collection[str],
-        segments: Sequence[str],
-        windows: list[Span] | None,
-        version: str | None,
-        staged: list[str],
-    ) -> dict[str, Survey]:
-        """Of the rows of one model version, or with None, of those that are not among the `staged`."""
-        name = self.config.version_column if staged else None
+    def survey(self, plan: SurveyPlan) -> dict[str, Survey]:
+        def summarize(batches: Iterable[Batch]) -> dict[str, Survey]:
+            wanted = (rows_of(batch, plan.windows, plan.versions) for batch in batches)
+            return survey(wanted, plan.columns, plan.categorical, plan.segments)
 
-        def look(batches: Iterable[Batch]) -> dict[str, Survey]:
-            mine = (rows_of(each, windows, name, staged, version) for each in batches)
-            return survey(mine, columns, categorical, segments)
-
-        return self._summed(look, [*columns, *segments, *([name] if name else [])], windows)
+        version_column = [plan.versions.column] if plan.versions.column else []
+        return self._summed(summarize, [*plan.columns, *plan.segments, *version_column], plan.windows)
 
     def fold(self, plan: Fold) -> Folded:
         return fold(plan, self._batches(plan.columns, plan.windows))
 
-    def check(self, rules: Sequence["Check"], windows: list[Span]) -> list[list[Measurement]]:
+    def check(self, plan: "RuleCheck") -> list[list[Measurement]]:
         from drift_lib.layers import contract
 
-        return contract.measure(rules, self._batches([name for rule in rules for name in rule.reads], windows), windows)
+        return contract.measure(plan, self._batches(plan.columns, plan.windows))
 
-    def join(self, join: "Join", work: Work, runs: Sequence[range], earliest: float = -np.inf) -> Iterable[Any]:
-        """What `work` makes of the joined windows. Both may cross between processes, the results in packed form.
-
-        `runs` are adjoining stretches of places that can be worked on apart. `earliest` is the least lag that the
-        reference's labels had, which bounds how far back labels are read.
-        """
+    def join(self, join: "Join", summary: "LabelSummary") -> Iterable[Any]:
+        """Join rows with their labels, and give what `summary.of` makes of them."""
         from drift_lib.labels.join import joined
 
-        rows, wanted = self._batches(join.row_columns, join.windows), self._labels_for(join, earliest)
-        labels = wanted and wanted[0].batches(*wanted[1:])
-        return work(joined(join, rows, labels, runs[0].start), range(runs[0].start, runs[-1].stop))
+        rows = self._batches(join.row_columns, join.windows)
+        read = self._label_read(join)
+        labels = None if read is None else read.source.batches(read.columns, read.span)
+        indices = range(summary.runs[0].start, summary.runs[-1].stop)
+        return summary.of(join, joined(join, rows, labels, indices.start), indices)
 
-    def _labels_for(self, join: "Join", earliest: float) -> tuple[Source, list[str], Span | None] | None:
-        """What to read of the labels' own source. None if the labels are in the rows."""
-        labels, config = join.labels, self.config
+    def _label_read(self, join: "Join") -> LabelRead | None:
+        """None if the labels are in the rows."""
+        labels = join.labels
         if self.labels is None or (not self.dated and labels.column in self.columns()):
             return None
-        source = self._open(self.labels, Clock(labels.arrived, config.timezone) if labels.arrived else None, ())
-        span = None
-        if join.windows and labels.arrived:
-            length = join.windows[0].end - join.windows[0].start
-            # Labels that come well before their rows, as cancellations do before a stay, have no bound.
-            start = join.windows[0].start - 2 * DAY if earliest >= -length - DAY else -(2**33)
-            span = Span(start, max(min(join.as_of, join.windows[-1].end + labels.matures_in), start + 1))
-        return source, list(dict.fromkeys([*config.join_keys, *join.label_columns])), span
+        clock = Clock(labels.arrived, self.config.timezone) if labels.arrived else None
+        columns = list(dict.fromkeys([*self.config.join_keys, *join.label_columns]))
+        return LabelRead(self._open(self.labels, clock, ()), columns, _arrivals(join) if clock else None)
 
-    def _open(self, what: Any, clock: Clock | None, key: Sequence[str]) -> Source:
-        if isinstance(what, SourceConfig) and what.in_catalog:
+    def _open(self, rows: Any, clock: Clock | None, key: Sequence[str]) -> Source:
+        if isinstance(rows, SourceConfig) and rows.in_catalog:
             raise UserError(f"In a source, {NO_DATABASE}.")
-        return open_source(what, clock, key)
+        return open_source(rows, clock, key)
 
     def _summed(
         self, summarize: Summarize, columns: Sequence[str], windows: Sequence[Span] | None, add: Any = iadd
@@ -136,37 +143,45 @@ class Engine:
         return self.source.batches(list(dict.fromkeys(columns)), span_of(windows))
 
 
-def engine_for(config: MonitorConfig, what: Any, dated: bool = True, labels: Any = None) -> Engine:
-    engine = Engine(config, what, dated, labels)
-    if not in_spark(config, what) and not in_spark(config, engine.labels):
-        return engine
-    from drift_lib.spark.engine import SparkEngine, SparkJoinEngine
-
-    return (SparkEngine if in_spark(config, what) else SparkJoinEngine)(config, what, dated, labels)
-
-
-def in_spark(config: MonitorConfig, what: Any) -> bool:
-    """A training file or labels at a plain path are read here, since executors may not see this machine's disk."""
-    if not isinstance(what, SourceConfig):
-        return type(what).__module__.startswith("pyspark.sql")
-    return config.engine == "spark" and (what is config.source or what.in_catalog or "://" in (what.path or ""))
+def labels_of(config: MonitorConfig, given: Any) -> Any:
+    """A frame that stands in for the labels' source, or else that source, if the monitor has one."""
+    if given is None and config.labels:
+        return config.labels.source
+    return given
 
 
 def span_of(windows: Sequence[Span] | None) -> Span | None:
     return Span(windows[0].start, windows[-1].end) if windows else None
 
 
+def _arrivals(join: "Join") -> Span | None:
+    """The times at which the labels of a join's windows may have arrived."""
+    if not join.windows:
+        return None
+    first = join.windows[0]
+    # Labels that come well before their rows, as cancellations do before a stay, have no bound.
+    come_early = join.earliest < first.start - first.end - DAY
+    start = _LONG_AGO if come_early else first.start - LABEL_MARGIN
+    end = min(join.as_of, join.windows[-1].end + join.labels.matures_in)
+    return Span(start, max(end, start + 1))
+
+
 def _seconds(batches: Iterable[Batch]) -> Iterator[np.ndarray]:
     return (batch.times[batch.times != UNDATED] // MICROSECONDS for batch in batches)
 
 
-def _distinct(config: MonitorConfig, parts: Iterable[Any]) -> list[int]:
-    found: set[int] = set()
+def _first_and_last(batches: Iterable[Batch]) -> dict[str, list[int]]:
+    ends = [int(end) for times in _seconds(batches) if len(times) for end in (times.min(), times.max())]
+    return {"times": [min(ends), max(ends)]} if ends else {}
+
+
+def _distinct(timestamp: str, parts: Iterable[Any]) -> list[int]:
+    distinct: set[int] = set()
     for times in parts:
-        found.update(np.unique(times).tolist())
-        if len(found) > MOST_SNAPSHOTS:
+        distinct.update(np.unique(times).tolist())
+        if len(distinct) > MOST_SNAPSHOTS:
             raise UserError(
-                f"{config.timestamp!r} has more than {MOST_SNAPSHOTS:,} values, and each would be a snapshot."
+                f"{timestamp!r} has more than {MOST_SNAPSHOTS:,} values, and each would be a snapshot."
                 " Give all rows of a scoring run one timestamp, or use `window: day`."
             )
-    return sorted(found)
+    return sorted(distinct)

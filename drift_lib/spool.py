@@ -38,7 +38,7 @@ class Spool:
     def windows(self, query: str) -> Iterator[tuple[int, pa.Table]]:
         """Yield a query's result one window at a time, as the window's index and its rows.
 
-        The query must have the window's index in a column called `place`, and must be ordered by that column.
+        The query must have the window's index in a column called `window_index`, and must be ordered by that column.
         """
         # The result goes to a table first, because a stream that runs out of memory halfway cannot be retried.
         self.rows(f"CREATE OR REPLACE TABLE ordered AS {query}")
@@ -66,7 +66,7 @@ class Spool:
 def _split_by_window(batches: Iterable[pa.RecordBatch]) -> Iterator[tuple[int, pa.RecordBatch]]:
     """Cut ordered batches into slices that each lie in one window, and yield each after its window's index."""
     for batch in batches:
-        window_of_row = values.to_numpy(batch["place"], np.int64)
+        window_of_row = values.to_numpy(batch["window_index"], np.int64)
         window_indices, starts, sizes = np.unique(window_of_row, return_index=True, return_counts=True)
         for window_index, start, size in zip(window_indices, starts, sizes, strict=True):
             yield int(window_index), batch.slice(start, size)

@@ -9,10 +9,11 @@ from typing import Any
 
 from drift_lib.airflow.choice import Run, interval, on_the_grid
 from drift_lib.errors import DriftError, UserError
-from drift_lib.model import Layer, Span
+from drift_lib.job import Job
+from drift_lib.model import Span
 from drift_lib.monitor import Monitor
 from drift_lib.pipeline import steps
-from drift_lib.pipeline.job import Job
+from drift_lib.series import Layer
 from drift_lib.warehouse import evidence
 from drift_lib.warehouse.connection import configured_url
 from drift_lib.windows import now
@@ -38,7 +39,8 @@ def perform(step: str, path: str, remote: bool, arguments: dict[str, Any]) -> An
 
 def wait(job: Job, run: Run, updated: int | None) -> dict[str, Any]:
     """The run's windows and whether they are late, or else how long to wait. `updated` is of `ready.asset`."""
-    windows, config = windows_of(job, run), job.config
+    config = job.config
+    windows = windows_of(job, run)
     if not windows:
         return {"windows": [], "late": False}
     end = config.calendar.end(windows[-1])
@@ -55,7 +57,7 @@ def wait(job: Job, run: Run, updated: int | None) -> dict[str, Any]:
 
 
 def profile(job: Job, run: Run, windows: list[int], late: bool) -> list[int]:
-    log.info("Profiling %s%s.", ", ".join(map(job.config.calendar.label, windows)), ", which is late" * late)
+    log.info("Profiling %s%s.", ", ".join(map(job.config.calendar.label, windows)), ", which is late" if late else "")
     return steps.profile(job, windows, late, look_back=run["kind"] != "backfill")
 
 
@@ -115,7 +117,8 @@ def _missed(job: Job, before: int) -> list[int]:
 
 def _held_for(job: Job, run: Run) -> int | None:
     """Seconds until a held message may go, if that is before the next run. Nightly runs would never send it."""
-    calendar, delay = job.config.calendar, int(job.config.delay.total_seconds())
+    calendar = job.config.calendar
+    delay = int(job.config.delay.total_seconds())
     if run["kind"] != "scheduled" or not run["own_dag"] or (until := steps.held_until(job)) is None:
         return None
     following = calendar.end(calendar.floor(now() - delay)) + delay

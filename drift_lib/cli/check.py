@@ -19,13 +19,15 @@ def check(
     from drift_lib.config import load
     from drift_lib.config.document import read_document
     from drift_lib.config.loading import line_of
-    from drift_lib.incidents import channels
+    from drift_lib.delivery import channels
     from drift_lib.pipeline import checking
+    from drift_lib.policy.policy import Policy, Records
     from drift_lib.warehouse.connection import NoWarehouse, Warehouse
 
     config = load(monitor)
     report = checking.check(config)
-    report.problems += [(("notify",), problem) for problem in channels.check(config, notify, str(monitor))]
+    for problem in channels.check(Policy(config, Records()), notify, str(monitor)):
+        report.problems.append((("notify",), problem))
     with report.trying("name"):
         try:
             report.notes += checking.pending_edits(config, Warehouse(create=False))

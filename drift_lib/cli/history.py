@@ -4,8 +4,9 @@ from typing import Annotated
 
 import typer
 
-from drift_lib import wording
 from drift_lib.cli.terminal import By, MonitorFile, opened, say, table
+from drift_lib.details import BinShare
+from drift_lib.render import wording
 
 
 def explain(
@@ -20,19 +21,19 @@ def explain(
     Example: drift explain fraud.yaml amount --window 2025-04-08
     """
     with opened(monitor) as opening:
-        found = opening.explain(window, subject)
-    if not found:
+        explained = opening.explain(window, subject)
+    if not explained:
         say("Nothing is raised in that window.")
-    for layer, finding, bins in sorted(found, key=lambda each: (each.finding.subject, bool(each.finding.segment))):
+    for layer, finding, all_bins in sorted(
+        explained, key=lambda each: (each.finding.subject, bool(each.finding.segment))
+    ):
         if finding.segment and finding.status in ("ok", "insufficient"):
             continue
         say(f"{wording.where(finding.subject, finding.segment)} ({layer}): {' '.join(wording.explanation(finding))}")
-        if shown := bins or (finding.detail or {}).get("bins"):
-            rows = [
-                ("", b["bin"], wording.percent(b["was"]), wording.percent(b["now"]), f"{b['part']:.5f}") for b in shown
-            ]
+        if bins := [BinShare(**share) for share in all_bins] or finding.detail.bins:
+            rows = [("", b.bin, wording.percent(b.was), wording.percent(b.now), f"{b.part:.5f}") for b in bins]
             table(["", "bin", finding.baseline or "", "window", "part of JSD (bits)"], rows)
-        elif finding.detail and finding.detail.keys() & {"values", "relied_on"}:
+        elif finding.detail.values or finding.detail.relied_on is not None:
             say(f"  {wording.change(finding)}")
 
 
@@ -46,12 +47,12 @@ def backtest(monitor: MonitorFile) -> None:
     label = opening.config.calendar.label
     if pages:
         rows = [
-            (label(p.paged), layer, p.subject, p.segment or "", "slow" if p.slow else "sudden") for layer, p in pages
+            (label(page.paged), layer, page.subject, page.segment or "", "slow" if page.slow else "sudden")
+            for layer, page in pages
         ]
         table(["window", "layer", "subject", "segment", "change"], rows)
-    say(
-        f"{wording.counted(len(pages), 'page')} in {wording.counted(len({page.paged for _, page in pages}), 'window')}."
-    )
+    windows = {page.paged for _, page in pages}
+    say(f"{wording.counted(len(pages), 'page')} in {wording.counted(len(windows), 'window')}.")
 
 
 def prune(

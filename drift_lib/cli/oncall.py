@@ -4,14 +4,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from drift_lib import wording
 from drift_lib.cli.terminal import By, FailOn, MonitorFile, Why, fail_on, opened, say, table
 from drift_lib.model import worst
+from drift_lib.render import wording
 
 if TYPE_CHECKING:
-    from drift_lib.incidents.reading import Dossier
+    from drift_lib.incidents.reading import IncidentRecord
     from drift_lib.incidents.status import MonitorStatus
-    from drift_lib.warehouse.incidents import Incident
+    from drift_lib.render.renderer import ShownIncident
     from drift_lib.warehouse.outbox import Message
     from drift_lib.windows import Calendar
 
@@ -25,24 +25,16 @@ def status(monitor: Name = None, threshold: FailOn = None) -> None:
 
     Example: drift status
     """
-    found = _monitors(monitor)
-    if not found:
+    monitors = _monitors(monitor)
+    if not monitors:
         say("The warehouse has no monitor yet. Run `drift backfill` first.")
         return
-    rows = [
-        (
-            each.name,
-            "none" if each.window is None else each.calendar.label(each.window),
-            each.status or "",
-            *_notes(each),
-        )
-        for each in found
-    ]
-    table(["monitor", "last window", "status", "incidents", "notes"], rows)
-    if unresolved := [incident for each in found for incident in each.incidents]:
+    table(["monitor", "last window", "status", "incidents", "notes"], map(_status_row, monitors))
+    if unresolved := [incident for each in monitors for incident in each.incidents]:
         say()
-        _list(unresolved, found)
-    fail_on(threshold, worst(*("critical" if e.overdue or e.incidents else e.status or "ok" for e in found)))
+        _list(unresolved, monitors)
+    statuses = ("critical" if each.overdue or each.incidents else each.status or "ok" for each in monitors)
+    fail_on(threshold, worst(*statuses))
 
 
 def incidents(
@@ -59,7 +51,7 @@ def incidents(
 
     with Warehouse(create=False).reading() as connection:
         if number is not None:
-            return _show(reading.dossier(connection, number))
+            return _show(reading.record_of(connection, number))
         found = reading.list_incidents(connection, monitor, limit=limit)
     monitors = _monitors(monitor)
     if found:
@@ -128,14 +120,17 @@ def _clock(calendar: "Calendar", moment: int) -> str:
     return f"{calendar.local(moment):%Y-%m-%d %H:%M}"
 
 
-def _notes(each: "MonitorStatus") -> tuple[int, str]:
-    notes = [f"overdue since {_clock(each.calendar, each.due_at)}"] if each.due_at and each.overdue else []
-    notes += [f"{name or 'monitor'} silenced until {_clock(each.calendar, end)}" for name, end in each.silences.items()]
-    for channel in dict.fromkeys(message.channel for message in each.queued):
-        queue = [message for message in each.queued if message.channel == channel]
-        first = max(queue, key=lambda message: message.attempts)
-        notes.append(f"{len(queue)} for {channel} {_fate(each.calendar, first)}")
-    return len(each.incidents), "; ".join(notes)
+def _status_row(monitor: "MonitorStatus") -> tuple[object, ...]:
+    calendar = monitor.calendar
+    notes = [f"overdue since {_clock(calendar, monitor.due_at)}"] if monitor.due_at and monitor.overdue else []
+    for subject, end in monitor.silences.items():
+        notes.append(f"{subject.name if subject else 'monitor'} silenced until {_clock(calendar, end)}")
+    for channel in dict.fromkeys(message.channel for message in monitor.queued):
+        queue = [message for message in monitor.queued if message.channel == channel]
+        most_tried = max(queue, key=lambda message: message.attempts)
+        notes.append(f"{len(queue)} for {channel} {_fate(calendar, most_tried)}")
+    window = "none" if monitor.window is None else calendar.label(monitor.window)
+    return monitor.name, window, monitor.status or "", len(monitor.incidents), "; ".join(notes)
 
 
 def _fate(calendar: "Calendar", message: "Message") -> str:
@@ -148,41 +143,40 @@ def _fate(calendar: "Calendar", message: "Message") -> str:
     return f"held until {_clock(calendar, message.held_until)}" if message.held_until else "queued"
 
 
-def _list(found: "list[Incident]", monitors: "list[MonitorStatus]") -> None:
-    from drift_lib.incidents.messages import headline
-
-    label = {each.name: each.calendar.label for each in monitors}
-    rows = [(i.id, i.monitor, i.state, label[i.monitor](i.since), i.diagnosis.step, headline(i)) for i in found]
+def _list(listed: "list[ShownIncident]", monitors: "list[MonitorStatus]") -> None:
+    calendars = {monitor.name: monitor.calendar for monitor in monitors}
+    rows = []
+    for incident in listed:
+        since = calendars[incident.monitor].label(incident.since)
+        rows.append((incident.id, incident.monitor, incident.state, since, incident.diagnosis.step, incident.headline))
     table(["id", "monitor", "state", "since", "next step", "incident"], rows)
 
 
-def _show(about: "Dossier") -> None:
-    from drift_lib.incidents.messages import headline
-    from drift_lib.incidents.reading import commands
-
-    incident, calendar = about.incident, about.calendar
+def _show(record: "IncidentRecord") -> None:
+    incident = record.incident
+    calendar = record.calendar
     state = f"{incident.state} ({incident.resolution})" if incident.resolution else incident.state
     say(f"Incident {incident.id} of {incident.monitor}: {state}")
-    say(f"{headline(incident)}, since {calendar.label(incident.since)}")
+    say(f"{incident.headline}, since {calendar.label(incident.since)}")
     say(f"Next: {incident.diagnosis.step}. {incident.diagnosis.advice}")
     for key in ("owner", "runbook"):
-        if key in about.settings:
-            say(f"{key.capitalize()}: {about.settings[key]}")
-    parts = {
-        answer.question: answer.lines
-        + list(dict.fromkeys(f"{calendar.label(w)}  {wording.change(finding)}" for w, _, finding in answer.evidence))
-        for answer in incident.diagnosis.answers
-    }
-    parts["Time line"] = [f"{_clock(calendar, each.happened_at)}  {each.event}: {each.text}" for each in about.events]
-    parts["Messages"] = [f"{each.event} to {each.channel}: {_fate(calendar, each)}" for each in about.messages]
-    parts["Messages"] = parts["Messages"] or ["Nobody was told: no channel under `notify` takes its kind."]
-    parts["Commands"] = [] if incident.state == "resolved" else list(commands(about).values())
-    for heading, lines in parts.items():
-        if lines:
-            say()
-            say(heading)
-        for line in lines:
-            say(f"  {line}")
+        if key in record.settings:
+            say(f"{key.capitalize()}: {record.settings[key]}")
+    for answer in incident.diagnosis.answers:
+        evidence = [f"{calendar.label(window)}  {wording.change(finding)}" for window, _, finding in answer.evidence]
+        _section(answer.question, [*answer.lines, *dict.fromkeys(evidence)])
+    _section("Time line", [f"{_clock(calendar, at)}  {event}: {text}" for at, _, event, text in record.events])
+    messages = [f"{message.event} to {message.channel}: {_fate(calendar, message)}" for message in record.messages]
+    _section("Messages", messages or ["Nobody was told: no channel under `notify` takes its kind."])
+    _section("Commands", list(record.commands.values()))
+
+
+def _section(heading: str, lines: list[str]) -> None:
+    if lines:
+        say()
+        say(heading)
+    for line in lines:
+        say(f"  {line}")
 
 
 COMMANDS = (status, incidents, ack, silence, deliver)

@@ -7,15 +7,16 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from drift_lib import wording
 from drift_lib.cli.terminal import By, FailOn, MonitorFile, Why, fail_on, opened, say, table
+from drift_lib.render import wording
 
 if TYPE_CHECKING:
     from drift_lib.monitor import Result
     from drift_lib.profile.reference import Reference
 
 AsOf = Annotated[str | None, typer.Option(metavar="DATE", help="Use only the labels that had arrived by then.")]
-SHOWN = 15
+SHOWN = 15  # findings or windows, so that the end of the output fits a screen
+SHOWN_SUBJECTS = 5  # of one window
 
 
 def fit(
@@ -103,9 +104,11 @@ def accept(
     Example: drift accept fraud.yaml --from 2025-05-01 --features amount,merchant --why "new market"
     """
     with opened(monitor) as opening:
-        known = opening.config.features or ()
-        names = [name for each in features or () for name in ([each] if each in known else each.split(","))]
-        fitted = opening.accept(since, [name.strip() for name in names], until, by, why)
+        names = []
+        for option in features or ():
+            is_one_feature = option in (opening.config.features or ())  # whose name may hold a comma
+            names += [option] if is_one_feature else [name.strip() for name in option.split(",")]
+        fitted = opening.accept(since, names, until, by, why)
     for reference in fitted:
         _describe(reference)
     say(f"It applies from the next window{f' to {until}' if until else ' on'}. Earlier windows keep their reference.")
@@ -116,13 +119,13 @@ def show_pages(result: "Result") -> None:
     windows: dict[str, dict[str, None]] = {}
     for label, layer, subject, _ in result.pages:
         windows.setdefault(label, {})[f"{subject} ({layer})"] = None
-    say(
-        f"Pages in {len(windows)} windows"
-        + (f"; the last {SHOWN}:" if len(windows) > SHOWN else ":" if windows else ".")
-    )
+    if len(windows) > SHOWN:
+        say(f"Pages in {len(windows)} windows; the last {SHOWN}:")
+    else:
+        say(f"Pages in {len(windows)} windows{':' if windows else '.'}")
     for label, subjects in list(windows.items())[-SHOWN:]:
-        more = f" and {len(subjects) - 5} more" if len(subjects) > 5 else ""
-        say(f"  {label}  {', '.join(list(subjects)[:5])}{more}")
+        more = f" and {len(subjects) - SHOWN_SUBJECTS} more" if len(subjects) > SHOWN_SUBJECTS else ""
+        say(f"  {label}  {', '.join(list(subjects)[:SHOWN_SUBJECTS])}{more}")
 
 
 def _describe(reference: "Reference") -> None:

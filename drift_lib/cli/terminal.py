@@ -27,6 +27,8 @@ class Severity(StrEnum):
 FailOn = Annotated[
     Severity | None, typer.Option("--fail-on", help="Exit with status 3 if anything is at least this bad.")
 ]
+_REDRAW_SECONDS = 0.2  # of progress in a terminal
+_LOG_SECONDS = 5  # and between its lines in a log
 _COLOURS = {"critical": "red", "error": "magenta", "warning": "yellow"}
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
@@ -62,12 +64,15 @@ def opened(path: Path) -> Iterator["Monitor"]:
     """A monitor whose long work shows progress: on one line in a terminal, and else on a line now and then."""
     from drift_lib.monitor import Monitor
 
-    live, last, shown = sys.stderr.isatty(), time.monotonic(), False
+    live = sys.stderr.isatty()
+    last = time.monotonic()
+    shown = False
 
     def progress(task: str, done: int, total: int) -> None:
         nonlocal last, shown
-        if time.monotonic() - last > (0.2 if live else 5):
-            last, shown = time.monotonic(), True
+        if time.monotonic() - last > (_REDRAW_SECONDS if live else _LOG_SECONDS):
+            last = time.monotonic()
+            shown = True
             count = f": {done:,} of {total:,} windows" if total > 1 else ""
             print(f"\r\x1b[K{task}{count}" if live else f"{task}{count}\n", end="", file=sys.stderr, flush=True)
 

@@ -18,12 +18,15 @@ def report(
 
     Example: drift report fraud.yaml --from 2025-04-01 --to 2025-06-30 --out q2.html
     """
-    from drift_lib import config
     from drift_lib.dashboard.report import write
+    from drift_lib.monitor import Monitor
     from drift_lib.warehouse import Warehouse
 
-    name = config.load(monitor).name
-    say(f"Wrote {write(Warehouse(create=False), name, out or Path(f'{name}.html'), first, last)}")
+    watched = Monitor(monitor)
+    name = watched.config.name
+    warehouse = Warehouse(create=False)
+    watched.apply_redaction()
+    say(f"Wrote {write(warehouse, name, out or Path(f'{name}.html'), first, last)}")
 
 
 def serve(

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from drift_lib.comparison import verdicts
+from drift_lib.comparison.measuring import findings_of
 from drift_lib.comparison.result import Comparison
 from drift_lib.errors import UserError, suggestion
 from drift_lib.model import edges_problem
@@ -14,6 +14,7 @@ from drift_lib.profile import fitting
 from drift_lib.profile.fold import Fold, fold
 from drift_lib.profile.layout import Layout
 from drift_lib.profile.profile import Profile
+from drift_lib.profile.reference import Reference
 from drift_lib.profile.survey import survey
 from drift_lib.sources import Source, open_source
 
@@ -36,43 +37,58 @@ def compare(
     `bins` gives some features their own edges, and `smoothing` is the rows added to each bin for KL and PSI
     when one is empty on one side only.
     """
-    categorical, edges = _names(categorical), {str(name): list(each) for name, each in (bins or {}).items()}
-    named, layers = None if features is None else _names(features), _names(layers)
-    for layer in set(layers) - set(LAYERS):
-        raise UserError(f"`compare` has the layers {', '.join(LAYERS)}, and not {layer!r}.{suggestion(layer, LAYERS)}")
-    if unit not in ("bits", "nats") or smoothing < 0:
-        raise UserError("The unit must be bits or nats, and the smoothing 0 or more.")
-    for name, each in edges.items():
-        if problem := edges_problem(name, each):
-            raise UserError(f"In `bins`, {problem}.")
+    named = None if features is None else _names(features)
+    layers = _names(layers)
+    edges = {str(name): list(column_edges) for name, column_edges in (bins or {}).items()}
+    declared = fitting.Declared(named=named or (), categorical=_names(categorical), edges=edges)
+    _check_options(layers, unit, smoothing, edges)
 
-    old, new = open_source(reference), open_source(current)
-    present, _ = list(old.columns()), new.columns()  # either may refuse an empty file
-    for name in [*(named or ()), *categorical, *edges]:
+    old = open_source(reference)
+    new = open_source(current)
+    present = list(old.columns())
+    new.columns()  # which refuses an empty file before any work is done
+    for name in [*declared.named, *declared.categorical, *edges]:
         if name not in present:
             raise UserError(f"The reference has no column {name!r}.{suggestion(name, present)}")
-    names = present if named is None else named
+
+    frozen = _reference(old, present if named is None else named, declared, sampled="multivariate" in layers)
+    layout = frozen.layout
+    profile = _profile(new, layout).for_storage()
+    if named is not None:  # the other columns were not asked about, so none of them is new
+        profile = replace(profile, others=[])
+    counts = np.stack([frozen.counts[0], layout.coarsen(profile.fine)])
+    shapes = {name: counts[:, where] for name, where in layout.coarse.items()}
+    return Comparison(findings_of(frozen, profile, layers, smoothing), shapes, frozen.rows, profile.rows, unit)
+
+
+def _check_options(layers: list[str], unit: str, smoothing: float, edges: dict[str, list[float]]) -> None:
+    for layer in layers:
+        if layer not in LAYERS:
+            raise UserError(
+                f"`compare` has the layers {', '.join(LAYERS)}, and not {layer!r}.{suggestion(layer, LAYERS)}"
+            )
+    if unit not in ("bits", "nats") or smoothing < 0:
+        raise UserError("The unit must be bits or nats, and the smoothing 0 or more.")
+    for name, column_edges in edges.items():
+        if problem := edges_problem(name, column_edges):
+            raise UserError(f"In `bins`, {problem}.")
+
+
+def _reference(source: Source, names: list[str], declared: fitting.Declared, sampled: bool) -> Reference:
     fitting.check_width(names)
-    surveys = survey(old.batches(names), names, categorical)
+    surveys = survey(source.batches(names), names, declared.categorical)
     if not surveys:
         raise UserError("The reference has no rows.")
-    chosen, left_out = fitting.choose_bins(surveys, fitting.Declared(named or (), categorical, (), edges))
-
-    layout = Layout(chosen, sampled="multivariate" in layers)
-    total = None if layout.sampled or edges else fitting.surveyed_total(layout, surveys)
-    frozen = fitting.freeze(layout, total or _profile(old, layout), {}, left_out)
-    profile = _profile(new, layout).for_storage()
-    if named is not None:
-        profile = replace(profile, others=[])
-    found = verdicts.judge(frozen, profile, layers, smoothing)
-    counts = np.stack([frozen.counts[0], layout.coarsen(profile.fine)])
-    shapes = {name: (frozen.labels(name), counts[:, where]) for name, where in layout.coarse.items()}
-    return Comparison(found, shapes, frozen.rows, profile.rows, unit)
+    bins, left_out = fitting.choose_bins(surveys, declared)
+    layout = Layout(bins, sampled=sampled)
+    # A survey has no sample of rows, and the user's own edges may split its cells. Otherwise it spares a second pass.
+    total = None if sampled or declared.edges else fitting.surveyed_total(layout, surveys)
+    return fitting.freeze(layout, total or _profile(source, layout), {}, left_out)
 
 
 def _profile(source: Source, layout: Layout) -> Profile:
-    found = fold(Fold({None: layout}, None, fitting.REFERENCE_SAMPLE_ROWS), source.batches(layout.columns))
-    return found.profiles.get((0, None)) or Profile.empty(layout)
+    folded = fold(Fold({None: layout}, None, fitting.REFERENCE_SAMPLE_ROWS), source.batches(layout.columns))
+    return folded.profiles.get((0, None)) or Profile.empty(layout)
 
 
 def _names(names: Sequence[Any]) -> list[str]:

@@ -1,15 +1,19 @@
 """A comparison's findings, as records, a data frame, text or HTML."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from html import escape
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from drift_lib import wording
-from drift_lib.model import ROW_COUNT, Finding, Layer, Status, worst
+from drift_lib.catalog.metrics import JSD
+from drift_lib.details import NO_DETAIL
+from drift_lib.findings import Finding
+from drift_lib.model import RAISED, Status, worst
 from drift_lib.profile.bins import FIRST_ORDERED
+from drift_lib.render import wording
+from drift_lib.series import VOLUME, Layer
 from drift_lib.stats.divergences import NATS_PER_BIT, shares
 
 if TYPE_CHECKING:
@@ -17,15 +21,16 @@ if TYPE_CHECKING:
 
 _IN_UNIT = ("value", "low", "high", "usual", "warning_at", "critical_at", "usual_low", "usual_high", "sampling")
 _BARS = " ▁▂▃▄▅▆▇█"
-_MOST_BARS = 14
+_MOST_BARS = 14  # deciles, tails and the two bins outside the range
+_SHOWN_BINS = 2
 
 
 @dataclass(repr=False)
 class Comparison:
     """Shows itself in a notebook. `to_frame` gives every number."""
 
-    _findings: list[tuple[Layer, Finding]]
-    _shapes: dict[str, tuple[list[str], np.ndarray]]  # each feature's bins, and the two sides' counts
+    _findings: list[Finding]
+    _shapes: dict[str, np.ndarray]  # the two sides' counts in each feature's bins
     reference_rows: int
     current_rows: int
     unit: str = "bits"
@@ -33,64 +38,57 @@ class Comparison:
     @property
     def findings(self) -> list[tuple[Layer, Finding]]:
         """Within the univariate layer, the JSDs come first, the furthest past its band at the top."""
-        return [(layer, _in_nats(each) if self.unit == "nats" else each) for layer, each in self._findings]
+        findings = map(_in_nats, self._findings) if self.unit == "nats" else self._findings
+        return [(finding.series.layer, finding) for finding in findings]
 
     @property
     def status(self) -> Status:
-        drift = [each.status for layer, each in self._findings if layer != "schema" and each.baseline]
-        return worst(
-            *drift or ["ok" if self.current_rows else "insufficient"], *(each.status for _, each in self._raised())
-        )
+        with_bands = [finding.status for finding in self._findings if finding.baseline]
+        raised = [finding.status for finding in self._findings if finding.status in RAISED]
+        if not with_bands and self.current_rows:
+            return worst("ok", *raised)
+        return worst(*with_bands, *raised)
 
     @property
     def drifted(self) -> list[str]:
-        return [each.subject for layer, each in self._raised() if layer == "univariate"]
+        return [finding.subject for finding in self._divergences() if finding.status in RAISED]
 
     def to_records(self) -> list[dict[str, Any]]:
         """Fit for strict JSON: an infinite value is null, with `infinite` in its detail."""
         records = []
         for layer, finding in self.findings:
             if finding.value is not None and math.isinf(finding.value):
-                finding = finding._replace(value=None, detail=(finding.detail or {}) | {"infinite": True})
-            record = {"layer": layer} | finding._asdict()
-            records.append({key: value for key, value in record.items() if key not in ("reference_version", "history")})
+                finding = finding._replace(value=None, detail=replace(finding.detail, infinite=True))
+            record = {"layer": layer} | finding.to_record()
+            del record["reference_version"], record["history"]  # which only a monitor has
+            records.append(record)
         return records
 
     def to_frame(self) -> "pd.DataFrame":
         import pandas as pd
 
-        return pd.DataFrame(self.to_records()).assign(value=[each.value for _, each in self.findings])
+        return pd.DataFrame(self.to_records()).assign(value=[finding.value for _, finding in self.findings])
 
     def summary(self) -> str:
-        features = sum(each.metric == "js_divergence" for _, each in self._findings)
+        features = len(self._divergences())
         drifted = f" {len(self.drifted)} of {features} features drifted." if features else ""
         return f"{self.status}: {self.current_rows:,} rows against {self.reference_rows:,}.{drifted}"
 
     def table(self) -> list[list[str]]:
         """A header, and a line for each feature."""
         header = ["status", "feature", f"JSD ({self.unit})", "warns at", "reference", "current", "bins that moved"]
-        return [header] + [self._line(each) for _, each in self.findings if each.metric == "js_divergence"]
+        return [header, *map(self._line, self._divergences())]
 
     def notes(self) -> list[str]:
         """Schema differences, and the classifier's verdict."""
-        lines = []
-        for layer, each in self._findings:
-            detail = each.detail or {}
-            if layer == "multivariate" and (each.metric == "roc_auc" or each.status != "ok"):
-                lines.append(_classifier(each))
-            elif "infinite" in detail:
-                lines.append(f"Schema: {each.subject} has {detail['infinite']:,} infinite values.")
-            elif each.metric == "unreadable_share":
-                lines.append(
-                    f"Schema ({each.status}): {each.subject} has {detail['rows']:,} cells that are not numbers."
-                )
-            elif layer == "schema" and (each.status != "ok" or detail) and each.subject != ROW_COUNT:
-                lines.append(f"Schema ({'note' if each.status == 'ok' else each.status}): {wording.change(each)}")
-        return lines
+        notes = [_classifier_note(f) if f.series.layer == "multivariate" else _schema_note(f) for f in self._findings]
+        return [note for note in notes if note]
 
     def __repr__(self) -> str:
         drifted = [
-            f"{line[1]}: JSD {line[2]} {self.unit}; {line[-1]}" for line in self.table()[1:] if line[1] in self.drifted
+            f"{feature}: JSD {value} {self.unit}; {moved}"
+            for status, feature, value, *_, moved in self.table()[1:]
+            if status in RAISED
         ]
         return "\n".join([self.summary(), *drifted, *self.notes()])
 
@@ -98,7 +96,7 @@ class Comparison:
         header, *lines = self.table()
 
         def row(cells: list[str], tag: str) -> str:
-            weight = ";font-weight:bold" if cells[0] in ("warning", "critical") else ""
+            weight = ";font-weight:bold" if cells[0] in RAISED else ""
             style = f"text-align:left;white-space:pre;font-family:monospace{weight}"
             return "<tr>" + "".join(f'<{tag} style="{style}">{escape(cell)}</{tag}>' for cell in cells) + "</tr>"
 
@@ -106,40 +104,57 @@ class Comparison:
         notes = "".join(f"<p>{escape(note)}</p>" for note in self.notes())
         return f'<div class="tex2jax_ignore mathjax_ignore"><p><b>{escape(self.summary())}</b></p>{body}{notes}</div>'
 
-    def _raised(self) -> list[tuple[Layer, Finding]]:
-        return [(layer, each) for layer, each in self._findings if each.status in ("warning", "critical")]
+    def _divergences(self) -> list[Finding]:
+        return [finding for _, finding in self.findings if finding.series.metric == JSD]
 
     def _line(self, finding: Finding) -> list[str]:
-        counts = self._shapes[finding.subject][1]
-        # Missing and unseen values come last, where they do not break up the shape.
-        both = np.roll(shares(counts), -FIRST_ORDERED, axis=1)
-        both = both[:, both.any(0)]
-        both = both[:, np.sort(np.argsort(-both.max(0), kind="stable")[:_MOST_BARS])]
-        bars = ["".join(_BARS[int(np.ceil(8 * share / both.max()))] for share in side) for side in both]
-        moved = (finding.detail or {}).get("bins", [])[:2] if finding.status in ("warning", "critical") else []
+        moved = (finding.detail.bins or [])[:_SHOWN_BINS] if finding.status in RAISED else []
         numbers = ["n/a" if number is None else f"{number:.4f}" for number in (finding.value, finding.warning_at)]
-        changes = "; ".join(f"{b['bin']}: {wording.percent(b['was'])} -> {wording.percent(b['now'])}" for b in moved)
-        return [finding.status, finding.subject, *numbers, *bars, changes]
+        changes = "; ".join(f"{share.bin}: {wording.shift(share.was, share.now)}" for share in moved)
+        return [finding.status, finding.subject, *numbers, *_bars(self._shapes[finding.subject]), changes]
 
 
-def _classifier(finding: Finding) -> str:
+def _bars(counts: np.ndarray) -> list[str]:
+    """Each side's largest bins as a small bar chart. Missing and unseen values come last, clear of the shape."""
+    both = np.roll(shares(counts), -FIRST_ORDERED, axis=1)
+    both = both[:, both.any(0)]
+    largest = np.argsort(-both.max(0), kind="stable")[:_MOST_BARS]
+    heights = np.ceil((len(_BARS) - 1) * both[:, np.sort(largest)] / both.max()).astype(int)
+    return ["".join(_BARS[height] for height in side) for side in heights]
+
+
+def _schema_note(finding: Finding) -> str | None:
+    detail = finding.detail
+    if finding.series.layer != "schema" or finding.series.subject == VOLUME:
+        return None
+    if detail.infinite:
+        return f"Schema: {finding.subject} has {detail.infinite:,} infinite values."
+    if finding.series.metric == "unreadable_share":
+        return f"Schema ({finding.status}): {finding.subject} has {detail.rows:,} cells that are not numbers."
+    if finding.status == "ok":
+        return None if detail == NO_DETAIL else f"Schema (note): {wording.change(finding)}"
+    return f"Schema ({finding.status}): {wording.change(finding)}"
+
+
+def _classifier_note(finding: Finding) -> str | None:
+    is_joint = finding.series.metric == "joint_roc_auc"
     if finding.value is None:
         return "Classifier: too few distinct rows to try."
-    what = "the two apart" if finding.metric == "roc_auc" else "the two apart by how features go together"
-    relied = (finding.detail or {}).get("relied_on")
+    figure = f"with a {finding.metric} of {finding.value:.3f}"
     if finding.status == "ok":
-        return f"Classifier (ok): it can hardly tell {what}, with a {finding.metric} of {finding.value:.3f}."
-    by = f", relying on {', '.join(relied)}" if relied else ""
-    return f"Classifier ({finding.status}): it tells {what}, with a {finding.metric} of {finding.value:.3f}{by}."
+        return None if is_joint else f"Classifier (ok): it can hardly tell the two apart, {figure}."
+    how = " by how features go together" if is_joint else ""
+    relying = f", relying on {', '.join(finding.detail.relied_on)}" if finding.detail.relied_on else ""
+    return f"Classifier ({finding.status}): it tells the two apart{how}, {figure}{relying}."
 
 
 def _in_nats(finding: Finding) -> Finding:
-    if not finding.unit.endswith("bits"):
+    factor = {"bits": NATS_PER_BIT, "sqrt_bits": NATS_PER_BIT**0.5}.get(finding.unit)
+    if factor is None:
         return finding
-    factor = NATS_PER_BIT if finding.unit == "bits" else NATS_PER_BIT**0.5
-    changes: dict[str, Any] = {
-        name: number * factor for name in _IN_UNIT if (number := getattr(finding, name)) is not None
-    }
-    if finding.detail and "bins" in finding.detail:
-        changes["detail"] = {"bins": [each | {"part": each["part"] * factor} for each in finding.detail["bins"]]}
+    changes: dict[str, Any] = {name: getattr(finding, name) for name in _IN_UNIT}
+    changes = {name: number * factor for name, number in changes.items() if number is not None}
+    if finding.detail.bins:
+        bins = [share._replace(part=share.part * factor) for share in finding.detail.bins]
+        changes["detail"] = replace(finding.detail, bins=bins)
     return finding._replace(unit=finding.unit.replace("bits", "nats"), **changes)

@@ -5,8 +5,11 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
+from drift_lib.catalog.tasks import TASKS, TaskName, TaskSpec
 from drift_lib.config.base import Duration, Names, Section
 from drift_lib.config.source import SourceConfig
+
+DEFAULT_MATURITY = timedelta(days=30)  # for labels that come after their rows
 
 
 class Business(Section):
@@ -25,11 +28,13 @@ class Business(Section):
 
     @property
     def columns(self) -> list[str]:
-        return list(self.times.values()) if isinstance(self.times, dict) else [self.times] if self.times else []
+        if isinstance(self.times, dict):
+            return list(self.times.values())
+        return [self.times] if self.times else []
 
 
 class ModelConfig(Section):
-    task: Literal["binary", "multiclass", "regression"] = "binary"
+    task: TaskName = "binary"
     score: str | None = None
     """Binary: the column with the probability of the positive class."""
     scores: dict[str, str] = Field(default_factory=dict)
@@ -44,18 +49,26 @@ class ModelConfig(Section):
 
     @model_validator(mode="after")
     def _fits_task(self) -> Self:
-        needed = {"binary": "score", "multiclass": "scores", "regression": "prediction"}[self.task]
-        if [key for key in ("score", "scores", "prediction") if getattr(self, key)] != [needed]:
-            raise ValueError(f"a {self.task} model takes `{needed}`, and no other of `score`, `scores`, `prediction`")
-        if self.task == "multiclass" and len(self.scores) < 2:
-            raise ValueError("`scores` needs two classes or more")
-        if self.business and self.task != "binary":
+        output_keys = list(dict.fromkeys(task.outputs_key for task in TASKS.values()))
+        needed = self.spec.outputs_key
+        if [key for key in output_keys if getattr(self, key)] != [needed]:
+            choices = ", ".join(f"`{key}`" for key in output_keys)
+            raise ValueError(f"a {self.task} model takes `{needed}`, and no other of {choices}")
+        if len(self.outputs) < self.spec.least_outputs:
+            raise ValueError(f"`{needed}` needs two classes or more")
+        if self.business and not self.spec.has_threshold:
             raise ValueError("`business` is for binary models")
         return self
 
     @property
+    def spec(self) -> TaskSpec:
+        return TASKS[self.task]
+
+    @property
     def outputs(self) -> list[str]:
-        return list(self.scores.values()) or [str(self.score or self.prediction)]
+        """The columns that the model wrote."""
+        named = getattr(self, self.spec.outputs_key)
+        return list(named.values()) if isinstance(named, dict) else [named]
 
     @property
     def threshold_column(self) -> str | None:
@@ -93,10 +106,16 @@ class LabelsConfig(Section):
 
     @property
     def matures_in(self) -> int:
-        default = timedelta(days=30 if self.arrived or self.source else 0)
-        return int((default if self.maturity is None else self.maturity).total_seconds())
+        """How many seconds after a window closes its labels are final."""
+        if self.maturity is not None:
+            return int(self.maturity.total_seconds())
+        come_late = self.arrived or self.source
+        return int(DEFAULT_MATURITY.total_seconds()) if come_late else 0
 
     @property
     def conditions(self) -> dict[str, list[str | bool]]:
-        wanted = {self.observed_when: True} if isinstance(self.observed_when, str) else self.observed_when or {}
+        """`observed_when` in its long form: each column with the values that let a row get a label."""
+        if isinstance(self.observed_when, str):
+            return {self.observed_when: [True]}
+        wanted = self.observed_when or {}
         return {name: values if isinstance(values, list) else [values] for name, values in wanted.items()}

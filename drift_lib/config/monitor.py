@@ -1,17 +1,20 @@
 """A monitor file's keys."""
 
+from collections.abc import Iterator
 from datetime import timedelta
 from typing import Literal, Self
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from pydantic import Field, field_validator, model_validator
 
+from drift_lib.catalog.layers import LAYERS, LayerName
 from drift_lib.config.alerts import Alerts, Event, Holidays
 from drift_lib.config.base import Dates, Duration, Names, Secret, Section, When
 from drift_lib.config.model import LabelsConfig, ModelConfig
 from drift_lib.config.notify import Channel
 from drift_lib.config.source import NO_DATABASE, Ready, SourceConfig
-from drift_lib.model import LAYERS, Layer, edges_problem
+from drift_lib.model import edges_problem
+from drift_lib.redaction import normal_name
 from drift_lib.windows import Calendar, Unit
 
 
@@ -63,7 +66,7 @@ class MonitorConfig(Section):
     smoothing: float = Field(0.5, ge=0)
     """Rows added to every bin for KL and PSI, when a bin is empty on one side."""
     segments: Names = ()
-    layers: tuple[Layer, ...] | None = Field(None, min_length=1)
+    layers: tuple[LayerName, ...] | None = Field(None, min_length=1)
     """Default: all that the file allows."""
     contract: dict[str, Rule] = Field(default_factory=dict)
     suite: str | None = None
@@ -103,36 +106,42 @@ class MonitorConfig(Section):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        problems = []
-        if self.labels and not self.model:
-            problems.append("`labels` needs `model`")
-        if self.labels and self.labels.source and not self.join_keys:
-            problems.append("labels from another source need `id` or `labels.join_on`")
-        for layer in set(self.layers or ()) - set(self._possible_layers):
-            problems.append(f"the {layer} layer needs `{'model' if layer == 'prediction' else 'labels'}`")
-        for name in set(self.redact) & {*self.segments, self.version_column}:
-            problems.append(f"{name!r} cannot be redacted, since findings are named after its values")
-        for name in set(self.bins) & set(self.categorical):
-            problems.append(f"{name!r} cannot have `bins` and be `categorical`")
-        sources = (self.source, self.reference.source, self.labels and self.labels.source)
-        if self.engine != "spark" and any(source and source.in_catalog for source in sources):
-            problems.append(NO_DATABASE)
-        if self.ready and self.ready.sql and self.source.in_catalog:
-            problems.append("`ready.sql` needs a source with `url` or `connection`")
-        if problems:
+        if problems := [*self._missing_keys(), *self._conflicts()]:
             raise ValueError("; ".join(problems))
         return self
+
+    def _missing_keys(self) -> Iterator[str]:
+        if self.labels and not self.model:
+            yield "`labels` needs `model`"
+        if self.labels and self.labels.source and not self.join_keys:
+            yield "labels from another source need `id` or `labels.join_on`"
+        for layer in set(self.layers or ()) - set(self._possible_layers):
+            yield f"the {layer} layer needs `{LAYERS[layer].needs}`"
+        if self.ready and self.ready.sql and self.source.in_catalog:
+            yield "`ready.sql` needs a source with `url` or `connection`"
+
+    def _conflicts(self) -> Iterator[str]:
+        naming = {normal_name(name) for name in (*self.segments, self.version_column) if name}
+        for name in self.redact:
+            if normal_name(name) in naming:
+                yield f"{name!r} cannot be redacted, since findings are named after its values"
+        for name in set(self.bins) & set(self.categorical):
+            yield f"{name!r} cannot have `bins` and be `categorical`"
+        sources = (self.source, self.reference.source, self.labels and self.labels.source)
+        if self.engine != "spark" and any(source and source.in_catalog for source in sources):
+            yield NO_DATABASE
 
     @property
     def calendar(self) -> Calendar:
         return Calendar(self.window, self.timezone)
 
     @property
-    def _possible_layers(self) -> tuple[Layer, ...]:
-        return LAYERS[: 3 + bool(self.model) + bool(self.model and self.labels)]
+    def _possible_layers(self) -> tuple[LayerName, ...]:
+        given = {None: True, "model": self.model, "labels": self.model and self.labels}
+        return tuple(name for name, spec in LAYERS.items() if given[spec.needs])
 
     @property
-    def active_layers(self) -> tuple[Layer, ...]:
+    def active_layers(self) -> tuple[LayerName, ...]:
         return tuple(layer for layer in self._possible_layers if not self.layers or layer in self.layers)
 
     @property
@@ -142,6 +151,12 @@ class MonitorConfig(Section):
     @property
     def version_column(self) -> str | None:
         return self.model.version if self.model else None
+
+    @property
+    def measured_columns(self) -> set[str]:
+        """The columns that the file names, and that findings can be about."""
+        outputs = self.model.outputs if self.model else ()
+        return {*(self.features or ()), *outputs, *self.segments, *self.contract, *self.id}
 
     @property
     def roles(self) -> set[str]:

@@ -1,4 +1,4 @@
-"""The on-call side: grouping the judge's troubles into incidents, diagnosing them, and telling people.
+"""The on-call side: grouping the judge's alerts into incidents, diagnosing them, and deciding whom to tell.
 
-`reading` and `status` answer questions from the warehouse alone. `lifecycle` decides, and `delivery` sends.
+`reading` and `status` answer questions from the warehouse alone. `lifecycle` decides, and fills the outbox.
 """

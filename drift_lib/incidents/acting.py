@@ -3,54 +3,68 @@
 import re
 from collections.abc import Sequence
 
-import sqlalchemy as sa
-
 from drift_lib.errors import UserError, suggestion
-from drift_lib.incidents.reading import dossier
-from drift_lib.model import ALL, MODEL, ROW_COUNT
-from drift_lib.warehouse import Warehouse, actions, incidents, references, tables
-from drift_lib.warehouse.incidents import Incident
+from drift_lib.facts.statements import Acknowledged
+from drift_lib.incidents.reading import find
+from drift_lib.policy.policy import Policy
+from drift_lib.render.renderer import ShownIncident
+from drift_lib.series import BUILT_IN_SUBJECTS, Subject
+from drift_lib.warehouse import Warehouse, actions, incidents, monitors, summaries
 from drift_lib.windows import Calendar, Moment, now, parse_duration
 
+END_NOW = "now"  # in place of a date, it ends a silence
+_DURATION = re.compile(r"[\d. ]+[a-z]+")
 
-def acknowledge(warehouse: Warehouse, number: int, by: str | None = None, why: str | None = None) -> Incident:
+
+def acknowledge(warehouse: Warehouse, number: int, by: str | None = None, why: str | None = None) -> ShownIncident:
     with warehouse.reading() as connection:
-        monitor = references.find_monitor(connection, dossier(connection, number).incident.monitor)
-    assert monitor
+        _, monitor = find(connection, number)
+    renderer = monitors.renderer_of(monitor)
     with warehouse.writing(monitor.id) as connection:
-        incident = dossier(connection, number).incident  # again, now that no run can change it
+        incident, _ = find(connection, number)  # again, now that no run can change it
         if incident.state == "resolved":
             raise UserError(f"Incident {number} is resolved ({incident.resolution}), so it needs nobody.")
-        incident.state, incident.acknowledged_at, incident.acknowledged_by = "acknowledged", now(), by or actions.user()
-        incidents.save(connection, monitor.id, incident)
-        text = f"By {incident.acknowledged_by}" + (f": {why}" if why else ".")
-        incidents.add_event(connection, number, None, "acknowledged", text)
+        incident.state = "acknowledged"
+        incident.acknowledged_at = now()
+        incident.acknowledged_by = by or actions.user()
+        incidents.save(connection, monitor.id, incident, renderer)
+        incidents.add_event(connection, number, None, "acknowledged", Acknowledged(incident.acknowledged_by, why))
         actions.record(connection, monitor.id, "ack", by, why, incident_id=number)
-    return incident
+    return renderer.incident(incident)
 
 
 def silence(
     warehouse: Warehouse,
     monitor: int,
-    calendar: Calendar,
+    policy: Policy,
     until: Moment,
-    subjects: Sequence[str],
+    names: Sequence[str],
     by: str | None,
     why: str | None,
 ) -> int:
-    """With no subjects, the whole monitor. Returns when it ends."""
-    if until == "now":
-        end = now()
-    elif isinstance(until, str) and re.fullmatch(r"[\d. ]+[a-z]+", until):
-        end = now() + int(parse_duration(until).total_seconds())
-    elif (end := calendar.span(until).end) <= now():
-        raise UserError(f"{until} is past. Give a date to come, a duration such as 4h, or `now` to end a silence.")
+    """With no names of subjects, the whole monitor is silenced. Returns when the silence ends."""
+    end = _end_of_silence(policy.calendar, until)
     with warehouse.writing(monitor) as connection:
-        query = sa.select(tables.series.c.subject).filter_by(monitor_id=monitor).distinct()
-        known = {ROW_COUNT, MODEL, ALL, *connection.scalars(query)}
-        for name in set(subjects) - known:
-            raise UserError(f"The monitor has no finding on {name!r}.{suggestion(name, known)}")
-        ended = list(actions.silences(connection, monitor)) if until == "now" else []
-        for subject in subjects or ended or [None]:
-            actions.record(connection, monitor, "silence", by, why, subject=subject, until=end)
+        known = {*BUILT_IN_SUBJECTS, *summaries.subjects(connection, monitor)}
+        subjects: list[Subject | None] = []
+        for name in names:
+            if (subject := policy.names.resolve(name)) not in known:
+                hint = suggestion(name, map(policy.names.spell, known))
+                raise UserError(f"The monitor has no finding on {name!r}.{hint}")
+            subjects.append(subject)
+        if not subjects and until == END_NOW:
+            subjects = list(actions.silences(connection, monitor))
+        for silenced in subjects or [None]:
+            actions.record_silence(connection, monitor, silenced, end, by, why)
+    return end
+
+
+def _end_of_silence(calendar: Calendar, until: Moment) -> int:
+    if until == END_NOW:
+        return now()
+    if isinstance(until, str) and _DURATION.fullmatch(until):
+        return now() + int(parse_duration(until).total_seconds())
+    end = calendar.span(until).end
+    if end <= now():
+        raise UserError(f"{until} is past. Give a date to come, a duration such as 4h, or `now` to end a silence.")
     return end

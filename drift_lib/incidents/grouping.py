@@ -1,17 +1,15 @@
-"""Which incident a new trouble belongs to, and whether it is news there."""
+"""Which incident a new alert belongs to, and whether it is news there."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from drift_lib.incidents.scene import Scene
-from drift_lib.judge.troubles import SAME_EVENT
-from drift_lib.warehouse.incidents import Incident, Member
+from drift_lib.facts.incident import CONSEQUENCES, HANDED_OVER, TOGETHER, Incident, Member
+from drift_lib.incidents.context import IncidentContext
+from drift_lib.judge.alerts import SAME_EVENT
 
-TOGETHER = 1  # windows between the starts of sudden troubles that are one event
 SOON = 10  # windows in which slow drift or labels may show what an event did
-CONSEQUENCES = ("classifier", "score", "performance")
 ABRUPT = 2  # times the warning band against recent windows: more than slow drift moves a score in one step
-HANDED_OVER = "part of a later incident"
 
 
 @dataclass(eq=False)
@@ -20,7 +18,7 @@ class Group:
 
     members: list[Member]
     incident: Incident | None = None
-    joined: list[Member] = field(default_factory=list)
+    joined: list[Member] = field(default_factory=list)  # in this run
     news: list[Member] = field(default_factory=list)  # those of them that must page
 
     @property
@@ -32,115 +30,145 @@ class Group:
         return [member for member in self.active if member.role not in CONSEQUENCES]
 
 
-def place(scene: Scene, groups: list[Group], arrivals: Iterable[Member]) -> None:
+class Placement(NamedTuple):
+    group: Group | None  # None if it belongs to none
+    is_news: bool = False
+
+
+def add_to_groups(context: IncidentContext, groups: list[Group], arrivals: Iterable[Member]) -> None:
     """Add each to a group, or a group for it. What is silenced, or follows from that alone, is left for a later run."""
-    known = {member.subject for group in groups for member in group.members}
-    muted: list[Member] = []
-    # Causes go before their consequences, and new subjects before known ones that may have broken with them.
-    for new in sorted(arrivals, key=lambda m: (m.role in CONSEQUENCES, m.subject in known, bool(m.segment), m.since)):
-        if scene.is_silenced(new.subject):
-            muted += [new] if new.role == "input" else []
-            continue
-        if new.role in ("classifier", "score"):
-            inputs = [*(cause for group in groups for cause in group.causes), *muted]
-            causes = [(abs(new.since - old.since), old in muted) for old in inputs if _follows(scene, new, old)]
-            if causes and min(causes)[1]:
-                continue
-        home, news = _home(scene, groups, new)
-        if home is None:
-            home = Group([])
-            groups.append(home)
-        for group in groups:
-            _make_room(group, new, group is home)
-        home.members.append(new)
-        home.joined.append(new)
-        home.news += [new] * news
+    known_subjects = {member.subject for group in groups for member in group.members}
+
+    def order(member: Member) -> tuple[bool, bool, bool, int]:
+        """Causes go before their consequences, and new subjects before known ones that may have broken with them."""
+        return member.role in CONSEQUENCES, member.subject in known_subjects, not member.is_whole, member.since
+
+    silenced_inputs: list[Member] = []
+    for new in sorted(arrivals, key=order):
+        if context.is_silenced(new.subject):
+            if new.role == "input":
+                silenced_inputs.append(new)
+        elif not _follows_from_silenced(context, groups, new, silenced_inputs):
+            _add(groups, new, _placement(context, groups, new))
 
 
-def _home(scene: Scene, groups: list[Group], new: Member) -> tuple[Group | None, bool]:
-    kin = {group: [old for old in group.members if _same_thing(old, new)] for group in groups}
-    if new.role in CONSEQUENCES:
-        causes = [(old, group) for group in groups for old in group.causes if _follows(scene, new, old)]
-        if causes:
-            return min(causes, key=lambda pair: abs(new.since - pair[0].since))[1], False
-    together = [group for group in groups if any(_together(scene, new, old) for old in group.active)]
-    home = next((group for group in [*together, *groups] if kin[group] or group in together), None)
-    if home is None:
-        return next((group for group in groups if _explains(scene, new, group)), None), False
-    if home in together:
-        return home, not kin[home] and _was_not_told(new, home)
-    return home, _is_news(scene, new, kin[home])
+def _add(groups: list[Group], new: Member, placement: Placement) -> None:
+    chosen = placement.group
+    if chosen is None:
+        chosen = Group([])
+        groups.append(chosen)
+    # An alert's earlier page gives way to its later one.
+    for group in groups:
+        earlier = [old for old in group.members if old.target == new.target and old.paged <= new.paged]
+        if group is chosen:
+            group.members[:] = [old for old in group.members if old not in earlier]
+        elif any(old.target != new.target for old in group.active):
+            for old in earlier:
+                old.ended = old.ended or HANDED_OVER
+    chosen.members.append(new)
+    chosen.joined.append(new)
+    if placement.is_news:
+        chosen.news.append(new)
+
+
+def _follows_from_silenced(context: IncidentContext, groups: list[Group], new: Member, silenced: list[Member]) -> bool:
+    """Whether it is the score or the classifier, and the cause that began nearest to it is silenced."""
+    if new.role not in ("classifier", "score"):
+        return False
+    inputs = [*(cause for group in groups for cause in group.causes), *silenced]
+    causes = [cause for cause in inputs if _follows(context, new, cause)]
+    return bool(causes) and min(causes, key=lambda cause: abs(new.since - cause.since)) in silenced
+
+
+def _placement(context: IncidentContext, groups: list[Group], new: Member) -> Placement:
+    if group := _group_of_cause(context, groups, new):
+        return Placement(group)
+    for group in groups:
+        if any(_began_together(context, new, old) for old in group.active):
+            return Placement(group, is_news=not _same_subject(group, new) and _was_not_told(new, group))
+    for group in groups:
+        if same_subject := _same_subject(group, new):
+            return Placement(group, _is_news(context, new, same_subject))
+    return Placement(next((group for group in groups if _explains(context, new, group)), None))
+
+
+def _group_of_cause(context: IncidentContext, groups: list[Group], new: Member) -> Group | None:
+    """For a consequence: the group with the input that it follows from, or that began nearest to it."""
+    if new.role not in CONSEQUENCES:
+        return None
+    causes = [(cause, group) for group in groups for cause in group.causes if _follows(context, new, cause)]
+    return min(causes, key=lambda pair: abs(new.since - pair[0].since))[1] if causes else None
+
+
+def _same_subject(group: Group, new: Member) -> list[Member]:
+    """The model and all features together each stand for several things, which their roles tell apart."""
+    members = [old for old in group.members if old.ended != HANDED_OVER]
+    return [old for old in members if old.subject == new.subject and old.role == new.role]
 
 
 def _was_not_told(new: Member, group: Group) -> bool:
     """A further input is news if it broke outright after someone took the incident, or if a silence kept it back."""
-    if not group.incident or new.role != "input" or new.slow or new.segment:
+    if not group.incident or new.role != "input" or new.slow or not new.is_whole:
         return False
-    return (
-        new.since == new.paged and group.incident.state == "acknowledged"
-    ) or new.paged <= group.incident.last_window
+    broke_after_ack = new.since == new.paged and group.incident.state == "acknowledged"
+    was_kept_back = new.paged <= group.incident.last_window
+    return broke_after_ack or was_kept_back
 
 
-def _same_thing(old: Member, new: Member) -> bool:
-    """`all` and `model` each stand for several things, which their roles tell apart."""
-    return (old.subject, old.role) == (new.subject, new.role) and old.ended != HANDED_OVER
-
-
-def _together(scene: Scene, new: Member, old: Member) -> bool:
-    if new.key == old.key:
+def _began_together(context: IncidentContext, new: Member, old: Member) -> bool:
+    if new.target == old.target:
         return False
-    gap = scene.after(old.since, new.since)
+    gap = context.windows_between(old.since, new.since)
     if new.slow:  # its `since` is only when it had grown large
-        return -SOON * old.slow <= gap <= SOON and new.role == old.role
+        earliest = -SOON if old.slow else 0
+        return earliest <= gap <= SOON and new.role == old.role
     return not old.slow and abs(gap) <= TOGETHER
 
 
-def _follows(scene: Scene, new: Member, cause: Member) -> bool:
+def _follows(context: IncidentContext, effect: Member, cause: Member) -> bool:
     if cause.role != "input":
         return False
-    gap = scene.after(cause.since, new.since)
-    if new.slow:
+    if effect.slow:
         return True
     if cause.slow:
-        steps = [each.finding for each in scene.behind(new.layer, new) if each.finding.baseline == "recent"]
-        return new.role != "score" or all((finding.excess or 0) < ABRUPT for finding in steps)
-    return -SAME_EVENT <= gap <= (SOON if new.role == "performance" else SAME_EVENT)
+        steps = [finding for _, finding in context.evidence_for(effect) if finding.baseline == "recent"]
+        return effect.role != "score" or all((finding.excess or 0) < ABRUPT for finding in steps)
+    longest_gap = SOON if effect.role == "performance" else SAME_EVENT
+    return -SAME_EVENT <= context.windows_between(cause.since, effect.since) <= longest_gap
 
 
-def _explains(scene: Scene, new: Member, group: Group) -> bool:
-    """Whether a trouble belongs with consequences that showed before any cause did."""
+def _explains(context: IncidentContext, new: Member, group: Group) -> bool:
+    """Whether an alert belongs with consequences that showed before any cause did."""
     if group.causes or new.role in ("failure", "labels"):
         return False
     if new.role == "input":
-        return any(
-            _follows(scene, old, new) and (old.slow or not new.slow or _soon(scene, old, new)) for old in group.active
-        )
-    return any(new.slow or (new.role == "performance" and _soon(scene, old, new)) for old in group.active)
+        effects = [old for old in group.active if _follows(context, old, new)]
+        return any(old.slow or not new.slow or _is_soon_after(context, old, new) for old in effects)
+    return any(new.slow or (new.role == "performance" and _is_soon_after(context, old, new)) for old in group.active)
 
 
-def _soon(scene: Scene, old: Member, new: Member) -> bool:
-    return -SAME_EVENT <= scene.after(old.since, new.since) <= SOON
+def _is_soon_after(context: IncidentContext, old: Member, new: Member) -> bool:
+    return -SAME_EVENT <= context.windows_between(old.since, new.since) <= SOON
 
 
-def _is_news(scene: Scene, new: Member, kin: list[Member]) -> bool:
+def _is_news(context: IncidentContext, new: Member, same_subject: list[Member]) -> bool:
     """A subject that breaks anew is news. One that shows in a further layer or segment is not."""
-    active = [old for old in kin if not old.ended]
+    active = [old for old in same_subject if not old.ended]
     if not active:
         return True
     if new.slow:
         return False
+
+    def windows_since(old: Member) -> int:
+        return context.windows_between(old.paged, new.since)
+
     if new.role == "performance":  # its metrics page one after another. The diagnosis tells if that is worse
-        return all(scene.after(old.paged, new.since) > SOON for old in active if old.segment in (None, new.segment))
-    if new.segment is not None:
-        return any(old.key == new.key for old in kin) and all(old.segment is not None for old in active)
-    return all(old.slow or old.key == new.key or scene.after(old.paged, new.since) > SAME_EVENT for old in active)
+        return all(windows_since(old) > SOON for old in active if covers(old, new))
+    if not new.is_whole:
+        return new.target in {old.target for old in same_subject} and not any(old.is_whole for old in active)
+    return all(old.slow or old.target == new.target or windows_since(old) > SAME_EVENT for old in active)
 
 
-def _make_room(group: Group, new: Member, is_home: bool) -> None:
-    """A trouble's earlier page gives way to its later one."""
-    earlier = [old for old in group.members if old.key == new.key and old.paged <= new.paged]
-    if is_home:
-        group.members[:] = [old for old in group.members if old not in earlier]
-    elif any(old.key != new.key for old in group.active):
-        for old in earlier:
-            old.ended = old.ended or HANDED_OVER
+def covers(old: Member, new: Member) -> bool:
+    """Whether one is about the whole window, or about the same rows as the other."""
+    return old.is_whole or old.target.slice == new.target.slice

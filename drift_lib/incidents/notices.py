@@ -3,100 +3,119 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from drift_lib import wording
-from drift_lib.config.notify import named
+from drift_lib import catalog
+from drift_lib.catalog.metrics import LAYER_FAILED
+from drift_lib.facts.incident import Evidence, Member
+from drift_lib.facts.statements import Changed, ChangedEarlier, LayerFailed, Statement, UnstagedVersion
 from drift_lib.incidents import messages, routing
-from drift_lib.incidents.scene import Scene
-from drift_lib.model import Finding, Kind, Layer
-from drift_lib.warehouse import outbox
+from drift_lib.incidents.context import IncidentContext
+from drift_lib.model import Kind
+from drift_lib.packing import pack, unpack
+from drift_lib.series import Series, Subject
 from drift_lib.warehouse.connection import upsert
-from drift_lib.warehouse.incidents import Member
-from drift_lib.warehouse.outbox import Message
 from drift_lib.warehouse.tables import notices, results
 
 FORGOTTEN = 14  # windows without a warning, after which it is new again
+SAID_BY_INCIDENT = 0  # in place of the window whose message had it
+# A subject has a warning of each of these at most. Nulls in a feature are new, however long it has drifted.
+_BROKEN = "schema"
+_DRIFTING = "drift"
 
 
 class Notice(NamedTuple):
-    key: str
-    text: str
+    key: str  # two with the same key are the same warning
+    statement: Statement
     kind: Kind
     minor: bool
-    seen: int | None  # None if it is never said again
+    seen: int | None  # the last window that had it. None if it is never said again
 
 
-def warn(scene: Scene, covered: list[Member], past: list[Member]) -> None:
+def warn(context: IncidentContext, covered: list[Member], past: list[Member]) -> None:
     """`covered` are part of an open incident. `past` are faults in old windows that are over."""
-    connection, mine = scene.connection, notices.c.monitor_id == scene.monitor
-    connection.execute(notices.delete().where(mine, notices.c.seen < int(scene.latest - FORGOTTEN * scene.stride)))
-    said = {row.key: row.said for row in connection.execute(notices.select().where(mine))}
-    # What an incident has announced is not repeated as a warning while it fades.
-    keys = (_key(member.subject, broken) for member in covered for broken in (False, True))
-    said |= {key: said.get(key) or 0 for key in keys}
-    found = {each.key: each for each in reversed([*_versions(scene), *_past(scene, past), *_raised(scene)])}
-    rows = [each._asdict() | {"monitor_id": scene.monitor, "said": said.get(key)} for key, each in found.items()]
-    upsert(connection, notices, rows)
-
-    stored = connection.execute(notices.select().where(mine).order_by(notices.c.minor, notices.c.key)).all()
+    _remember(context, [*_unstaged_versions(context), *_past(context, past), *_raised(context)], covered)
+    of_monitor = notices.c.monitor_id == context.monitor
+    stored = context.connection.execute(notices.select().where(of_monitor).order_by("minor", "key")).all()
     waiting = [row for row in stored if row.said is None]
-    if not waiting or None in scene.silences or any(row.said == scene.latest for row in stored):
-        return
-    connection.execute(notices.update().where(mine, notices.c.said.is_(None)).values(said=scene.latest))
-    for name, channel in named(scene.config.notify).items():
-        some: list[Any] = [row for row in waiting if name in routing.channels_for(scene.config, row.kind)]
-        if some and channel.severity == "warning":
-            title, body = messages.warning(scene.config, scene.latest, [row.text for row in some])
-            held = routing.held_until(scene.config, channel, all(row.minor for row in some))
-            key = f"{scene.config.name}-warnings-{scene.latest}"
-            outbox.add(connection, scene.monitor, Message(name, "warning", key, title, body, scene.latest, None, held))
+    has_spoken = any(row.said == context.latest for row in stored)
+    if waiting and not has_spoken and not context.policy.is_silenced:
+        context.connection.execute(
+            notices.update().where(of_monitor, notices.c.said.is_(None)).values(said=context.latest)
+        )
+        _send(context, waiting)
 
 
-def _raised(scene: Scene) -> Iterator[Notice]:
+def _remember(context: IncidentContext, current: list[Notice], covered: list[Member]) -> None:
+    """Of several with one key, the first is kept."""
+    connection = context.connection
+    of_monitor = notices.c.monitor_id == context.monitor
+    connection.execute(
+        notices.delete().where(of_monitor, notices.c.seen < int(context.latest - FORGOTTEN * context.stride))
+    )
+    said = {row.key: row.said for row in connection.execute(notices.select().where(of_monitor))}
+    # What an incident has announced is not repeated as a warning while it fades.
+    for key in (_key(topic, member.subject) for member in covered for topic in (_BROKEN, _DRIFTING)):
+        said[key] = said.get(key) or SAID_BY_INCIDENT
+    rows = {
+        key: {"key": key, "facts": pack(statement), "kind": kind, "minor": minor, "seen": seen, "said": said.get(key)}
+        for key, statement, kind, minor, seen in reversed(current)
+    }
+    upsert(connection, notices, [row | {"monitor_id": context.monitor} for row in rows.values()])
+
+
+def _send(context: IncidentContext, waiting: list[Any]) -> None:
+    policy = context.policy
+    for name, channel in policy.channels.items():
+        wanted = [row for row in waiting if name in routing.channels_for(policy.channels, row.kind)]
+        if wanted and channel.severity == "warning":
+            facts = messages.warnings(policy, context.latest, [unpack(row.facts) for row in wanted])
+            held = routing.held_until(policy.calendar, channel, all(row.minor for row in wanted))
+            routing.queue(context, name, "warning", f"{policy.monitor}-warnings-{context.latest}", facts, held)
+
+
+def _raised(context: IncidentContext) -> Iterator[Notice]:
     """Of the latest window, and of the earlier ones that labels have restated."""
-    found = [each for layer in scene.layers for each in scene.raised(layer, scene.latest)]
-    if scene.labelled:
-        found += scene.findings("performance", min(scene.labelled), scene.latest, results.c.status == "warning")
-    found.sort(key=lambda each: (bool(each.finding.segment), -each.window, -(each.finding.excess or 0)))
-    for window, layer, finding in found:
-        if finding.metric == "layer_failed":
-            text = f"The {layer} layer failed: {(finding.detail or {}).get('note')}"
-            yield Notice(f"failure {layer}", text, "pipeline_fault", False, scene.latest)
-        elif not scene.is_silenced(finding.subject):
-            text = wording.change(finding) + ("" if window == scene.latest else f" on {scene.label(window)}")
-            yield _notice(scene, _key(finding.subject, _kind(layer, finding) == "pipeline_fault"), text, layer, finding)
+    latest = context.latest
+    raised = [evidence for layer in context.policy.layers for evidence in context.raised(layer, latest)]
+    if context.labelled:
+        raised += context.findings("performance", min(context.labelled), latest, results.c.status == "warning")
+    for window, finding in sorted(raised, key=_most_telling_first):
+        series = finding.series
+        if series.metric == LAYER_FAILED:
+            failure = LayerFailed(series.layer, str(finding.detail.note), repeatedly=False)
+            yield Notice(f"failure {series.layer}", failure, _kind(series), minor=False, seen=latest)
+        elif not context.is_silenced(series.subject):
+            topic = _BROKEN if _kind(series) == "pipeline_fault" else _DRIFTING
+            change = Changed(finding) if window == latest else ChangedEarlier(finding, window, is_over=False)
+            yield _notice(context, _key(topic, series.subject), change, series)
 
 
-def _past(scene: Scene, members: list[Member]) -> Iterator[Notice]:
-    for member in sorted(members, key=lambda member: bool(member.segment)):
-        for _, layer, finding in (
-            scene.behind(member.layer, member)[:1] if not scene.is_silenced(member.subject) else ()
-        ):
-            text = f"On {scene.label(member.paged)}, and over since: {wording.change(finding)}"
-            yield _notice(scene, f"past {member.since} {member.subject}", text, layer, finding)
+def _most_telling_first(evidence: Evidence) -> tuple[bool, int, float]:
+    return not evidence.finding.series.slice.is_whole, -evidence.window, -(evidence.finding.excess or 0)
 
 
-def _versions(scene: Scene) -> Iterator[Notice]:
-    for each in scene.findings("schema", scene.latest, scene.latest, metric="version_rows"):
-        detail = each.finding.detail or {}
-        if detail["unstaged"]:
-            text = f"Model version {detail['version']} has no staged reference, and is judged against the current one."
-            yield Notice(f"version {detail['version']}", text, "unknown", False, None)
+def _past(context: IncidentContext, members: list[Member]) -> Iterator[Notice]:
+    for member in sorted(members, key=lambda member: not member.is_whole):
+        if not context.is_silenced(member.subject) and (evidence := context.evidence_for(member)):
+            finding = evidence[0].finding
+            change = ChangedEarlier(finding, member.paged, is_over=True)
+            yield _notice(context, _key(f"past {member.since}", member.subject), change, finding.series)
 
 
-def _key(subject: str, broken: bool) -> str:
-    """Nulls in a feature are new, however long it has drifted."""
-    return f"{'schema' if broken else 'drift'} {subject}"
+def _unstaged_versions(context: IncidentContext) -> Iterator[Notice]:
+    for _, finding in context.findings_of("schema", "version_rows", context.latest, context.latest):
+        if finding.detail.unstaged and (version := finding.detail.version):
+            yield Notice(f"version {version}", UnstagedVersion(version), "unknown", minor=False, seen=None)
 
 
-def _kind(layer: Layer, finding: Finding) -> Kind:
-    if layer == "schema" and finding.metric not in ("new_category_share", "out_of_range_share"):
-        return "pipeline_fault"
-    if layer == "performance":
-        return "prior_shift" if finding.metric.endswith("label_rate") else "concept_drift"
-    return "covariate_drift"
+def _key(topic: str, subject: Subject) -> str:
+    return f"{topic} {subject.kind} {subject.column}"
 
 
-def _notice(scene: Scene, key: str, text: str, layer: Layer, finding: Finding) -> Notice:
-    kind = _kind(layer, finding)
-    minor = kind == "covariate_drift" and finding.subject not in (*scene.outputs, *scene.config.important)
-    return Notice(key, text, kind, minor, scene.latest)
+def _kind(series: Series) -> Kind:
+    return catalog.metric(series).suggests or catalog.LAYERS[series.layer].suggests
+
+
+def _notice(context: IncidentContext, key: str, statement: Statement, series: Series) -> Notice:
+    kind = _kind(series)
+    matters = series.subject in context.policy.outputs or context.policy.of(series.subject).important
+    return Notice(key, statement, kind, kind == "covariate_drift" and not matters, context.latest)

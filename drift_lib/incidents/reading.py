@@ -1,6 +1,5 @@
 """Incidents as people look at them, from the warehouse alone."""
 
-import os
 import shlex
 from dataclasses import dataclass
 from datetime import timedelta
@@ -9,62 +8,87 @@ from typing import Any
 import sqlalchemy as sa
 
 from drift_lib.errors import UserError
-from drift_lib.model import ALL
-from drift_lib.warehouse import incidents, outbox, references, tables
-from drift_lib.warehouse.incidents import Event, Incident
+from drift_lib.facts.incident import Incident
+from drift_lib.policy.names import SubjectNames
+from drift_lib.render.renderer import ShownEvent, ShownIncident
+from drift_lib.series import ALL
+from drift_lib.warehouse import incidents, monitors, outbox, summaries, tables
 from drift_lib.warehouse.outbox import Message
 from drift_lib.windows import Calendar, now
 
+_LARGEST_ID = 2**31 - 1  # PostgreSQL refuses to compare an integer column with more
+
 
 @dataclass(frozen=True)
-class Dossier:
+class IncidentRecord:
     """All that is known of one incident."""
 
-    incident: Incident
-    events: list[Event]
+    incident: ShownIncident
+    events: list[ShownEvent]
     messages: list[Message]
+    commands: dict[str, str]  # for the shell, by what they do: `ack`, `silence` and `accept`. None once it is resolved
     calendar: Calendar
     settings: dict[str, Any]  # its monitor's, such as `owner` and `runbook`
-    path: str | None  # of its monitor's file
 
 
 def list_incidents(
     connection: sa.Connection, monitor: str | None = None, resolved: bool = True, limit: int | None = None
-) -> list[Incident]:
+) -> list[ShownIncident]:
     """Of one monitor or of all. Those that are not resolved come first, and then the newest."""
-    conditions = [] if monitor is None else [tables.monitors.c.name == monitor]
-    conditions += [] if resolved else [tables.incidents.c.state != "resolved"]
-    return incidents.load(connection, *conditions, limit=limit)
+    conditions = []
+    if monitor is not None:
+        conditions.append(tables.monitors.c.name == monitor)
+    if not resolved:
+        conditions.append(tables.incidents.c.state != "resolved")
+    return shown(connection, incidents.load(connection, *conditions, limit=limit))
 
 
-def dossier(connection: sa.Connection, number: int) -> Dossier:
-    found = incidents.load(connection, tables.incidents.c.id == number) if 0 < number < 2**31 else []
-    if not found:
+def shown(connection: sa.Connection, stored: list[Incident]) -> list[ShownIncident]:
+    names = {incident.monitor for incident in stored}
+    rows = connection.execute(tables.monitors.select().where(tables.monitors.c.name.in_(names)))
+    renderers = {row.name: monitors.renderer_of(row) for row in rows}
+    return [renderers[incident.monitor].incident(incident) for incident in stored]
+
+
+def find(connection: sa.Connection, number: int) -> tuple[Incident, sa.Row[Any]]:
+    """An incident, and its monitor's row."""
+    stored = incidents.load(connection, tables.incidents.c.id == number) if 0 < number <= _LARGEST_ID else []
+    if not stored:
         raise UserError(f"There is no incident {number}. `drift incidents` lists them.")
-    monitor = references.find_monitor(connection, found[0].monitor)
+    monitor = monitors.find(connection, stored[0].monitor)
     assert monitor
-    events, messages = incidents.events(connection, number), outbox.messages(connection, incident_id=number)
-    return Dossier(found[0], events, messages, calendar_of(monitor.settings), monitor.settings, monitor.path)
+    return stored[0], monitor
 
 
-def commands(about: Dossier) -> dict[str, str]:
-    """Shell commands for `ack`, `silence` and `accept`. What has failed or has not come cannot be accepted."""
-    incident, calendar, file = about.incident, about.calendar, about.path or "MONITOR.yaml"
-    subjects, tomorrow = incident.subjects, calendar.local(now()).date() + timedelta(1)
-    silence = ["silence", file, "--until", tomorrow.isoformat()]
-    found = {"ack": ["ack", str(incident.id)], "silence": silence + [f"--subject={name}" for name in subjects]}
-    if changed := [m for m in incident.members if m.role not in ("failure", "labels") and not m.awaited]:
+def record_of(connection: sa.Connection, number: int) -> IncidentRecord:
+    incident, monitor = find(connection, number)
+    renderer = monitors.renderer_of(monitor)
+    commands = {}
+    if incident.state != "resolved":
+        columns = [subject.column for subject in summaries.subjects(connection, monitor.id) if subject.kind == "column"]
+        commands = _commands(incident, monitor.path or "MONITOR.yaml", renderer.calendar, SubjectNames(columns))
+    return IncidentRecord(
+        incident=renderer.incident(incident),
+        events=[renderer.event(event) for event in incidents.events(connection, number)],
+        messages=outbox.messages(connection, incident_id=number),
+        commands=commands,
+        calendar=renderer.calendar,
+        settings=monitor.settings,
+    )
+
+
+def _commands(incident: Incident, file: str, calendar: Calendar, names: SubjectNames) -> dict[str, str]:
+    tomorrow = calendar.local(now()).date() + timedelta(1)
+    subjects = [f"--subject={names.spell(subject)}" for subject in incident.subjects]
+    commands = {
+        "ack": ["ack", str(incident.id)],
+        "silence": ["silence", file, "--until", tomorrow.isoformat(), *subjects],
+    }
+    # What has failed or has not come cannot be accepted.
+    changed = [member for member in incident.members if member.role not in ("failure", "labels") and not member.awaited]
+    if changed:
         # What followed from the inputs has a new normal too. The classifier's cannot be told from the features'.
-        named = dict.fromkeys(member.subject for member in changed if member.subject != ALL) or {ALL: None}
-        accept = ["accept", file, "--from", calendar.label(max(member.since for member in changed))]
-        found["accept"] = accept + [f"--feature={name}" for name in named]
-    return {name: shlex.join(["drift", *words]) for name, words in found.items()}
-
-
-def link(number: int) -> str:
-    base = os.environ.get("DRIFT_BASE_URL", "").rstrip("/")
-    return f"{base}/incidents/{number}" if base else f"drift incidents {number}"
-
-
-def calendar_of(settings: dict[str, Any]) -> Calendar:
-    return Calendar(settings.get("window", "day"), settings.get("timezone", "UTC"))
+        accepted = list(dict.fromkeys(member.subject for member in changed if member.subject != ALL)) or [ALL]
+        since = calendar.label(max(member.since for member in changed))
+        commands["accept"] = ["accept", file, "--from", since, *(f"--feature={names.spell(each)}" for each in accepted)]
+    return {name: shlex.join(["drift", *words]) for name, words in commands.items()}

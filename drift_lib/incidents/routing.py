@@ -1,75 +1,85 @@
 """Which channels get a message, and when."""
 
-from drift_lib.config import MonitorConfig
-from drift_lib.config.notify import Channel, Hours, named
+from collections.abc import Mapping
+
+from drift_lib.config.notify import Channel, Hours
+from drift_lib.facts.incident import Incident, MessageFacts
+from drift_lib.facts.statements import Statement
 from drift_lib.incidents import messages
-from drift_lib.incidents.scene import Scene
+from drift_lib.incidents.context import IncidentContext
 from drift_lib.model import Kind
 from drift_lib.warehouse import outbox
-from drift_lib.warehouse.incidents import Incident
 from drift_lib.warehouse.outbox import Message, Occasion
-from drift_lib.windows import now
+from drift_lib.windows import Calendar, now
 
 
-def channels_for(config: MonitorConfig, kind: Kind) -> dict[str, Channel]:
+def channels_for(channels: Mapping[str, Channel], kind: Kind) -> list[str]:
     """An incident of no known kind that no channel asks for goes to all, since it may be anyone's."""
-    every = named(config.notify)
-    found = {name: channel for name, channel in every.items() if not channel.kinds or kind in channel.kinds}
-    return every if kind == "unknown" and not found else found
+    asking = [name for name, channel in channels.items() if not channel.kinds or kind in channel.kinds]
+    return list(channels) if kind == "unknown" and not asking else asking
 
 
-def held_until(config: MonitorConfig, channel: Channel, minor: bool) -> int | None:
+def held_until(calendar: Calendar, channel: Channel, minor: bool) -> int | None:
+    """When a channel's hours next begin, if a message must wait for them."""
     if not (minor and channel.hours):
         return None
-    moment = config.calendar.local(now())
+    moment = calendar.local(now())
     start = Hours.parse(channel.hours).next(moment)
     return int(start.timestamp()) if start > moment else None
 
 
-def page(scene: Scene, incident: Incident, event: Occasion, reason: str | None = None) -> None:
+def page(context: IncidentContext, incident: Incident, event: Occasion, reason: Statement | None = None) -> None:
     """To the channels for its kind, and to those that were told of it as another kind."""
-    told = _told(scene, incident)
-    wanted = channels_for(scene.config, incident.kind)
-    for name, channel in named(scene.config.notify).items():
-        if name in wanted or name in told:
-            _queue(scene, incident, name, channel, event, reason)
-    _release(scene, incident)
+    wanted = {*channels_for(context.policy.channels, incident.kind), *_last_messages(context, incident)}
+    _queue_page(context, incident, [name for name in context.policy.channels if name in wanted], event, reason)
 
 
-def catch_up(scene: Scene, incident: Incident) -> None:
+def catch_up(context: IncidentContext, incident: Incident) -> None:
     """Tell the channels that were added since it opened, or that its present kind belongs to."""
-    told = _told(scene, incident)
-    for name, channel in channels_for(scene.config, incident.kind).items():
-        if name not in told and incident.state == "open":
-            _queue(scene, incident, name, channel, "opened", None)
-    _release(scene, incident)
+    told = _last_messages(context, incident)
+    untold = [name for name in channels_for(context.policy.channels, incident.kind) if name not in told]
+    _queue_page(context, incident, untold if incident.state == "open" else [], "opened", None)
 
 
-def resolve(scene: Scene, incident: Incident) -> None:
+def resolve(context: IncidentContext, incident: Incident) -> None:
     """To the channels that got the page. It waits behind a page that is held, and wakes nobody for a minor one."""
-    title, body = messages.resolve(scene.config, incident)
-    told = _told(scene, incident)
-    for name, channel in named(scene.config.notify).items():
+    policy = context.policy
+    told = _last_messages(context, incident)
+    for name, channel in policy.channels.items():
         if name in told:
-            held = told[name].held_until if told[name].state == "queued" else None
-            held = max(held or 0, held_until(scene.config, channel, incident.diagnosis.minor) or 0) or None
-            message = Message(name, "resolved", incident.key, title, body, scene.latest, incident.id, held)
-            outbox.add(scene.connection, scene.monitor, message)
+            behind_page = told[name].held_until if told[name].state == "queued" else None
+            own_wait = held_until(policy.calendar, channel, incident.diagnosis.minor)
+            held = max(filter(None, (behind_page, own_wait)), default=None)
+            queue(context, name, "resolved", incident.key, messages.resolved(policy, incident), held, incident.id)
 
 
-def _told(scene: Scene, incident: Incident) -> dict[str, Message]:
-    """Each channel's last message on it."""
-    found = outbox.messages(scene.connection, incident_id=incident.id)
-    return {message.channel: message for message in found if message.state != "orphaned"}
+def queue(
+    context: IncidentContext,
+    channel: str,
+    event: Occasion,
+    key: str,
+    facts: MessageFacts,
+    held: int | None,
+    incident: int | None = None,
+) -> None:
+    title, body = context.renderer.message(facts)
+    message = Message(channel, event, key, title, body, facts, context.latest, incident, held)
+    outbox.add(context.connection, context.monitor, message)
 
 
-def _queue(scene: Scene, incident: Incident, name: str, channel: Channel, event: Occasion, reason: str | None) -> None:
-    title, body = messages.page(scene.config, incident, reason)
-    held = held_until(scene.config, channel, incident.diagnosis.minor)
-    message = Message(name, event, incident.key, title, body, scene.latest, incident.id, held)
-    outbox.add(scene.connection, scene.monitor, message)
+def _queue_page(
+    context: IncidentContext, incident: Incident, channels: list[str], event: Occasion, reason: Statement | None
+) -> None:
+    policy = context.policy
+    minor = incident.diagnosis.minor
+    for name in channels:
+        held = held_until(policy.calendar, policy.channels[name], minor)
+        queue(context, name, event, incident.key, messages.page(policy, incident, reason), held, incident.id)
+    if not minor:
+        outbox.release(context.connection, incident.id)
 
 
-def _release(scene: Scene, incident: Incident) -> None:
-    if not incident.diagnosis.minor:
-        outbox.release(scene.connection, incident.id)
+def _last_messages(context: IncidentContext, incident: Incident) -> dict[str, Message]:
+    """Each channel's last message on an incident."""
+    queued = outbox.messages(context.connection, incident_id=incident.id)
+    return {message.channel: message for message in queued if message.state != "orphaned"}

@@ -1,21 +1,19 @@
 """How each monitor stands, from the warehouse alone, so that it can be asked when the scheduler has died."""
 
 from dataclasses import dataclass
-from datetime import timedelta
-from itertools import pairwise
-from statistics import median
 from typing import Any
 
 import sqlalchemy as sa
-from pydantic import TypeAdapter
 
-from drift_lib.config.source import Ready
-from drift_lib.incidents.reading import calendar_of, list_incidents
+from drift_lib.incidents import schedule
+from drift_lib.incidents.reading import list_incidents
 from drift_lib.model import Status
-from drift_lib.warehouse import actions, evidence, outbox, summaries, tables
-from drift_lib.warehouse.incidents import Incident
+from drift_lib.render.renderer import ShownIncident
+from drift_lib.series import Subject
+from drift_lib.warehouse import actions, outbox, summaries, tables
+from drift_lib.warehouse.monitors import calendar_of
 from drift_lib.warehouse.outbox import Message
-from drift_lib.windows import DAY, HOUR, SECONDS, Calendar, now
+from drift_lib.windows import Calendar, now
 
 
 @dataclass(frozen=True)
@@ -27,9 +25,9 @@ class MonitorStatus:
     calendar: Calendar
     window: int | None  # the latest that was judged
     status: Status | None  # of that window
-    incidents: list[Incident]  # that are not resolved
+    incidents: list[ShownIncident]  # that are not resolved
     due_at: int | None  # when the next window should have run
-    silences: dict[str | None, int]  # when each ends, by subject; None is the whole monitor
+    silences: dict[Subject | None, int]  # when each ends; None is the whole monitor
     queued: list[Message]  # held for a channel's hours, or waiting for it to work
 
     @property
@@ -44,56 +42,18 @@ def statuses(connection: sa.Connection, monitor: str | None = None) -> list[Moni
     return [_status(connection, row) for row in rows]
 
 
-def stride(connection: sa.Connection, monitor: int, calendar: Calendar) -> float:
-    """The usual time from one window to the next, in seconds."""
-    if calendar.unit != "snapshot":
-        return SECONDS[calendar.unit]
-    starts = _snapshots(connection, monitor)[-15:]
-    return median([after - before for before, after in pairwise(starts)] or [DAY])
-
-
-def _snapshots(connection: sa.Connection, monitor: int) -> list[int]:
-    """The times of those that have run, after those of the reference."""
-    ran = evidence.latest_windows(connection, monitor, 1000)
-    fitted = connection.scalars(sa.select(tables.references.c.summary).filter_by(monitor_id=monitor))
-    return sorted({*ran, *(start for each in fitted for start in each["last_windows"] if ran and start < ran[0])})
-
-
 def _status(connection: sa.Connection, monitor: sa.Row[Any]) -> MonitorStatus:
-    calendar, layers = calendar_of(monitor.settings), tables.layers.c
-    query = sa.select(layers.window_start).filter_by(monitor_id=monitor.id).where(layers.severity.is_not(None))
-    window = connection.scalar(query.order_by(layers.window_start.desc()).limit(1))
+    window = schedule.last_judged(connection, monitor.id)
     return MonitorStatus(
-        monitor.name,
-        monitor.id,
-        monitor.path,
-        monitor.settings,
-        calendar,
-        window,
-        None if window is None else summaries.statuses(connection, monitor.id, window, window)[window],
-        list_incidents(connection, monitor.name, resolved=False),
-        None if window is None else _due_at(connection, monitor, calendar, window),
-        actions.silences(connection, monitor.id),
-        outbox.messages(connection, monitor_id=monitor.id, state="queued"),
+        name=monitor.name,
+        id=monitor.id,
+        path=monitor.path,
+        settings=monitor.settings,
+        calendar=calendar_of(monitor.settings),
+        window=window,
+        status=None if window is None else summaries.statuses(connection, monitor.id, window, window)[window],
+        incidents=list_incidents(connection, monitor.name, resolved=False),
+        due_at=schedule.due_at(connection, monitor),
+        silences=actions.silences(connection, monitor.id),
+        queued=outbox.messages(connection, monitor_id=monitor.id, state="queued"),
     )
-
-
-def _due_at(connection: sa.Connection, monitor: sa.Row[Any], calendar: Calendar, window: int) -> int | None:
-    waits = [monitor.settings.get("delay", 0)]
-    if "ready" in monitor.settings:
-        waits.append(monitor.settings["ready"].get("timeout", Ready.model_fields["timeout"].default))
-    waiting = sum(TypeAdapter(timedelta).validate_python(each).total_seconds() for each in waits)
-    if calendar.unit != "snapshot":
-        return int(calendar.end(calendar.end(window)) + waiting + _grace(SECONDS[calendar.unit]))
-    # Snapshots have no schedule but their own past, and only a whole week of it shows whether they skip weekends.
-    starts = _snapshots(connection, monitor.id)
-    starts = [start for start in starts[:-15] if start >= window - 28 * DAY] + starts[-15:]
-    gaps = [after - before for before, after in pairwise(starts)]
-    if len(gaps) < 3 or sum(gaps) < 7 * DAY - HOUR:
-        return None
-    return int(window + max(gaps) + waiting + max(_grace(median(gaps)), max(gaps) - median(gaps)))
-
-
-def _grace(stride: float) -> float:
-    """For the run itself and its retries."""
-    return min(max(stride / 4, HOUR), DAY)

@@ -1,1 +1,1 @@
-"""The one judge: a fold over windows in time order, from profiles and measurements to findings and pages."""
+"""The one judge, which gives every status: a fold over windows in time order, from measurements to pages."""

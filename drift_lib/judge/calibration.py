@@ -3,14 +3,14 @@
 import numpy as np
 
 from drift_lib.judge import seasons
-from drift_lib.judge.checks import Checks, History
+from drift_lib.judge.checks import Checks, PastCells
 from drift_lib.judge.memory import CLIP, LEVEL_GAIN, QUICK_GAIN, Memory, movement, note_year
 from drift_lib.windows import Calendar
 
 STORM = 8.0  # robust standard deviations past which a window is no part of normal life
 
 
-def calibrate(memory: Memory, checks: Checks, history: History, calendar: Calendar) -> None:
+def calibrate(memory: Memory, checks: Checks, history: PastCells, calendar: Calendar) -> None:
     enough = (~np.isnan(history.observed.value)).sum(0) >= 2
     if not enough.any():
         return
@@ -36,7 +36,9 @@ def calibrate(memory: Memory, checks: Checks, history: History, calendar: Calend
     cells.level[where], cells.quick[where], cells.anchor[where] = level, quick, anchor
     cells.anchor_movement[where] = movement(about_anchor, count, prior)
     cells.movement[where], cells.count[where], cells.unsettled[where] = moved, count, 0
-    cells.carry[where] = (surprises[1:] * surprises[:-1]).sum(0) / (np.maximum((surprises**2).sum(0), count) + 10)
+    cells.autocorrelation[where] = (surprises[1:] * surprises[:-1]).sum(0) / (
+        np.maximum((surprises**2).sum(0), count) + 10
+    )
     if memory.early:  # the fold starts over from the reference's beginning, where its last levels say nothing
         cells.level[where], cells.quick[where], cells.unsettled[where] = anchor, anchor, cells.anchor_movement[where]
     cells.season[:, where] = table
@@ -75,8 +77,8 @@ def _replay(
     for line in tame[:14][::-1]:  # backwards, so that a trend does not make the first windows look far off
         level += LEVEL_GAIN / 2 * np.nan_to_num(line - level)
     before = np.empty_like(tame)
-    for place, line in enumerate(tame):
-        before[place] = level
+    for index, line in enumerate(tame):
+        before[index] = level
         level += LEVEL_GAIN * np.where(line == line, line - level, 0)
         quick += QUICK_GAIN * np.where(line == line, line - quick, 0)
     return levels - before[np.maximum(np.arange(len(tame)) - lag, 0)], level, quick
@@ -97,6 +99,6 @@ def _movement(misses: np.ndarray, variances: np.ndarray) -> np.ndarray:
 def _quantile(values: np.ndarray, level: float) -> np.ndarray:
     """Down each column, past its NaNs. `nanquantile` would loop over the columns in Python."""
     ordered = np.sort(values, axis=0)
-    place = np.maximum((~np.isnan(values)).sum(0) - 1, 0) * level
+    index = np.maximum((~np.isnan(values)).sum(0) - 1, 0) * level
     columns = np.arange(values.shape[1])
-    return (ordered[np.floor(place).astype(int), columns] + ordered[np.ceil(place).astype(int), columns]) / 2
+    return (ordered[np.floor(index).astype(int), columns] + ordered[np.ceil(index).astype(int), columns]) / 2

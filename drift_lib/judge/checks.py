@@ -12,22 +12,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-NEVER = np.inf
+from drift_lib.catalog.judging import BandRule
+from drift_lib.records import stored
+from drift_lib.series import Series
 
 
-class Rule(NamedTuple):
-    """How large a cell's change must be to matter, however sure it is. Each field is a number or an array by cell."""
+@stored
+class CheckKey(NamedTuple):
+    """What is learned of a check lasts as long as its key does."""
 
-    least: float = 0.1  # for a sudden change to count
-    huge: float = 0.9  # for it to page at once
-    sure: float = 3.0  # and how many times the band of one window it must pass as well
-    small: float = 0.32  # for slow drift to warn: a PSI of 0.1
-    large: float = 0.45  # and to page: a PSI of 0.2
-    prior: float = 0.08  # the movement between windows to assume until history tells
-    doubt: float = 0.16  # and how far a slot of the week that has never been seen may lie from the others
-    direction: int = 0  # 1: only a rise counts; -1: only a fall
-    weight: float = 1.0  # its part of the budget of false alarms
-    yearly: bool = True  # whether last year's season can excuse it
+    fit: str  # a fingerprint of the part of the reference that the series is measured against
+    series: Series
 
 
 class Observed(NamedTuple):
@@ -38,7 +33,7 @@ class Observed(NamedTuple):
     nudged: np.ndarray  # the value with one more row of its rarer side, which allows for small counts
 
 
-class History(NamedTuple):
+class PastCells(NamedTuple):
     """Some cells in the reference's windows."""
 
     cells: np.ndarray
@@ -48,12 +43,12 @@ class History(NamedTuple):
 
 @dataclass(frozen=True)
 class Checks:
-    keys: list[str]  # what is learned of a check lasts as long as its key does
+    keys: list[CheckKey]
     sizes: np.ndarray  # the cells of each
-    rule: Rule
+    rule: BandRule  # each field is an array by cell
     start: np.ndarray  # each cell in the reference as a whole, or NaN
     start_variance: np.ndarray
-    history: Callable[[np.ndarray], Iterable[History]]  # given a mask of the checks that need it
+    history: Callable[[np.ndarray], Iterable[PastCells]]  # given a mask of the checks that need it
 
     @cached_property
     def owner(self) -> np.ndarray:
@@ -70,8 +65,8 @@ class Checks:
         return np.add.reduceat(cells, self.firsts)
 
 
-def by_cell(rules: Iterable[Rule]) -> Rule:
-    return Rule(*np.array(list(rules), float).reshape(-1, len(Rule._fields)).T.copy())
+def by_cell(rules: Iterable[BandRule]) -> BandRule:
+    return BandRule(*np.array(list(rules), float).reshape(-1, len(BandRule._fields)).T.copy())
 
 
 def angle(share: np.ndarray | float) -> np.ndarray:

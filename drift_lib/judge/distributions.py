@@ -6,47 +6,53 @@ for categories also whether each common one is there at all;
 and the distance to the reference, for changes that are spread thinly over many bins.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 
-from drift_lib.judge.checks import NEVER, Checks, History, Observed, Rule, angle, by_cell, nudge
+from drift_lib.catalog.judging import NEVER, BandRule
+from drift_lib.catalog.metrics import JSD
+from drift_lib.judge.checks import CheckKey, Checks, Observed, PastCells, angle, by_cell, nudge
+from drift_lib.layers.histograms import HistogramLayout
 from drift_lib.model import MIN_ROWS
-from drift_lib.profile.bins import FIRST_ORDERED, NumberBins
-from drift_lib.profile.reference import Reference
+from drift_lib.profile.bins import FIRST_ORDERED
+from drift_lib.series import Layer, Series, Subject
 from drift_lib.stats import normal
 
 BIN, ABOVE_EDGE, LOCATION, SPREAD, DISTANCE, PRESENCE = range(6)
 _LOG_SCALE = 0.3  # brings the logarithm of a share near the scale of the other cells
 _RULES = {
-    BIN: Rule(),
-    ABOVE_EDGE: Rule(weight=0.5),
-    LOCATION: Rule(weight=12),
-    SPREAD: Rule(weight=5),
-    DISTANCE: Rule(least=0.3, direction=1),  # its weekly pattern bends as soon as the level moves
-    PRESENCE: Rule(least=0.6, huge=NEVER, small=NEVER, large=NEVER, prior=0.15, direction=-1),
+    BIN: BandRule(),
+    ABOVE_EDGE: BandRule(weight=0.5),
+    LOCATION: BandRule(weight=12),
+    SPREAD: BandRule(weight=5),
+    DISTANCE: BandRule(least=0.3, direction=1),  # its weekly pattern bends as soon as the level moves
+    PRESENCE: BandRule(least=0.6, huge=NEVER, small=NEVER, large=NEVER, prior=0.15, direction=-1),
 }
 
 
 class Distributions:
-    """Some of a reference's columns, whole and by segment. Lines of counts are as in `Profile.counts`."""
+    """Some of a reference's columns, whole and by segment. Lines of counts are as in `Histograms`."""
 
-    def __init__(self, reference: Reference, names: Sequence[str]) -> None:
-        self.reference, self.names = reference, list(names)
-        layout = reference.layout
-        self.segments: list[str | None] = [None, *layout.segment_names]
-        self.taken = np.concatenate([np.arange(layout.coarse[name].start, layout.coarse[name].stop) for name in names])
-        self.counts = reference.counts[:, self.taken]
-        self.sizes = np.array([len(layout.bins[name].labels) for name in names])
-        self.firsts = np.cumsum(self.sizes) - self.sizes
-        self.column = np.repeat(np.arange(len(names)), self.sizes)
-        self._scores = np.zeros((2, len(self.taken)))
-        self._ordered = np.zeros(len(self.taken))
+    def __init__(self, layer: Layer, histograms: HistogramLayout) -> None:
+        self.layer = layer
+        self.histograms = histograms
+        self.reference = histograms.reference
+        self.names = names = histograms.names
+        self.slices = self.reference.slices
+        self.counts = histograms.reference_counts
+        self.sizes = histograms.sizes
+        self.firsts = histograms.starts
+        self.column = histograms.column_of_bin
+        self.rows = histograms.totals
+        layout = self.reference.layout
+        self._scores = np.zeros((2, len(self.column)))
+        self._ordered = np.zeros(len(self.column))
         edges: list[int] = []
         for name, first, size in zip(names, self.firsts, self.sizes, strict=True):
             ordered = slice(first + FIRST_ORDERED, first + size)
             counts = self.counts[0, ordered]
-            if isinstance(layout.bins[name], NumberBins) and (counts > 0).sum() > 2:
+            if layout.bins[name].ordered and (counts > 0).sum() > 2:
                 self._ordered[ordered], self._scores[:, ordered] = 1, _contrasts(counts)
                 edges += range(ordered.start + 2, ordered.stop - 1)
         self._edges = np.array(edges, int)
@@ -55,7 +61,7 @@ class Distributions:
         self._curvature = self.rows(weights * self._scores[1] ** 2) / np.maximum(
             self.rows(weights * self._scores[0] ** 2 * self._scores[1]), 1e-9
         )
-        self._shares = self.counts / np.maximum(self.rows(self.counts), 1)[:, self.column]
+        self._shares = histograms.reference_shares
         self._common = np.flatnonzero((self._shares[0] >= 0.02) & (self._ordered == 0))
         self._angles = angle(self._shares)
 
@@ -67,7 +73,7 @@ class Distributions:
         useful = ranked | np.isin(kinds, [BIN, DISTANCE, PRESENCE])
         order = np.lexsort([np.arange(len(kinds)), columns])
         mine = np.split(order[useful[order]], np.cumsum(np.bincount(columns[useful]))[:-1])
-        owners = [None, *(name for name, values in layout.segments.items() for _ in values)]
+        owners = [None, *(segment.column for segment in layout.all_segments)]
         self.pairs = [(c, s) for c, name in enumerate(names) for s, owner in enumerate(owners) if owner != name]
         picked = [
             mine[c][~np.isin(kinds[mine[c]], [ABOVE_EDGE, PRESENCE]) | (s == 0)] + s * len(kinds) for c, s in self.pairs
@@ -77,15 +83,13 @@ class Distributions:
 
     def checks(self) -> Checks:
         kinds = by_cell(_RULES.values())
-        rule = Rule(*(np.take(field, self._kinds) for field in kinds))
+        rule = BandRule(*(np.take(field, self._kinds) for field in kinds))
         # The whole has half of the budget, and its segments share the rest.
-        rule.weight[self._picked >= self._width] /= max(len(self.segments) - 1, 1)  # type: ignore[index]
-        keys = [f"{self.reference.keys[self.names[c]]} {self.names[c]} {self._segment(s)}" for c, s in self.pairs]
+        rule.weight[self._picked >= self._width] /= max(len(self.slices) - 1, 1)  # type: ignore[index]
+        series = [Series(self.layer, Subject.of(self.names[c]), JSD, self.slices[s]) for c, s in self.pairs]
+        keys = [CheckKey(self.reference.keys[each.subject], each) for each in series]
         start = self.observe(self.counts)
         return Checks(keys, self._sizes, rule, start.value, start.variance, self._history)
-
-    def rows(self, counts: np.ndarray) -> np.ndarray:
-        return np.add.reduceat(counts, self.firsts, axis=-1)
 
     def observe(self, counts: np.ndarray) -> Observed:
         """`counts` has the segments and this object's bins on its last two axes."""
@@ -126,24 +130,22 @@ class Distributions:
 
     def bins_of(self, cells: np.ndarray) -> np.ndarray:
         """The cells that are bins, laid out as counts are. NaN where a segment does not check a column."""
-        spread = np.full(len(self.segments) * self._width, np.nan)
+        spread = np.full(len(self.slices) * self._width, np.nan)
         spread[self._picked] = cells
-        return spread.reshape(len(self.segments), -1)[:, : len(self.column)]
+        return spread.reshape(len(self.slices), -1)[:, : len(self.column)]
 
-    def _segment(self, place: int) -> str | None:
-        return self.reference.segment(self.segments[place])
-
-    def _history(self, wanted: np.ndarray) -> Iterator[History]:
+    def _history(self, wanted: np.ndarray) -> Iterator[PastCells]:
         columns = np.array([column for column, _ in self.pairs])
         cells = np.repeat(columns, self._sizes)
-        for place in np.unique(columns[wanted]):
-            column = self.reference.columns[self.names[place]]
+        for index in np.unique(columns[wanted]):
+            column = self.reference.columns[self.names[index]]
             if len(column.windows):
-                counts = np.stack([column.whole, *(column.segment_history[s] for s in self.segments[1:] if s)], 1)
-                observed = Distributions(self.reference, [self.names[place]]).observe(counts)
-                mine = np.flatnonzero(cells == place)
+                by_segment = [column.segment_history[segment] for segment in self.reference.layout.all_segments]
+                alone = Distributions(self.layer, HistogramLayout(self.reference, [self.names[index]]))
+                observed = alone.observe(np.stack([column.whole, *by_segment], 1))
+                mine = np.flatnonzero(cells == index)
                 needed = np.repeat(wanted, self._sizes)[mine]
-                yield History(mine[needed], column.windows, Observed(*(part[:, needed] for part in observed)))
+                yield PastCells(mine[needed], column.windows, Observed(*(part[:, needed] for part in observed)))
 
 
 def _contrasts(counts: np.ndarray) -> np.ndarray:

@@ -1,7 +1,7 @@
 """A fault from its first window to its last.
 
-When one opens, the level jumps to it and the old level is kept as home. So a fault stays critical for as long as the
-window is away from home in its direction, a second fault shows against the new level, and going home is no news.
+When one opens, the level jumps to it and the pre-fault level is kept. So a fault stays critical for as long as the
+window is away from that in its direction, a second fault shows against the new level, and going back is no news.
 """
 
 import numpy as np
@@ -20,13 +20,14 @@ def comes_back(memory: Memory, checks: Checks, level: np.ndarray, spread: np.nda
     back = odd & drifted & ~checks.most(np.abs(level - cells.anchor) >= np.clip(3 * spread, checks.rule.least, small))
     inside = back[checks.owner]
     cells.level[inside] = cells.quick[inside] = cells.anchor[inside]
-    cells.waiting[..., inside], cells.lean[inside], cells.rises[inside], cells.falls[inside] = np.nan, 0, 0, 0
+    cells.waiting[..., inside] = np.nan
+    cells.mean_residual[inside] = cells.rises[inside] = cells.falls[inside] = 0
     return np.asarray(back)
 
 
 def goes_on(memory: Memory, checks: Checks, miss: np.ndarray, usual: np.ndarray) -> np.ndarray:
     """Which changes only take an open fault somewhat further the same way."""
-    away = np.nan_to_num(memory.cells.level - memory.cells.home)
+    away = np.nan_to_num(memory.cells.level - memory.cells.pre_fault_level)
     shared, before, now = (checks.total(a * b / usual) for a, b in ((away, miss), (away, away), (miss, miss)))
     return np.asarray(memory.counters.fault & (shared > 0.5 * np.sqrt(before * now)) & (now < 2 * before))
 
@@ -34,15 +35,15 @@ def goes_on(memory: Memory, checks: Checks, miss: np.ndarray, usual: np.ndarray)
 def follow(
     memory: Memory, checks: Checks, level: np.ndarray, usual: np.ndarray, judged: np.ndarray, broke: np.ndarray
 ) -> np.ndarray:
-    """Which open faults still show. The levels of the others go home, and after a calm spell they close."""
+    """Which open faults still show. The levels of the others go back, and after a calm spell they close."""
     cells, counters = memory.cells, memory.counters
-    away = np.nan_to_num(level - cells.home)
+    away = np.nan_to_num(level - cells.pre_fault_level)
     shown = [checks.total(away * s / usual) / np.maximum(checks.total(s**2 / usual), 1e-30) for s in cells.signature]
     lasts = counters.fault & judged & (np.maximum(*shown) >= STILL_THERE)
     gone = counters.fault & judged & ~lasts & ~broke
     back = lasts & (counters.calm > 0)
     turned = ((gone & (counters.calm == 0)) | back)[checks.owner]
-    other = np.where(gone[checks.owner], cells.home, cells.previous)
+    other = np.where(gone[checks.owner], cells.pre_fault_level, cells.previous)
     # A fault may fade over several windows, and none of them must be left as the normal level.
     nearer = (gone | back)[checks.owner] & (np.abs(level - other) < np.abs(level - cells.level))
     nearer |= gone[checks.owner] & cells.signature.any(0)
@@ -57,7 +58,7 @@ def follow(
 def _close(memory: Memory, checks: Checks, over: np.ndarray) -> None:
     cells, inside = memory.cells, over[checks.owner]
     memory.counters.fault[over], memory.counters.calm[over] = False, 0
-    cells.home[inside], cells.previous[inside], cells.signature[:, inside] = np.nan, np.nan, 0
+    cells.pre_fault_level[inside], cells.previous[inside], cells.signature[:, inside] = np.nan, np.nan, 0
 
 
 def jump(
@@ -72,10 +73,10 @@ def jump(
     """Open a fault, and move the level to it, so that a further change shows as clearly as the first."""
     cells, counters = memory.cells, memory.counters
     inside, opening = broke[checks.owner], (broke & ~counters.fault)[checks.owner]
-    cells.home = np.where(opening, cells.level, cells.home)
+    cells.pre_fault_level = np.where(opening, cells.level, cells.pre_fault_level)
     cells.previous = np.where(inside, cells.level, cells.previous)
     change = np.nan_to_num(level - cells.level)
-    mark = np.where(np.abs(miss) >= 0.7 * band, np.nan_to_num(level - cells.home), 0)
+    mark = np.where(np.abs(miss) >= 0.7 * band, np.nan_to_num(level - cells.pre_fault_level), 0)
     cells.signature[0, opening], cells.signature[1, inside] = mark[opening], mark[inside]
     jumped = inside & (change**2 > 2.25 * usual)
     cells.level[jumped] = cells.quick[jumped] = level[jumped]

@@ -1,26 +1,32 @@
-"""The fold over one layer's windows. It reads profiles and measurements, never incidents, and never a later window."""
+"""The fold over one layer's windows. It reads measurements and the policy, and no incident or later window."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Any
 
-from drift_lib.config import MonitorConfig
+from drift_lib.catalog import LAYERS
+from drift_lib.catalog.metrics import LAYER_FAILED, ROW_COUNT
+from drift_lib.details import Detail
+from drift_lib.findings import Finding, Verdict
+from drift_lib.judge import overrides
+from drift_lib.judge.alerts import Alarm, Alerts
 from drift_lib.judge.distribution_judge import DistributionJudge
+from drift_lib.judge.limits import as_finding
 from drift_lib.judge.memory import Memory
-from drift_lib.judge.overrides import Overrides
-from drift_lib.judge.planned import Plan, Planned
-from drift_lib.judge.scalar_findings import as_finding
-from drift_lib.judge.scalar_judge import ScalarJudge
+from drift_lib.judge.overrides import Breaches
+from drift_lib.judge.scalar_judge import ReferenceHistory, ScalarJudge
 from drift_lib.judge.tracker import Judged
-from drift_lib.judge.troubles import Alarm, Troubles
-from drift_lib.model import ALL, COLUMN_UNITS, Finding, Layer, Measured, Measurement, Verdict, without_values, worst
-from drift_lib.packing import stored
-from drift_lib.profile.profile import WindowProfile
+from drift_lib.layers.histograms import HistogramLayout, histogram_columns
+from drift_lib.measurements import Measured, Measurement
+from drift_lib.model import Status, worst
+from drift_lib.policy.policy import Policy, WindowPolicy
 from drift_lib.profile.reference import Reference
+from drift_lib.records import stored
+from drift_lib.series import ALL, VOLUME, Layer, Series, Target
 
-FAILURES_TO_PAGE = 2
-LabelHistory = Callable[[Reference], tuple[str, list[Any]]]  # a key for its labels, and its windows' measurements
+FAILURES_TO_PAGE = 2  # windows in a row. One alone may be a hiccup
+SURELY_EXPECTED = 10  # rows: a window that should have had at least this many and has none is missing
+REFERENCES_KEPT = 16  # whose judges stay prepared
 
 
 @stored
@@ -29,76 +35,104 @@ class State:
     """Everything that the fold carries from one window to the next."""
 
     memories: list[Memory] = field(default_factory=list)  # the latest in use first
-    troubles: Troubles = field(default_factory=Troubles)
-    overrides: Overrides = field(default_factory=Overrides)
-    failures: int = 0
+    alerts: Alerts = field(default_factory=Alerts)
+    breaches: dict[Target, Breaches] = field(default_factory=dict)  # of fixed bands
+    digest: str | None = None  # of the last snapshot
+    failures: int = 0  # windows in a row in which the layer failed
 
 
 class Judge:
     def __init__(
         self,
-        config: MonitorConfig,
+        policy: Policy,
         layer: Layer,
         references: Callable[[int], Reference],
-        label_history: LabelHistory,
+        history: Callable[[Reference], ReferenceHistory],
         state: State | None = None,
     ) -> None:
-        self.config, self.layer, self.state = config, layer, state or State()
-        self._references, self._label_history, self._planned = references, label_history, Planned(config)
-        self._judges = lru_cache(maxsize=16)(self._judges_of)
+        self.layer = layer
+        self.state = state or State()
+        self._policy = policy
+        self._references = references
+        self._history = history
+        self._judges = lru_cache(REFERENCES_KEPT)(self._judges_of)
 
-    def judge(self, measured: Measured, profile: WindowProfile | None) -> Verdict:
-        """The next window in time. Only the layers that judge distributions need its profile."""
-        window, state = measured.window, self.state
+    def judge(self, measured: Measured) -> Verdict:
+        """The verdict on the next window in time."""
         if measured.error is not None:
-            state.failures += 1
-            failed = Finding(ALL, None, None, "layer_failed", "flag", 1, "error", 0, detail={"note": measured.error})
-            alarms = [Alarm(ALL, None)] if state.failures >= FAILURES_TO_PAGE else []
-            return Verdict(window, self.layer, "error", [failed], state.troubles.update(window, alarms, blind=True))
-        state.failures = 0
+            return self._failed(measured.window, measured.error)
+        self.state.failures = 0
+        policy = self._policy.at(measured.window)
 
-        plans, measured = self._planned.at(window), _redacted(measured, self.config.redact)
-        weighed = list(self._weigh(measured, profile, plans))
-        findings, alarms = [f for each in weighed for f in each.findings], [a for each in weighed for a in each.alarms]
-        parts = [(self._references(version), some) for version, some in measured.parts.items()]
-        facts = [as_finding(each, reference) for reference, some in parts for each in some if each.rows is None]
-        findings, facts, alarms = state.overrides.apply(self.config, self.layer, plans, findings, facts, alarms)
-        alarms += state.troubles.hard_rules(facts)
+        learned = list(self._with_learned_bands(measured, policy))
+        findings = [finding for judged in learned for finding in judged.findings]
+        alarms = [alarm for judged in learned for alarm in judged.alarms]
+        fixed = self._with_limits(measured)
+        if not policy.is_closed:
+            fixed += _missing_window(findings)
+        findings, alarms = overrides.apply(Judged(findings, alarms), self.state.breaches, policy)
+        alarms += self.state.alerts.hard_rules(fixed)
 
-        wholes = {reference.segment(None) for reference, _ in parts}
-        whole = any(each.status != "insufficient" and each.segment in wholes for each in findings)
-        blind = not whole and not (self.layer == "performance" and facts)
-        # The schema layer's ok says nothing of drift, unless the monitor asks for no more.
-        counts = whole and (self.layer != "schema" or self.config.active_layers == ("schema",))
-        status = worst(*{each.status for each in findings + facts} - {"ok"}, "ok" if counts else "insufficient")
-        return Verdict(window, self.layer, status, findings + facts, state.troubles.update(window, alarms, blind))
+        wholes = {self._references(version).whole for version in measured.parts}
+        saw_whole = any(finding.status != "insufficient" and finding.series.slice in wholes for finding in findings)
+        is_blind = not saw_whole and not (LAYERS[self.layer].joins_labels and fixed)
+        alerts = self.state.alerts.update(measured.window, alarms, is_blind)
+        return Verdict(measured.window, self.layer, self._status(findings + fixed, saw_whole), findings + fixed, alerts)
 
-    def _weigh(self, measured: Measured, profile: WindowProfile | None, plans: list[Plan]) -> Iterator[Judged]:
-        window, memories = measured.window, self.state.memories
-        parts = dict(zip(profile.versions, profile.parts, strict=True)) if profile and not profile.late else {}
-        if any(part.rows for part in parts.values()):  # a model version that is out of use is in no trouble
-            parts = {version: part for version, part in parts.items() if part.rows}
+    def _failed(self, window: int, error: str) -> Verdict:
+        self.state.failures += 1
+        series = Series(self.layer, ALL, LAYER_FAILED)
+        failed = Finding(series, None, "flag", 1, "error", 0, detail=Detail(note=error))
+        alarms = [Alarm(series.target)] if self.state.failures >= FAILURES_TO_PAGE else []
+        return Verdict(window, self.layer, "error", [failed], self.state.alerts.update(window, alarms, blind=True))
+
+    def _status(self, findings: list[Finding], saw_whole: bool) -> Status:
+        # That the data is in order says nothing of drift, unless the monitor asks for no more.
+        says_enough = not LAYERS[self.layer].checks_data or self._policy.layers == (self.layer,)
+        others = {finding.status for finding in findings} - {"ok"}
+        return worst(*others, "ok" if saw_whole and says_enough else "insufficient")
+
+    def _with_learned_bands(self, measured: Measured, policy: WindowPolicy) -> Iterator[Judged]:
+        window = measured.window
         for version in sorted(measured.parts):
             span = self._references(version).span
             scalars, distributions = self._judges(version, span is not None and window < span.end)
-            yield scalars.judge(memories, window, [m for m in measured.parts[version] if m.rows is not None], plans)
-            if distributions and version in parts:
-                yield distributions.judge(memories, window, parts[version], plans)
+            yield scalars.judge(self.state.memories, window, measured.parts[version], policy)
+            if distributions and version in measured.histograms:
+                yield distributions.judge(self.state.memories, window, measured.histograms[version], policy)
+
+    def _with_limits(self, measured: Measured) -> list[Finding]:
+        """The findings that learned bands have no say in. The critical ones page as hard rules."""
+        return [
+            as_finding(self._against_last_snapshot(measurement), version)
+            for version, measurements in measured.parts.items()
+            for measurement in measurements
+            if not measurement.has_bands
+        ]
+
+    def _against_last_snapshot(self, measurement: Measurement) -> Measurement:
+        """One that carries a snapshot's digest becomes a flag, which is set if the last snapshot had the same."""
+        if measurement.detail is None or measurement.detail.digest is None:
+            return measurement
+        is_copy = measurement.detail.digest == self.state.digest
+        self.state.digest = measurement.detail.digest
+        return measurement._replace(value=1 if is_copy else 0, detail=None)
 
     def _judges_of(self, version: int, early: bool) -> tuple[ScalarJudge, DistributionJudge | None]:
-        config, layer, reference = self.config, self.layer, self._references(version)
-        labels = self._label_history(reference) if layer == "performance" else ("", reference.history.get(layer, []))
-        outputs = reference.layout.outputs
-        names = {"univariate": reference.layout.features, "prediction": outputs and outputs.columns}.get(layer)
-        distributions = DistributionJudge(config, layer, reference, names, early) if names else None
-        return ScalarJudge(config, layer, reference, *labels, early), distributions
+        reference = self._references(version)
+        scalars = ScalarJudge(self._policy, self.layer, reference, self._history(reference), early)
+        if not (names := histogram_columns(self.layer, reference)):
+            return scalars, None
+        return scalars, DistributionJudge(self._policy, self.layer, HistogramLayout(reference, names), early)
 
 
-def _redacted(measured: Measured, names: tuple[str, ...]) -> Measured:
-    """A window may have been measured before a column was redacted."""
-
-    def veiled(some: list[Measurement]) -> list[Measurement]:
-        kept = [each for each in some if each.subject not in names or each.unit != COLUMN_UNITS]
-        return [each._replace(detail=without_values(each.detail)) if each.subject in names else each for each in kept]
-
-    return replace(measured, parts={key: veiled(some) for key, some in measured.parts.items()}) if names else measured
+def _missing_window(findings: list[Finding]) -> list[Finding]:
+    """A finding that the window has no rows, if some were surely expected."""
+    volume = next((finding for finding in findings if finding.series.metric == ROW_COUNT), None)
+    if volume is None or volume.value != 0:
+        return []
+    # In the first week, a weekday that has never been seen is expected to be like the others.
+    expected = volume.usual if (volume.history or 0) <= 1 else volume.usual_low
+    if volume.history and (expected or 0) < SURELY_EXPECTED:
+        return []
+    return [as_finding(Measurement(Series(volume.series.layer, VOLUME, "no_rows"), 1), volume.reference_version)]

@@ -5,8 +5,8 @@ from dataclasses import dataclass, fields
 import numpy as np
 
 from drift_lib.judge import seasons
-from drift_lib.judge.checks import Checks
-from drift_lib.packing import stored
+from drift_lib.judge.checks import CheckKey, Checks
+from drift_lib.records import stored
 
 LEVEL_GAIN, QUICK_GAIN = 0.15, 0.45
 REMEMBERED = 80  # windows, for a cell's movement
@@ -24,8 +24,8 @@ class Cells:
     anchor: np.ndarray  # of the reference
     anchor_movement: np.ndarray  # the variance about it, less sampling
     movement: np.ndarray  # the variance about `level`, less sampling
-    carry: np.ndarray  # how much of one window's surprise the next one shares
-    lean: np.ndarray  # the running mean of misses, which shows a trend too slow for `quick`
+    autocorrelation: np.ndarray  # how much of one window's surprise the next one shares
+    mean_residual: np.ndarray  # the running mean of misses, which shows a trend too slow for `quick`
     surprise: np.ndarray  # the last one, in standard deviations
     count: np.ndarray  # windows learned from
     season: np.ndarray  # a line for each slot of the week
@@ -36,9 +36,9 @@ class Cells:
     rises: np.ndarray  # a bit for each of the last windows that was past the band
     falls: np.ndarray
     unsettled: np.ndarray  # variance of a level that has just jumped
-    home: np.ndarray  # during a fault: the level before it,
+    pre_fault_level: np.ndarray  # during a fault: the level before it,
     previous: np.ndarray  # the level before the last jump,
-    signature: np.ndarray  # and how its first and its latest jump differ from home
+    signature: np.ndarray  # and how its first and its latest jump differ from the level before it
 
 
 @stored
@@ -58,7 +58,7 @@ class Counters:
 @dataclass(eq=False)
 class Memory:
     name: str
-    keys: list[str]
+    keys: list[CheckKey]
     sizes: np.ndarray
     cells: Cells
     counters: Counters
@@ -71,7 +71,7 @@ class Memory:
         lines = {"season": (slots,), "visits": (slots,), "waiting": (lag, 5), "signature": (2,)}
         lines["year"] = (seasons.WEEKS_KEPT * yearly,)
         arrays = {field.name: np.zeros((*lines.get(field.name, ()), size)) for field in fields(Cells)}
-        for unknown in ("year", "waiting", "home", "previous"):
+        for unknown in ("year", "waiting", "pre_fault_level", "previous"):
             arrays[unknown][...] = np.nan
         arrays |= {key: checks.start.copy() for key in ("level", "quick", "anchor")}
         arrays |= {key: arrays[key].astype(np.uint8) for key in ("rises", "falls", "visits")}
@@ -82,9 +82,9 @@ class Memory:
 
     def inherit(self, other: "Memory", wanted: np.ndarray) -> np.ndarray:
         """Take over what `other` knows of the wanted checks, and tell which are still wanted."""
-        known = {key: place for place, key in enumerate(other.keys)}
-        mine = np.array([place for place in np.flatnonzero(wanted) if self.keys[place] in known], int)
-        theirs = np.array([known[self.keys[place]] for place in mine], int)
+        known = {key: index for index, key in enumerate(other.keys)}
+        mine = np.array([index for index in np.flatnonzero(wanted) if self.keys[index] in known], int)
+        theirs = np.array([known[self.keys[index]] for index in mine], int)
         target, source = _cells_of(self.sizes, mine), _cells_of(other.sizes, theirs)
         for holder, to, start in (("cells", target, source), ("counters", mine, theirs)):
             for field in fields(getattr(self, holder)):
@@ -111,10 +111,10 @@ def teach(cells: Cells, lesson: np.ndarray) -> None:
     taught = np.flatnonzero(~np.isnan(lesson[0]))
     where = slice(None) if len(taught) == lesson.shape[1] else taught
     value, variance, slot, first_miss, spread = lesson[:, where]
-    place, slots, limit = (slot.astype(int), taught), len(cells.season), CLIP * spread
-    count, visits, moved = cells.count[where], cells.visits[place], np.maximum(cells.movement[where], 0)
+    index, slots, limit = (slot.astype(int), taught), len(cells.season), CLIP * spread
+    count, visits, moved = cells.count[where], cells.visits[index], np.maximum(cells.movement[where], 0)
     slow, quick = cells.level[where].copy(), cells.quick[where].copy()
-    level = value - cells.season[place] + cells.centre[where]
+    level = value - cells.season[index] + cells.centre[where]
     level = np.clip(level, np.minimum(slow, quick) - limit, np.maximum(slow, quick) + limit)
 
     # The first visit to a slot may be far off, and that is the slot's to learn, not the cell's.
@@ -122,14 +122,20 @@ def teach(cells: Cells, lesson: np.ndarray) -> None:
     if slots > 1:
         gain = np.where(new, np.clip(1 - (variance + moved) / spread**2, 0.3, 1), 1 / (np.minimum(visits, 14) + 1.3))
         step = gain * (level - (slow + quick) / 2) * (count > 0)
-        cells.season[place] += step
-        cells.visits[place] = np.minimum(visits, 254) + 1
-        for name in ("centre", "level", "quick", "home", "previous"):  # so that the other slots' expectations stand
+        cells.season[index] += step
+        cells.visits[index] = np.minimum(visits, 254) + 1
+        for name in (
+            "centre",
+            "level",
+            "quick",
+            "pre_fault_level",
+            "previous",
+        ):  # so that the other slots' expectations stand
             getattr(cells, name)[where] += step / slots
         level -= step * new
     cells.level[where] += np.maximum(LEVEL_GAIN, 1 / (count + 2)) * (level - slow)
     cells.quick[where] += QUICK_GAIN * (level - quick)
-    cells.lean[where] += LEVEL_GAIN * (np.clip(level - slow, -limit, limit) - cells.lean[where])
+    cells.mean_residual[where] += LEVEL_GAIN * (np.clip(level - slow, -limit, limit) - cells.mean_residual[where])
     cells.unsettled[where] *= 0.7
 
     # Movement is learned from the miss as it was judged, before later windows drew the level towards it.
@@ -139,7 +145,7 @@ def teach(cells: Cells, lesson: np.ndarray) -> None:
     cells.movement[where] += (
         telling * (miss**2 - variance - cells.movement[where]) / (np.minimum(count, REMEMBERED) + 1)
     )
-    cells.carry[where] += (miss / spread * cells.surprise[where] - cells.carry[where]) / REMEMBERED
+    cells.autocorrelation[where] += (miss / spread * cells.surprise[where] - cells.autocorrelation[where]) / REMEMBERED
     cells.surprise[where] = miss / spread
     cells.count[where] += ~new
 

@@ -1,112 +1,77 @@
-"""Verdicts that are not learned: the user's fixed bands and "never page", empty windows, and stale snapshots."""
+"""Verdicts that the user sets in place of the learned ones: fixed bands, and "never page"."""
 
 from dataclasses import dataclass, field
 
-from drift_lib.config import MonitorConfig
-from drift_lib.config.alerts import FeatureAlerts
-from drift_lib.judge.budget import persistence
-from drift_lib.judge.planned import Plan
-from drift_lib.judge.troubles import Alarm
-from drift_lib.model import ROW_COUNT, Finding, Layer, Status
-from drift_lib.packing import stored
+from drift_lib.findings import Finding
+from drift_lib.judge.alerts import Alarm
+from drift_lib.judge.faults import CALM_WINDOWS
+from drift_lib.judge.tracker import Judged
+from drift_lib.model import Status
+from drift_lib.policy.policy import Policy, WindowPolicy
+from drift_lib.records import stored
+from drift_lib.series import Subject, Target
 
-SURELY_EXPECTED = 10  # rows: a window that should have had at least this many and has none is missing
+WINDOWS_KEPT = 8  # the longest persistence that a monitor file may ask for
+MOSTLY = 0.5  # of the classifier's reliance
 
 
 @stored
 @dataclass
-class Overrides:
-    past_band: dict[str, int] = field(
-        default_factory=dict
-    )  # a bit for each of the last windows, by feature and segment
-    digest: str | None = None  # of the last snapshot
+class Breaches:
+    """How one target has stood against its fixed critical band."""
 
-    def apply(
-        self,
-        config: MonitorConfig,
-        layer: Layer,
-        plans: list[Plan],
-        findings: list[Finding],
-        facts: list[Finding],
-        alarms: list[Alarm],
-    ) -> tuple[list[Finding], list[Finding], list[Alarm]]:
-        """`facts` are the findings that the learned bands have no say in. The critical ones page as hard rules."""
-        if layer == "schema":
-            facts = [self._stale(fact) if fact.metric == "stale_copy" else fact for fact in facts]
-            if not any(plan.closed for plan in plans):
-                facts += [_missing(each) for each in findings if each.metric == ROW_COUNT and _is_missing(each)]
-        for subject, wishes in config.alerts.features.items():
-            fixed = bool(wishes.warning or wishes.critical) and layer in ("univariate", "prediction")
-            if fixed or not wishes.page:
-                alarms = [alarm for alarm in alarms if alarm.subject != subject]
-            if fixed:
-                planned = any(plan.covers(subject) for plan in plans)
-                mine = [self._fixed(config, wishes, each, planned) for each in findings if each.subject == subject]
-                findings = [each for each in findings if each.subject != subject] + mine
-                if wishes.page:
-                    alarms += [Alarm(subject, each.segment) for each in mine if self._holds(each)]
-            if not wishes.page:
-                findings = [_at_most_warning(each) if each.subject == subject else each for each in findings]
-        if layer == "multivariate":
-            excused = {each.segment for each in findings if _rests_on_overridden(config, each)}
-            findings = [_at_most_warning(each) if each.segment in excused else each for each in findings]
-            alarms = [alarm for alarm in alarms if alarm.segment not in excused]
-        return findings, facts, alarms
-
-    def _fixed(self, config: MonitorConfig, bands: FeatureAlerts, finding: Finding, planned: bool) -> Finding:
-        """The bands are on the whole window's JSD against the reference. The feature's other findings become notes."""
-        if finding.status == "insufficient" or finding.value is None:
-            return finding
-        plain = finding._replace(status="ok", warning_at=None, critical_at=None, excess=None, history=None)
-        if planned or finding.baseline != "reference" or (finding.segment and not _is_version(config, finding.segment)):
-            return plain
-        needed, of = persistence(config)
-        key, warning = _key(finding), bands.warning or bands.critical or 1
-        past = bool(bands.critical and finding.value >= bands.critical)
-        bits = (self.past_band.get(key, 0) & 0xFF) << 1 & 0xFF | past
-        critical = past and ((bits & (2**of - 1)).bit_count() >= needed or self._holds(finding))
-        # The ninth bit holds a page open until the band has been clear for three windows.
-        self.past_band[key] = bits | (0x100 if critical or (self._holds(finding) and bits & 0b111) else 0)
-        status: Status = "critical" if critical else "warning" if finding.value >= warning else "ok"
-        return plain._replace(
-            status=status, warning_at=warning, critical_at=bands.critical, excess=finding.value / warning
-        )
-
-    def _holds(self, finding: Finding) -> bool:
-        return bool(self.past_band.get(_key(finding), 0) & 0x100)
-
-    def _stale(self, fact: Finding) -> Finding:
-        last, self.digest = self.digest, (fact.detail or {})["digest"]
-        if last != self.digest:
-            return fact._replace(detail=None)
-        return fact._replace(value=1, status="critical", detail={"note": "This snapshot is a copy of the last one."})
+    past_band: list[bool] = field(default_factory=list)  # in each of the last windows, the latest first
+    paging: bool = False  # it has paged, and has not been clear for long since
 
 
-def _at_most_warning(finding: Finding) -> Finding:
-    return finding._replace(status="warning") if finding.status == "critical" else finding
+def apply(judged: Judged, breaches: dict[Target, Breaches], policy: WindowPolicy) -> Judged:
+    """`breaches` is part of the judge's state, and is brought up to this window."""
+    if not policy.monitor.has_overrides:
+        return judged
+    findings = []
+    alarms = []
+    excused = {finding.series.target for finding in judged.findings if _rests_on_overridden(finding, policy.monitor)}
+    replaced = set(excused)  # the targets whose learned alarms do not count
+    for finding in judged.findings:
+        target = finding.series.target
+        rules = policy.of(finding.series)
+        if rules.fixed_bands:
+            replaced.add(target)
+            finding = _against_fixed_bands(finding, breaches, policy)
+            if target in breaches and breaches[target].paging:
+                alarms.append(Alarm(target))
+        if finding.status == "critical" and (target in excused or not rules.may_page):
+            finding = finding._replace(status="warning")
+        findings.append(finding)
+    alarms += [alarm for alarm in judged.alarms if alarm.target not in replaced]
+    return Judged(findings, [alarm for alarm in alarms if policy.monitor.of(alarm.target.subject).may_page])
 
 
-def _rests_on_overridden(config: MonitorConfig, classifier: Finding) -> bool:
-    """Whether it tells the rows apart mostly by features of which the user has said when they may page."""
-    relied = (classifier.detail or {}).get("relied_on", {})
-    overridden = [name for name, w in config.alerts.features.items() if not w.page or w.warning or w.critical]
-    return bool(sum(relied.get(name, 0) for name in overridden) >= 0.5)
+def _against_fixed_bands(finding: Finding, breaches: dict[Target, Breaches], policy: WindowPolicy) -> Finding:
+    """The bands are on the whole window's JSD against the reference. The column's other findings become notes."""
+    excuse, _, bands = policy.of(finding.series)
+    if bands is None or finding.status == "insufficient" or finding.value is None:
+        return finding
+    note = finding._replace(status="ok", warning_at=None, critical_at=None, excess=None, history=None)
+    if excuse or finding.baseline != "reference" or finding.series.slice.is_subgroup:
+        return note
+
+    record = breaches.setdefault(finding.series.target, Breaches())
+    is_past = bands.critical is not None and finding.value >= bands.critical
+    record.past_band = [is_past, *record.past_band][:WINDOWS_KEPT]
+    needed, of = policy.monitor.persistence
+    is_critical = is_past and (record.paging or sum(record.past_band[:of]) >= needed)
+    record.paging = is_critical or (record.paging and any(record.past_band[:CALM_WINDOWS]))
+    status: Status = "warning" if finding.value >= bands.warning else "ok"
+    return note._replace(
+        status="critical" if is_critical else status,
+        warning_at=bands.warning,
+        critical_at=bands.critical,
+        excess=finding.value / bands.warning,
+    )
 
 
-def _key(finding: Finding) -> str:
-    return f"{finding.subject}\n{finding.segment}"
-
-
-def _is_version(config: MonitorConfig, segment: str) -> bool:
-    return segment.startswith(f"{config.version_column}=") and ", " not in segment
-
-
-def _is_missing(volume: Finding) -> bool:
-    """In the first week, a weekday that has never been seen is expected to be like the others."""
-    expected = volume.usual if (volume.history or 0) <= 1 else volume.usual_low
-    return volume.value == 0 and (not volume.history or (expected or 0) >= SURELY_EXPECTED)
-
-
-def _missing(volume: Finding) -> Finding:
-    note = {"note": "The window has no rows."}
-    return Finding(ROW_COUNT, None, None, "no_rows", "flag", 1, "critical", volume.reference_version, detail=note)
+def _rests_on_overridden(finding: Finding, policy: Policy) -> bool:
+    """Whether it is a classifier's that tells the rows apart mostly by features whose paging the user has set."""
+    relied_on = finding.detail.relied_on or {}
+    return sum(share for name, share in relied_on.items() if policy.of(Subject.of(name)).is_overridden) >= MOSTLY

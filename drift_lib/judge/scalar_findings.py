@@ -1,42 +1,29 @@
-"""Measurements as findings: as they stand, or with the judge's reading of them."""
+"""The judge's assessment of single numbers, as findings."""
 
 from typing import Any
 
 import numpy as np
 
+from drift_lib.findings import Finding
+from drift_lib.judge.checks import CheckKey
+from drift_lib.judge.limits import as_finding
 from drift_lib.judge.scalars import Scalars
-from drift_lib.judge.tracking import Reading
-from drift_lib.model import Finding, Measurement, Status
-from drift_lib.profile.reference import Reference
-
-_Z95 = 1.959964
-
-
-def as_finding(measured: Measurement, reference: Reference) -> Finding:
-    """With its 95% interval, where it has an error."""
-    subject, segment, metric, unit, value, status, rows, error, usual, detail = measured
-    low = high = None
-    if value is not None and error is None and rows and unit == "share":
-        error = (max(value * (1 - value), 1 / rows) / rows) ** 0.5
-    if value is not None and error is not None:
-        low, high = value - _Z95 * error, value + _Z95 * error
-        if unit in ("share", "auc"):
-            low, high = max(low, 0), min(high, 1)
-    about = (subject, reference.segment(segment), None, metric, unit)
-    return Finding(*about, value, status, reference.version, low, high, usual, sampling=error, detail=detail)
+from drift_lib.judge.tracking import Assessment
+from drift_lib.measurements import Measurement
+from drift_lib.model import Baseline, Status
 
 
 def findings(
     plan: Scalars,
-    found: dict[str, Measurement],
+    found: dict[CheckKey, Measurement],
     cell: np.ndarray,
-    reading: Reading,
-    baseline: str,
-    reference: Reference,
+    assessment: Assessment,
+    baseline: Baseline,
+    reference_version: int,
 ) -> list[list[Finding]]:
     """One for each check that was measured, with the bands of whichever baseline has the nearer."""
-    recent, frozen = both = reading.recent, reading.reference
-    direction = np.array([kind.rule.direction for kind in plan.kinds])
+    recent, frozen = both = assessment.recent, assessment.reference
+    direction = np.array([judging.rule.direction for judging in plan.judgings])
     ratios = [np.fmax(np.abs(each.miss) / each.warning, 0) for each in both]
     critical = (np.abs(recent.miss) >= recent.critical) | (np.abs(frozen.miss) >= frozen.critical)
     miss = np.where(ratios[1] > ratios[0], frozen.miss, recent.miss)
@@ -54,12 +41,12 @@ def findings(
     usual = [recent.expected + deviations * recent.spread for deviations in (0, -2, 2)]
     table = np.vstack([plan.in_units(np.array([*bands, *usual]), found), np.maximum(*ratios)]).T.tolist()
     results: list[list[Finding]] = [[] for _ in plan.keys]
-    for place, key in enumerate(plan.keys):
+    for index, key in enumerate(plan.keys):
         if key in found:
-            warning_at, critical_at, typical, low, high, excess = (x if x == x else None for x in table[place])
-            status: Status = "critical" if critical[place] else "warning" if (excess or 0) >= 1 else "ok"
-            plain = as_finding(found[key], reference)
-            results[place].append(
+            warning_at, critical_at, typical, low, high, excess = (x if x == x else None for x in table[index])
+            status: Status = "critical" if critical[index] else "warning" if (excess or 0) >= 1 else "ok"
+            plain = as_finding(found[key], reference_version)
+            results[index].append(
                 plain._replace(
                     baseline=baseline,
                     status=status,
@@ -69,7 +56,7 @@ def findings(
                     excess=excess,
                     usual_low=low,
                     usual_high=high,
-                    history=int(reading.history[place]),
+                    history=int(assessment.history[index]),
                 )
             )
     return results

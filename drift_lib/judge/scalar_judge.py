@@ -1,90 +1,97 @@
-"""Judging a layer's weighed measurements against one reference, window after window."""
+"""Judging a layer's single numbers against one reference, window after window."""
 
-import json
 from collections.abc import Iterable
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
-from drift_lib.config import MonitorConfig
+from drift_lib import catalog
+from drift_lib.catalog.metrics import ROW_COUNT
+from drift_lib.findings import Finding
+from drift_lib.judge.checks import CheckKey
 from drift_lib.judge.memory import Memory
-from drift_lib.judge.planned import Plan
 from drift_lib.judge.scalar_findings import findings
 from drift_lib.judge.scalars import Scalars
-from drift_lib.judge.tracker import Judged, Name, Tracker
-from drift_lib.judge.tracking import PLANNED
-from drift_lib.model import ALL, ROW_COUNT, Finding, Layer, Measurement
+from drift_lib.judge.tracker import Judged, MemoryName, Tracker
+from drift_lib.measurements import History, Measurement
+from drift_lib.policy.policy import Policy, WindowPolicy
 from drift_lib.profile.reference import Reference
+from drift_lib.series import ALL, VOLUME, Layer, Series
 from drift_lib.windows import SECONDS
+
+_IN_ROWS = ("value", "usual", "warning_at", "critical_at", "usual_low", "usual_high")  # of a finding on volume
+
+
+class ReferenceHistory(NamedTuple):
+    """What a layer measured in a reference's own windows."""
+
+    windows: History
+    labels: str = ""  # for performance: the key of the labels that it is compared with
 
 
 class ScalarJudge:
-    """`labels` is the key of the labels that performance is compared with, and `history` the reference's windows."""
-
     def __init__(
-        self, config: MonitorConfig, layer: Layer, reference: Reference, labels: str, history: list[Any], early: bool
+        self, policy: Policy, layer: Layer, reference: Reference, history: ReferenceHistory, early: bool
     ) -> None:
-        self._config, self._layer, self._reference, self._labels = config, layer, reference, labels
-        self._history, self._name = history, Name(f"{reference.version} scalars {labels}", early)
+        self._policy = policy
+        self._layer = layer
+        self._reference = reference
+        self._history = history
+        self._name = MemoryName(f"{reference.version} scalars {history.labels}", early)
         self._prepared: tuple[Scalars, Tracker] | None = None
         self._key = cache(self._key_of)
 
-    def judge(self, memories: list[Memory], window: int, measurements: list[Measurement], plans: list[Plan]) -> Judged:
+    def judge(
+        self, memories: list[Memory], window: int, measurements: list[Measurement], policy: WindowPolicy
+    ) -> Judged:
         found = self._keyed(measurements, window)
         if self._prepared is None or not found.keys() <= set(self._prepared[0].keys):
-            known = next((each.keys for each in memories if (each.name, each.early) == self._name), [])
+            remembered = next((each.keys for each in memories if (each.name, each.early) == self._name), [])
+            known = [key for key in remembered if catalog.metric(key.series).judging]
             if not found and not known:
                 return Judged([], [])
             self._prepared = self._prepare(found, known)
         plan, tracker = self._prepared
-        planned = [
-            _excused(plans, name, kind.planned) for name, kind in zip(plan.names, plan.kinds, strict=True) if plans
-        ]
         observed = plan.observe(found)
-        reading = tracker.step(memories, observed, window, planned)
-        baseline = "reference" if self._layer in ("multivariate", "performance") else "recent"
-        results = findings(plan, found, observed.value, reading, baseline, self._reference)
-        if self._layer == "schema" and (length := self._length(window)) != 1:
-            results = [
-                [_times(each, length) if each.metric == ROW_COUNT else each for each in some] for some in results
-            ]
-        return tracker.collect(results, reading, planned, plans)
+        assessment = tracker.step(memories, observed, window, policy)
+        baseline = catalog.LAYERS[self._layer].baseline
+        by_check = findings(plan, found, observed.value, assessment, baseline, self._reference.version)
+        if (length := self._length(window)) != 1:
+            by_check = [[_for_length(finding, length) for finding in some] for some in by_check]
+        return tracker.collect(by_check, assessment, policy)
 
-    def _prepare(self, found: dict[str, Measurement], known: list[str]) -> tuple[Scalars, Tracker]:
+    def _prepare(self, found: dict[CheckKey, Measurement], known: list[CheckKey]) -> tuple[Scalars, Tracker]:
         """Checks are added as their measurements first appear."""
-        past = [(start, self._keyed((Measurement(*each) for each in some), start)) for start, some in self._history]
-        keys = sorted({*known, *found, *(key for _, some in past for key in some)})
-        plan = Scalars(self._layer, {key: tuple(json.loads(key)[2:]) for key in keys}, past)
-        subjects = [(subject, self._reference.segment(segment)) for subject, segment, _ in plan.names]
-        return plan, Tracker(self._config, self._layer, self._name, plan.checks(found), subjects)
+        past = [(start, self._keyed(some, start)) for start, some in self._history.windows.items()]
+        keys = {*known, *found, *(key for _, some in past for key in some)}
+        plan = Scalars(sorted(keys, key=lambda key: (key.fit, key.series.to_stored())), past)
+        return plan, Tracker(self._policy, self._layer, self._name, plan.checks(found, self._reference.whole))
 
-    def _keyed(self, measurements: Iterable[Measurement], window: int) -> dict[str, Measurement]:
-        return {
-            self._key(*m[:3]): m._replace(value=(m.value or 0) / self._length(window)) if m.metric == ROW_COUNT else m
-            for m in measurements
-        }
+    def _keyed(self, measurements: Iterable[Measurement], window: int) -> dict[CheckKey, Measurement]:
+        """Those that have bands. Volume is judged as if the window had the usual length."""
+        keyed = {}
+        for measurement in measurements:
+            if measurement.series.metric == ROW_COUNT:
+                measurement = measurement._replace(value=(measurement.value or 0) / self._length(window))
+            if measurement.has_bands:
+                keyed[self._key(measurement.series)] = measurement
+        return keyed
 
-    def _key_of(self, subject: str, segment: str | None, metric: str) -> str:
-        """It begins with the key of the fit that the measurement depends on."""
+    def _key_of(self, series: Series) -> CheckKey:
         keys = self._reference.keys
-        fitted = self._labels or keys.get(ALL if metric == "twin_row_share" else subject) or keys[ROW_COUNT]
-        if metric == "predicted_rate" and (outputs := self._reference.layout.outputs):
-            fitted += f" at {outputs.threshold}"
-        return json.dumps([fitted, self._reference.model_version, subject, segment, metric])
+        rests_on = catalog.metric(series).rests_on
+        fit = self._history.labels or keys.get(ALL if rests_on == "sample" else series.subject) or keys[VOLUME]
+        if rests_on == "threshold" and (outputs := self._reference.layout.outputs):
+            fit += f" at {outputs.threshold}"
+        return CheckKey(fit, series)
 
     def _length(self, window: int) -> float:
         """A window's length over the usual one, so that February is not short of rows."""
-        calendar = self._config.calendar
+        calendar = self._policy.calendar
         return (calendar.end(window) - window) / SECONDS[calendar.unit]
 
 
-def _times(finding: Finding, factor: float) -> Finding:
-    names = ("value", "usual", "warning_at", "critical_at", "usual_low", "usual_high")
-    scaled: dict[str, Any] = {n: round(x * factor, 6) for n in names if (x := getattr(finding, n)) is not None}
-    return finding._replace(**scaled)
-
-
-def _excused(plans: list[Plan], name: tuple[str, str | None, str], excusable: int) -> int:
-    covering = [plan for plan in plans if plan.covers(name[0])]
-    if name[2] == ROW_COUNT and any(plan.closed for plan in covering):
-        return PLANNED
-    return excusable if covering else 0
+def _for_length(finding: Finding, length: float) -> Finding:
+    if finding.series.metric != ROW_COUNT:
+        return finding
+    rows: dict[str, Any] = {name: getattr(finding, name) for name in _IN_ROWS}
+    return finding._replace(**{name: round(count * length, 6) for name, count in rows.items() if count is not None})

@@ -1,28 +1,27 @@
-"""A set of checks through time: finding its memory, stepping it, and telling which checks are in trouble."""
+"""A set of checks through time: finding its memory, stepping it, and telling which checks are in alarm."""
 
-from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from drift_lib.config import MonitorConfig
+from drift_lib.catalog import LAYERS
+from drift_lib.findings import Finding
 from drift_lib.judge import seasons
-from drift_lib.judge.budget import persistence, thresholds
+from drift_lib.judge.alerts import Alarm
+from drift_lib.judge.budget import thresholds
 from drift_lib.judge.calibration import calibrate
 from drift_lib.judge.checks import Checks, Observed
 from drift_lib.judge.memory import Memory
-from drift_lib.judge.planned import Plan
-from drift_lib.judge.tracking import Reading, step
-from drift_lib.judge.troubles import Alarm
-from drift_lib.model import Finding, Layer
+from drift_lib.judge.tracking import Assessment, step
+from drift_lib.policy.policy import Policy, WindowPolicy
+from drift_lib.series import Layer
 
 MEMORIES_KEPT = 12  # of references that are out of use, for when one comes back
-IDLE_WINDOWS = 7  # after which a segment with too few rows to judge is no longer in trouble; for hours, days
+IDLE_WINDOWS = 7  # after which the alarm of a segment with too few rows to judge ends; for hours, days
 
 
-class Name(NamedTuple):
-    """Of a memory."""
-
+class MemoryName(NamedTuple):
     text: str
     early: bool  # for windows within the reference or before it, which must not teach a second time
 
@@ -33,40 +32,44 @@ class Judged(NamedTuple):
 
 
 class Tracker:
-    def __init__(
-        self, config: MonitorConfig, layer: Layer, name: Name, checks: Checks, subjects: list[tuple[str, str | None]]
-    ) -> None:
-        """`subjects` has each check's subject and segment."""
-        self.config, self.name, self.checks, self.subjects = config, name, checks, subjects
-        self._z = thresholds(config, layer, checks)
-        # Pooled and young windows leave performance unseen for weeks.
-        self._patience = np.inf if layer == "performance" else IDLE_WINDOWS * (24 if config.window == "hour" else 1)
+    def __init__(self, policy: Policy, layer: Layer, name: MemoryName, checks: Checks) -> None:
+        self.policy = policy
+        self.name = name
+        self.checks = checks
+        self._z = thresholds(policy, layer, checks)
+        self._patience: float = IDLE_WINDOWS * (24 if policy.calendar.unit == "hour" else 1)
+        if LAYERS[layer].joins_labels:  # pooled and young windows leave performance unseen for weeks
+            self._patience = np.inf
 
-    def step(self, memories: list[Memory], observed: Observed, window: int, planned: Sequence[int]) -> Reading:
-        """`planned` is by check, or empty."""
-        excused = np.array(planned) if planned else np.zeros(len(self.subjects), int)
-        slot = seasons.slot(self.config.calendar, window)
-        return step(self._memory(memories), self.checks, self._z, observed, window, slot, excused)
+    def step(self, memories: list[Memory], observed: Observed, window: int, policy: WindowPolicy) -> Assessment:
+        slot = seasons.slot(self.policy.calendar, window)
+        return step(self._memory(memories), self.checks, self._z, observed, window, slot, self._excuses(policy))
 
-    def collect(
-        self, found: list[list[Finding]], reading: Reading, planned: Sequence[int], plans: list[Plan]
-    ) -> Judged:
+    def collect(self, found: list[list[Finding]], assessment: Assessment, policy: WindowPolicy) -> Judged:
         """`found` has each check's findings."""
-        for place in np.flatnonzero(planned):
-            note = {"planned": ", ".join(dict.fromkeys(plan.name for plan in plans))}
-            found[place] = [each._replace(detail=(each.detail or {}) | note) for each in found[place]]
+        for index in np.flatnonzero(self._excuses(policy)):
+            found[index] = [
+                each._replace(detail=replace(each.detail, planned=policy.plan_names)) for each in found[index]
+            ]
         alarms = []
-        for place in np.flatnonzero((reading.fault | reading.slow) & (reading.idle < self._patience)):
-            slow, showing = not reading.fault[place], any(each.status == "critical" for each in found[place])
-            alarms.append(
-                Alarm(*self.subjects[place], self._z.slow if slow else int(reading.broke[place]), slow, showing)
-            )
+        for index in np.flatnonzero((assessment.fault | assessment.slow) & (assessment.idle < self._patience)):
+            slow = not assessment.fault[index]
+            broke = self._z.slow if slow else int(assessment.broke[index])
+            showing = any(each.status == "critical" for each in found[index])
+            alarms.append(Alarm(self.checks.keys[index].series.target, broke, slow, showing))
         return Judged([finding for some in found for finding in some], alarms)
+
+    def _excuses(self, policy: WindowPolicy) -> np.ndarray:
+        if not policy.plans:
+            return np.zeros(len(self.checks.keys), int)
+        return np.array([policy.of(key.series).excuse for key in self.checks.keys])
 
     def _memory(self, memories: list[Memory]) -> Memory:
         """After a change of reference, each check takes over the latest that any memory knows of its key."""
-        config, checks, calendar = self.config, self.checks, self.config.calendar
-        lag, yearly = persistence(config)[1] - 1, config.seasonal == "yearly"
+        checks = self.checks
+        calendar = self.policy.calendar
+        lag = self.policy.persistence.of - 1
+        yearly = self.policy.has_yearly_season
         kin = [memory for memory in memories if memory.early == self.name.early]
         for memory in kin:
             settings = (len(memory.cells.waiting), bool(len(memory.cells.year)))

@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from drift_lib.catalog.judging import NEVER, Excuse
 from drift_lib.judge import faults, seasons
 from drift_lib.judge.bands import Bands, recent_bands
 from drift_lib.judge.budget import Thresholds
-from drift_lib.judge.checks import NEVER, Checks, Observed
+from drift_lib.judge.checks import Checks, Observed
 from drift_lib.judge.memory import Cells, Memory, note_year, teach
 
-PLANNED, PLANNED_UNLESS_HUGE = 2, 1
 _BITS = np.array([number.bit_count() for number in range(256)])
 
 
@@ -25,7 +25,7 @@ class Against(NamedTuple):
     lasting: np.ndarray | None = None  # the critical band to show while `critical` waits for a change to last
 
 
-class Reading(NamedTuple):
+class Assessment(NamedTuple):
     recent: Against
     reference: Against
     seen: np.ndarray  # this and the rest are by check
@@ -38,8 +38,8 @@ class Reading(NamedTuple):
 
 def step(
     memory: Memory, checks: Checks, z: Thresholds, seen: Observed, window: int, slot: int, planned: np.ndarray
-) -> Reading:
-    """Judge a window and learn from it. `planned` tells for each check whether a holiday or an event excuses it."""
+) -> Assessment:
+    """Judge a window and learn from it. `planned` has each check's `Excuse`."""
     cells, counters, owner = memory.cells, memory.counters, checks.owner
     present = ~np.isnan(seen.value)
     usable = present & (planned == 0)[owner]
@@ -59,11 +59,11 @@ def step(
     bands = recent_bands(memory, checks, z, variance, slot)
     last_year, year_steps = _last_year(memory, checks, window)
     seasonal = [*(cells.level + year_steps), *(last_year if z.coarse else ())]
-    miss = beyond(cells.level, *bands.ahead, cells.home, cells.previous, *seasonal)
+    miss = beyond(cells.level, *bands.ahead, cells.pre_fault_level, cells.previous, *seasonal)
     critical, shown_for = _persistence(memory, checks, z, bands, miss, usable)
     warning = np.minimum(bands.warning, critical)
     if planned.any():
-        critical = np.where((planned == PLANNED)[owner], NEVER, critical)
+        critical = np.where((planned == Excuse.FULL)[owner], NEVER, critical)
         warning = np.where((planned > 0)[owner], critical, warning)
     anchor_spread = np.sqrt(variance + cells.anchor_movement)
     if (odd := checks.most(usable & (np.abs(miss) >= warning))).any():
@@ -75,7 +75,10 @@ def step(
     if counters.fault.any():
         news = np.where(faults.goes_on(memory, checks, miss, bands.usual), 0, news)
         lasts = faults.follow(memory, checks, level, bands.usual, judged, broke)[owner]
-        expected, shown = np.where(lasts, cells.home, cells.level), np.where(lasts, level - cells.home, miss)
+        expected, shown = (
+            np.where(lasts, cells.pre_fault_level, cells.level),
+            np.where(lasts, level - cells.pre_fault_level, miss),
+        )
         held = faults.STILL_THERE * np.where(cells.signature * shown > 0, np.abs(cells.signature), NEVER).min(0)
         critical = np.where(lasts, np.minimum(critical, held), critical)
     if broke.any():
@@ -92,7 +95,7 @@ def step(
     recent = Against(expected + season, shown, bands.spread, np.minimum(warning, critical), critical)
     reference = Against(cells.anchor + season, anchor_miss, anchor_spread, *drifted)
     history = checks.most(cells.count)
-    return Reading(recent, reference, observed, counters.fault.copy(), counters.slow, news, history, counters.idle)
+    return Assessment(recent, reference, observed, counters.fault.copy(), counters.slow, news, history, counters.idle)
 
 
 def _persistence(

@@ -9,14 +9,20 @@ from typing import Any
 
 import numpy as np
 
-from drift_lib.config import MonitorConfig
-from drift_lib.labels import scoring
-from drift_lib.labels.outcomes import Outcomes
-from drift_lib.packing import stored
+from drift_lib.catalog.metrics import COVERAGE
+from drift_lib.labels.scoring import Scoring
+from drift_lib.measurements import History
+from drift_lib.records import stored
+from drift_lib.series import Series, Slice
 from drift_lib.stats.calibration import fit_calibration
+from drift_lib.tasks.outcomes import Outcomes
 from drift_lib.windows import DAY, HOUR
 
-COVERAGE, SCATTER = "label_coverage", "scatter"  # kept by age beside the metrics
+SCATTER = "scatter"  # kept by age beside the metrics. See `_scatter`
+LEAST_EVIDENCE = 10  # as `Scorer.evidence` counts it, for a figure to be judged or a calibration to be fitted
+SLOW_WINDOW = 0.05  # the quantile of coverage to expect, since weekly loads leave some windows bare for days
+EVERY_STEP_UNTIL = 6  # hours or days of age, in which labels come fastest
+LATER_AGES = 14  # spaced ever wider, from there to maturity
 
 
 @stored
@@ -24,102 +30,94 @@ COVERAGE, SCATTER = "label_coverage", "scatter"  # kept by age beside the metric
 class LabelBaseline:
     final: bool = True  # all of the reference's windows are mature
     ages: list[float] = field(default_factory=list)  # seconds, rising
-    names: list[Any] = field(default_factory=list)  # the segment and metric of each line of `table`
-    table: np.ndarray = field(default_factory=lambda: np.zeros((0, 0)))
-    evidence: list[Any] = field(default_factory=list)  # each segment, and its `scoring.evidence` in a usual window
+    series: list[Series] = field(default_factory=list)  # one for each line of `table`
+    table: np.ndarray = field(default_factory=lambda: np.zeros((0, 0)))  # a column for each age
+    evidence: dict[Slice, float] = field(default_factory=dict)  # in a usual window
     calibrations: list[Any] | None = None  # for each output
     earliest: float = -np.inf  # the least lag of any label
     segments: list[str] = field(default_factory=list)  # the columns that it has figures for
-    history: list[Any] = field(default_factory=list)  # each of the reference's windows, and its measurements
+    history: History = field(default_factory=dict)
     unusable: bool = False  # its labels say nothing of the model
     observable: float = 0.0  # the share of its rows that can get a label
 
-    def usual(self, segment: str | None, metric: str, age: float) -> float | None:
-        line = self._lines.get((segment, metric))
+    def usual(self, series: Series, age: float) -> float | None:
+        line = self._lines.get(series)
         if line is None or not self.ages or not self.ages[0] <= age <= self.ages[-1]:
             return None
         value = float(np.interp(age, self.ages, self.table[line]))
         return None if np.isnan(value) else value
 
     @cached_property
-    def _lines(self) -> dict[tuple[str | None, str], int]:
-        return {(segment, metric): line for line, (segment, metric) in enumerate(self.names)}
+    def _lines(self) -> dict[Series, int]:
+        return {series: line for line, series in enumerate(self.series)}
 
 
-def learn(
-    config: MonitorConfig, rows: Outcomes, age: np.ndarray, segments: dict[str, list[str]], dated: bool
-) -> LabelBaseline:
-    """`age` is that of each row's window. Each figure comes only from windows that have reached its age."""
-    assert config.labels and config.model
-    labels, maturity = config.labels, config.labels.matures_in
-    ages = [each for each in _ages(config, dated) if each <= age.max()]
-    columns: list[dict[tuple[str | None, str], float | None]] = []
-    for each in ages:
-        then = rows[np.flatnonzero(age >= each)].at_age(each if dated else np.inf)
-        known = then.labelled(labels.missing_means)
-        scores = [scoring.score(config, *group) for group in scoring.groups(known, segments) if len(group[1])]
-        columns.append({name: metric.value for some in scores for name, metric in some.items()})
-        columns[-1][None, COVERAGE] = _low_coverage(then)
-        columns[-1][None, SCATTER] = _scatter(known) if config.model.task != "regression" else 1
-    names = list(dict.fromkeys(name for column in columns for name in column))
-    table = np.array([[column.get(name) for column in columns] for name in names], float)
-    baseline = LabelBaseline(bool(age.min() >= maturity), ages, names, table, unusable=bool(unusable(config, rows)))
+def learn(scoring: Scoring, rows: Outcomes, row_ages: np.ndarray, dated: bool) -> LabelBaseline:
+    """`row_ages` has the age of each row's window. Each figure comes only from windows that have reached its age."""
+    maturity = scoring.labels.matures_in
+    ages = [age for age in _ages(scoring, dated) if age <= row_ages.max()]
+    by_age = [_figures(scoring, rows[np.flatnonzero(row_ages >= age)].at_age(age if dated else np.inf)) for age in ages]
+    series = list(dict.fromkeys(key for figures in by_age for key in figures))
 
-    known = rows.labelled(labels.missing_means)
     windows = len(np.unique(rows.window))
-    baseline.evidence = [[name, scoring.evidence(config, g) / windows] for name, g in scoring.groups(known, segments)]
-    lags = rows.lag[~np.isnan(rows.label)]
-    baseline.earliest = float(lags.min()) if dated and len(lags) else -np.inf
-    mature = rows[np.flatnonzero(age >= maturity)].labelled(labels.missing_means)
-    chances = config.model.task != "regression" and len(mature) and 0 <= mature.scores.min() <= mature.scores.max() <= 1
-    if chances and scoring.evidence(config, mature) >= 10:
-        classes = range(mature.scores.shape[1]) if config.model.task == "multiclass" else [1]
-        baseline.calibrations = [
-            fit_calibration(scores, mature.label == place, mature.weight)
-            for scores, place in zip(mature.scores.T, classes, strict=True)
-        ]
-    return baseline
+    groups = scoring.groups(scoring.labelled(rows))
+    lags = rows.lag[rows.has_label]
+    return LabelBaseline(
+        final=bool(row_ages.min() >= maturity),
+        ages=ages,
+        series=series,
+        table=np.array([[figures.get(key) for figures in by_age] for key in series], float),
+        evidence={group: scoring.scorer.evidence(outcomes) / windows for group, outcomes in groups},
+        calibrations=_calibrations(scoring, scoring.labelled(rows[np.flatnonzero(row_ages >= maturity)])),
+        earliest=float(lags.min()) if dated and len(lags) else -np.inf,
+        unusable=bool(scoring.problem(rows)),
+    )
 
 
-def unusable(config: MonitorConfig, rows: Outcomes | None) -> str | None:
-    """Why these rows say nothing of the model, with the likely cure."""
-    assert config.labels and config.model
-    if not rows:
-        return "no row has a score and can get a label. Check `labels.observed_when` and the model's columns."
-    if np.isnan(rows.label).all():
-        return "no row has a label. Check that both sides spell the join key alike, and `labels.maturity`."
-    classes = np.unique(rows.labelled(config.labels.missing_means).label)
-    if config.model.task != "binary" or len(classes) > 1:
-        return None
-    if classes[0]:
-        return "every label is positive. If only those are reported, set `labels.missing_means: 0`."
-    return "no label is positive. Check `labels.positive`."
-
-
-def _ages(config: MonitorConfig, dated: bool) -> list[float]:
-    """Every step at first, where labels come fastest, and then ever fewer."""
-    assert config.labels
-    maturity = config.labels.matures_in
-    if not dated or not config.labels.arrived:
+def _ages(scoring: Scoring, dated: bool) -> list[float]:
+    maturity = scoring.labels.matures_in
+    if not dated or not scoring.labels.arrived:
         return [maturity]
-    step = HOUR if config.window == "hour" or maturity < 2 * DAY else DAY
-    steps = np.unique(np.round([*range(6), *np.geomspace(6, max(maturity / step, 6), 14)]))
+    step = HOUR if scoring.config.window == "hour" or maturity < 2 * DAY else DAY
+    later = np.geomspace(EVERY_STEP_UNTIL, max(maturity / step, EVERY_STEP_UNTIL), LATER_AGES)
+    steps = np.unique(np.round([*range(EVERY_STEP_UNTIL), *later]))
     return [*(float(count * step) for count in steps if count * step < maturity), maturity]
 
 
-def _by_window(rows: Outcomes, numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    place = np.unique(rows.window, return_inverse=True)[1]
-    sizes = np.bincount(place)
-    return np.bincount(place, numbers) / np.maximum(sizes, 1), sizes
+def _figures(scoring: Scoring, rows: Outcomes) -> dict[Series, float | None]:
+    labelled = scoring.labelled(rows)
+    figures: dict[Series, float | None] = {}
+    for group, outcomes in scoring.groups(labelled):
+        if len(outcomes):
+            figures |= {series: estimate.value for series, estimate in scoring.score(group, outcomes).items()}
+    coverage, _ = _means_by_window(rows, rows.has_label)
+    figures[scoring.series(COVERAGE)] = float(np.quantile(coverage, SLOW_WINDOW))
+    figures[scoring.series(SCATTER)] = _scatter(labelled) if scoring.model.spec.classifies else 1
+    return figures
 
 
-def _low_coverage(rows: Outcomes) -> float:
-    """That of a slow window, since labels that are loaded weekly leave some windows with none for days."""
-    return float(np.quantile(_by_window(rows, ~np.isnan(rows.label))[0], 0.05))
+def _calibrations(scoring: Scoring, mature: Outcomes) -> list[Any] | None:
+    classes = scoring.scorer.output_classes()
+    are_chances = classes and len(mature) and mature.scores.min() >= 0 and mature.scores.max() <= 1
+    if not are_chances or scoring.scorer.evidence(mature) < LEAST_EVIDENCE:
+        return None
+    return [
+        fit_calibration(scores, mature.label == label, mature.weight)
+        for scores, label in zip(mature.scores.T, classes, strict=True)
+    ]
+
+
+def _means_by_window(rows: Outcomes, numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each window's mean of the numbers, and its number of rows."""
+    _, indices = np.unique(rows.window, return_inverse=True)
+    sizes = np.bincount(indices)
+    return np.bincount(indices, numbers) / np.maximum(sizes, 1), sizes
 
 
 def _scatter(rows: Outcomes) -> float:
     """How many times the variance of independent rows the label rate shows between windows."""
-    rates, sizes = _by_window(rows, rows.label == 1)
     rate = np.mean(rows.label == 1) if len(rows) else 0
-    return max(float(np.mean((rates - rate) ** 2 * sizes) / (rate * (1 - rate))), 1) if 0 < rate < 1 else 1
+    if not 0 < rate < 1:
+        return 1
+    rates, sizes = _means_by_window(rows, rows.label == 1)
+    return max(float(np.mean((rates - rate) ** 2 * sizes) / (rate * (1 - rate))), 1)

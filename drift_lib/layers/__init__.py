@@ -1,1 +1,1 @@
-"""The five layers. They measure, and leave verdicts on all but hard rules to the judge."""
+"""The five layers. They measure, and leave every verdict to the judge."""

@@ -3,7 +3,6 @@
 import os
 import sys
 import warnings
-from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
@@ -33,13 +32,13 @@ def _batches() -> Any:
     )
 
 
-def validate(frame: Any, expectations: Sequence[Any], result_format: Any = "BASIC") -> list[Any]:
-    """The result of each expectation on a pandas frame, in their order."""
+def validate(frame: Any, expectation: Any, result_format: dict[str, Any]) -> Any:
+    """The result of an expectation on a pandas frame."""
     batch = _batches().get_batch({"dataframe": frame})
-    marked = [each.copy(update={"meta": {"place": place}, "id": None}) for place, each in enumerate(expectations)]
+    # A suite refuses an expectation that has an id, as one that belongs to another suite does.
+    suite = library().ExpectationSuite("checks", expectations=[expectation.copy(update={"id": None})])
     with warnings.catch_warnings(action="ignore"):
-        results = batch.validate(library().ExpectationSuite("checks", expectations=marked), result_format=result_format)
-    return sorted(results.results, key=lambda result: result.expectation_config.meta["place"])
+        return batch.validate(suite, result_format=result_format).results[0]
 
 
 def raised(result: Any) -> bool:
@@ -51,6 +50,6 @@ def raised(result: Any) -> bool:
 
 
 def unexpected_rows(frame: Any, expectation: Any) -> np.ndarray:
-    """The places of the rows that break an expectation on single rows."""
-    (result,) = validate(frame, [expectation], {"result_format": "COMPLETE", "partial_unexpected_count": 0})
+    """The indices of the rows that break an expectation on single rows."""
+    result = validate(frame, expectation, {"result_format": "COMPLETE", "partial_unexpected_count": 0})
     return np.array(result.result["unexpected_index_list"], np.intp)

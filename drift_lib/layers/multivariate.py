@@ -4,19 +4,30 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from drift_lib.model import ALL, Measurement
-from drift_lib.profile.bins import FIRST_ORDERED, MISSING, NumberBins
+from drift_lib.details import Detail
+from drift_lib.layers.settings import LayerSettings
+from drift_lib.measurements import Measurement
+from drift_lib.profile.bins import FIRST_ORDERED, MISSING
 from drift_lib.profile.profile import Profile
 from drift_lib.profile.reference import Reference
+from drift_lib.series import ALL, Series
 from drift_lib.stats import normal
 from drift_lib.stats.classifier import DomainClassifier
 from drift_lib.stats.divergences import shares
 
 MIN_ROWS = 100  # half of them train, and half of them test
 MOST_TERMS = 1500  # past this many, each feature brings one term, as the cost grows with their square
+CHANCE_AUC = 0.5
+MOST_NAMED_FEATURES = 5
+LEAST_RELIANCE = 0.05  # for a feature to be named
+# A flag for rarer rows than these would be noise in a window's sample.
+LEAST_MISSING_SHARE = 0.02
+LEAST_CATEGORY_SHARE = 0.05
+MOST_CATEGORY_TERMS = 6
+LEAST_DEVIATION = 0.1  # that a term is divided by, so that a nearly constant one is not blown up
 
 
-def measure(reference: Reference, profiles: Sequence[Profile]) -> list[list[Measurement]]:
+def measure(reference: Reference, profiles: Sequence[Profile], settings: LayerSettings) -> list[list[Measurement]]:
     features = reference.layout.features
     classifier = None
     if features and reference.sample:
@@ -24,32 +35,50 @@ def measure(reference: Reference, profiles: Sequence[Profile]) -> list[list[Meas
         if sum(map(len, terms)) > MOST_TERMS:
             terms = [table[:1] for table in terms]
         classifier = DomainClassifier(reference.sample.rows, terms)
-    return [_measure(classifier, features, profile) for profile in profiles]
+    return [_measure(classifier, reference, profile) for profile in profiles]
 
 
-def _measure(classifier: DomainClassifier | None, features: list[str], profile: Profile) -> list[Measurement]:
-    sample = profile.sample if profile.rows >= MIN_ROWS else None
-    found = classifier.separate(sample.rows) if classifier and sample else None
-    if not found:
-        return [Measurement(ALL, None, "roc_auc", "auc", None, "insufficient")]
-    ranked = np.argsort(-found.reliance, kind="stable")[:5]
-    relied = {features[i]: round(float(found.reliance[i]), 3) for i in ranked if found.reliance[i] >= 0.05}
+def _measure(classifier: DomainClassifier | None, reference: Reference, profile: Profile) -> list[Measurement]:
+    overall = Series("multivariate", ALL, "roc_auc", reference.whole)
+    separation = None
+    if classifier and profile.sample and profile.rows >= MIN_ROWS:
+        separation = classifier.separate(profile.sample.rows)
+    if not separation:
+        return [Measurement(overall, None, enough=False)]
+    relied_on = {
+        reference.layout.features[index]: round(float(separation.reliance[index]), 3)
+        for index in np.argsort(-separation.reliance, kind="stable")[:MOST_NAMED_FEATURES]
+        if separation.reliance[index] >= LEAST_RELIANCE
+    }
+    aucs = {overall: separation.auc, overall._replace(metric="joint_roc_auc"): separation.joint_auc}
     return [
-        Measurement(ALL, None, metric, "auc", auc, "ok", profile.rows, found.error, 0.5, {"relied_on": relied})
-        for metric, auc in (("roc_auc", found.auc), ("joint_roc_auc", found.joint_auc))
+        Measurement(series, auc, profile.rows, separation.error, CHANCE_AUC, detail=Detail(relied_on=relied_on))
+        for series, auc in aucs.items()
     ]
 
 
 def _terms(reference: Reference, name: str) -> np.ndarray:
-    """What stands for a feature in products with others: rank and extremeness, or its commonest categories."""
-    part = shares(reference.counts[0, reference.layout.coarse[name]])
-    flags = np.eye(len(part))
-    if isinstance(reference.layout.bins[name], NumberBins):
-        scores = np.append(np.zeros(FIRST_ORDERED), normal.bin_scores(part[FIRST_ORDERED:]))
-        lines = [scores, np.abs(scores)] if (part > 0).sum() > 3 else [scores]
-        lines += [flags[MISSING]] if part[MISSING] >= 0.02 else []
-    else:
-        common = np.argsort(-part, kind="stable")[: np.clip((part >= 0.05).sum(), 1, 6)]
-        lines = list(flags[common[:1] if (part > 0).sum() == 2 else common])
-    centred = np.array(lines) - (np.array(lines) @ part)[:, None]
-    return centred / np.maximum(np.sqrt(centred**2 @ part), 0.1)[:, None]
+    """What stands for a feature in products with others. Each line gives a standardized number to each of its bins."""
+    bin_shares = shares(reference.counts[0, reference.layout.coarse[name]])
+    terms = np.array(_rank_terms(bin_shares) if reference.layout.bins[name].ordered else _flag_terms(bin_shares))
+    centred = terms - (terms @ bin_shares)[:, None]
+    return centred / np.maximum(np.sqrt(centred**2 @ bin_shares), LEAST_DEVIATION)[:, None]
+
+
+def _rank_terms(bin_shares: np.ndarray) -> list[np.ndarray]:
+    """The rank; how extreme it is, if there are bins enough to tell; and whether the value is missing."""
+    ranks = np.append(np.zeros(FIRST_ORDERED), normal.bin_scores(bin_shares[FIRST_ORDERED:]))
+    terms = [ranks]
+    if np.count_nonzero(bin_shares) > 3:
+        terms.append(np.abs(ranks))
+    if bin_shares[MISSING] >= LEAST_MISSING_SHARE:
+        terms.append(np.eye(len(bin_shares))[MISSING])
+    return terms
+
+
+def _flag_terms(bin_shares: np.ndarray) -> list[np.ndarray]:
+    """A flag for each of the commonest categories. Of two, one says it all."""
+    count = np.clip((bin_shares >= LEAST_CATEGORY_SHARE).sum(), 1, MOST_CATEGORY_TERMS)
+    if np.count_nonzero(bin_shares) == 2:
+        count = 1
+    return list(np.eye(len(bin_shares))[np.argsort(-bin_shares, kind="stable")[:count]])

@@ -1,117 +1,124 @@
-"""What a profile says of the pipeline: volume, and the shares of rows that are null, repeated, new or out of range.
+"""What a profile says of the pipeline: its columns, and the rows that are null, repeated, new or out of range.
 
-None of these is a hard rule, since real data breaks them all on normal days. The judge weighs each against its history.
+Real data has some such rows on normal days, so the judge weighs each share against its history.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-import numpy as np
+from drift_lib.details import Detail
+from drift_lib.layers import column_types
+from drift_lib.layers.settings import LayerSettings
+from drift_lib.measurements import Measurement
+from drift_lib.model import MIN_ROWS
+from drift_lib.profile.bins import MISSING, ColumnCounts, OddRows
+from drift_lib.profile.profile import ABSENT, Profile
+from drift_lib.profile.reference import Reference
+from drift_lib.series import VOLUME, ColumnValue, Series, Slice, Subject
 
-from drift_lib.model import MIN_ROWS, ROW_COUNT, Measurement
-from drift_lib.profile.bins import FIRST_ORDERED, MISSING, UNSEEN, NumberBins
-from drift_lib.profile.layout import segment_name
-from drift_lib.profile.profile import ABSENT, Profile, WindowProfile
-from drift_lib.profile.reference import Reference, fingerprint
-
-
-def row_count(rows: int) -> Measurement:
-    return Measurement(ROW_COUNT, None, ROW_COUNT, "rows", rows, rows=1)
-
-
-def volume(profile: WindowProfile, snapshot: bool = False) -> list[Measurement]:
-    if profile.late:
-        note = {"note": "The source did not call this window complete in time."}
-        return [
-            Measurement(ROW_COUNT, None, "row_count", "rows", profile.rows, "insufficient"),
-            Measurement(ROW_COUNT, None, "late", "flag", 1, "critical", detail=note),
-        ]
-    found = [row_count(profile.volume)]
-    if profile.undated:
-        note = {"note": "Rows of the source whose timestamp is null or unreadable are in no window."}
-        found.append(Measurement(ROW_COUNT, None, "undated_rows", "rows", profile.undated, detail=note))
-    if snapshot and profile.rows >= MIN_ROWS:
-        contents = [(part.fine, part.sums.astype(np.float32)) for part in profile.parts]
-        found.append(Measurement(ROW_COUNT, None, "stale_copy", "flag", 0, detail={"digest": fingerprint(contents)}))
-    return found
+MOST_NEW_COLUMNS = 50  # that get a note
 
 
-def shares(reference: Reference, profile: Profile, own: bool = False) -> list[Measurement]:
-    """`own`: the profile is of one of the reference's own windows, to which nothing in it is new."""
-    if not profile.rows:
-        return []
-    weighed = profile.rows if profile.rows >= MIN_ROWS else None
+def measure(reference: Reference, profiles: Sequence[Profile], settings: LayerSettings) -> list[list[Measurement]]:
+    expected = reference_counts(reference)
     return [
-        Measurement(subject, None, metric, "share", count / profile.rows, "ok", weighed, None, usual, detail)
-        for subject, metric, count, usual, detail in _counts(reference, profile, own)
+        [
+            *column_types.measure(reference, profile),
+            *shares(reference, expected, profile, settings.in_reference),
+            *notes(reference, profile, settings.known_columns),
+        ]
+        for profile in profiles
     ]
 
 
-def _counts(
-    reference: Reference, profile: Profile, own: bool
-) -> Iterator[tuple[str, str, float, float | None, dict | None]]:
+def reference_counts(reference: Reference) -> dict[str, ColumnCounts]:
+    counts = {}
+    for name, column in reference.columns.items():
+        coarse = reference.counts[0, reference.layout.coarse[name]].tolist()
+        counts[name] = ColumnCounts(name, max(sum(coarse), 1), coarse, column.fine, unreadable=column.unreadable)
+    return counts
+
+
+def shares(
+    reference: Reference, expected: dict[str, ColumnCounts], profile: Profile, in_reference: bool = False
+) -> list[Measurement]:
+    """`expected` is the reference's `reference_counts`."""
+    if not profile.rows:
+        return []
+    rows = profile.rows if profile.rows >= MIN_ROWS else None
+    counted = [*_in_columns(reference, expected, profile, in_reference), *_in_whole_rows(reference, profile)]
+    return [
+        Measurement(
+            Series("schema", subject, odd.metric, reference.whole),
+            odd.rows / profile.rows,
+            rows,
+            usual=odd.usual_share,
+            detail=odd.detail,
+        )
+        for subject, odd in counted
+    ]
+
+
+def _in_columns(
+    reference: Reference, expected: dict[str, ColumnCounts], profile: Profile, in_reference: bool
+) -> Iterator[tuple[Subject, OddRows]]:
     layout = reference.layout
-    now, was = layout.coarsen(profile.fine).tolist(), reference.counts[0].tolist()
-    for place, (name, bins) in enumerate(layout.bins.items()):
+    coarse = layout.coarsen(profile.fine).tolist()
+    for index, (name, bins) in enumerate(layout.bins.items()):
         if profile.types.get(name) == [ABSENT]:
             continue
-        where, column = layout.coarse[name], reference.columns[name]
-        nulls, rows = where.start + MISSING, max(sum(was[where]), 1)
-        unreadable = int(profile.unreadable[place])
-        yield name, "null_share", now[nulls] - unreadable, (was[nulls] - column.unreadable) / rows, None
-        if isinstance(bins, NumberBins):
-            below, above = where.start + FIRST_ORDERED, where.stop - 1
-            infinite = {"infinite": int(profile.infinite[place])} if profile.infinite[place] else None
-            # A new row lies outside the range of n others two times in n + 1.
-            outside = now[below] + now[above] + own * profile.rows * 2 / (rows + 1)
-            yield (
-                name,
-                "out_of_range_share",
-                min(outside, profile.rows),
-                (was[below] + was[above] + 2) / (rows + 2),
-                infinite,
-            )
-            yield (
-                name,
-                "unreadable_share",
-                unreadable,
-                column.unreadable / rows,
-                {"rows": unreadable} if unreadable else None,
-            )
-            if bins.continuous and profile.extremes is not None:
-                for side, metric in enumerate(("at_minimum_share", "at_maximum_share")):
-                    yield name, metric, float(profile.extremes[1, side, place]), None, None
-        else:
-            novelty = bins.novelty * (1 - was[nulls] / rows)
-            unseen = int(profile.fine[layout.fine[name].start + UNSEEN]) + own * novelty * profile.rows
-            named = {value: count / profile.rows for value, count in profile.new_values.get(name, {}).items()}
-            usual = novelty + int(column.fine[UNSEEN]) / rows
-            yield name, "new_category_share", min(unseen, profile.rows), usual, {"values": named} if named else None
-    if layout.outputs and isinstance(layout.outputs.threshold, str) and layout.outputs.threshold not in layout.bins:
-        yield layout.outputs.threshold, "unreadable_share", profile.bad_thresholds, 0.0, None
+        subject = Subject.of(name)
+        was = expected[name]
+        now = ColumnCounts(
+            name,
+            profile.rows,
+            coarse[layout.coarse[name]],
+            profile.fine[layout.fine[name]],
+            infinite=int(profile.infinite[index]),
+            unreadable=int(profile.unreadable[index]),
+            at_extremes=None if profile.extremes is None else profile.extremes[1, :, index].tolist(),
+            new_values=profile.new_values.get(name),
+        )
+        yield subject, OddRows("null_share", _nulls(now), _nulls(was) / was.rows)
+        for odd in bins.odd_rows(now, was, in_reference):
+            yield subject, odd
+
+
+def _nulls(counts: ColumnCounts) -> int:
+    """Unreadable cells are in the bin of missing values too, and have a metric of their own."""
+    return counts.coarse[MISSING] - counts.unreadable
+
+
+def _in_whole_rows(reference: Reference, profile: Profile) -> Iterator[tuple[Subject, OddRows]]:
+    layout = reference.layout
+    threshold = layout.outputs.threshold_column if layout.outputs else None
+    if threshold is not None and threshold not in layout.bins:
+        yield Subject.of(threshold), OddRows("unreadable_share", profile.bad_thresholds, 0.0)
     if profile.repeated_ids is not None:
-        yield "+".join(layout.ids), "repeated_id_share", profile.repeated_ids * profile.rows, None, None
+        yield Subject.of("+".join(layout.ids)), OddRows("repeated_id_share", profile.repeated_ids * profile.rows)
     if profile.sample and layout.features:
-        weights = profile.sample.weights
-        yield ROW_COUNT, "twin_row_share", weights[weights % 2 == 0].sum() / weights.sum() * profile.rows, None, None
+        copies = profile.sample.weights  # of each distinct row. A load that ran twice makes them all even
+        yield VOLUME, OddRows("twin_row_share", copies[copies % 2 == 0].sum() / copies.sum() * profile.rows)
 
 
-def notes(reference: Reference, profile: Profile, known: set[str]) -> list[Measurement]:
-    """What is worth knowing and raises no status. `known` are columns that have some other role."""
-    found = left_out(reference)
-    added = set(profile.others) - known - {*reference.others, *reference.types, *reference.left_out}
-    found += [_note(name, "new_column", "The reference does not have this column.") for name in sorted(added)[:50]]
+def notes(reference: Reference, profile: Profile, known_columns: frozenset[str]) -> list[Measurement]:
+    """What is worth knowing and raises no status."""
+    measurements = left_out(reference)
+    added = set(profile.others) - known_columns - {*reference.others, *reference.types, *reference.left_out}
+    for name in sorted(added)[:MOST_NEW_COLUMNS]:
+        measurements.append(_note(reference, name, "new_column", "The reference does not have this column."))
     column = str(reference.layout.version_column)
     for version, rows in sorted(profile.versions.items()):
-        new = reference.model_version is None and version not in reference.model_versions
-        segment = None if reference.model_version else segment_name(column, version)
-        detail = {"version": version, "unstaged": new}
-        found.append(Measurement(column, segment, "version_rows", "rows", rows, detail=detail))
-    return found
+        unstaged = reference.model_version is None and version not in reference.model_versions
+        series = Series("schema", Subject.of(column), "version_rows", Slice(ColumnValue(column, version)))
+        measurements.append(Measurement(series, rows, detail=Detail(version=version, unstaged=unstaged)))
+    return measurements
 
 
 def left_out(reference: Reference) -> list[Measurement]:
-    return [_note(name, "left_out", f"Left out of drift: {why}.") for name, why in reference.left_out.items()]
+    return [
+        _note(reference, name, "left_out", f"Left out of drift: {why}.") for name, why in reference.left_out.items()
+    ]
 
 
-def _note(subject: str, metric: str, text: str) -> Measurement:
-    return Measurement(subject, None, metric, "note", None, detail={"note": text})
+def _note(reference: Reference, column: str, metric: str, text: str) -> Measurement:
+    return Measurement(Series("schema", Subject.of(column), metric, reference.whole), None, detail=Detail(note=text))

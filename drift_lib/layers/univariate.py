@@ -1,61 +1,59 @@
-"""Each feature's distribution against the reference's.
+"""The metrics that accompany each feature's Jensen-Shannon divergence, which `histograms` measures."""
 
-The judge takes the JSD itself from the profile, whole and by segment, since it also needs it against recent windows.
-This layer adds the metrics that accompany it.
-"""
-
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
+from math import isnan
 
 import numpy as np
 
-from drift_lib.model import COLUMN_UNITS, MIN_ROWS, Measurement, Status
-from drift_lib.profile.bins import NumberBins
+from drift_lib.details import Detail
+from drift_lib.layers.settings import LayerSettings
+from drift_lib.measurements import Measurement
+from drift_lib.model import MIN_ROWS
+from drift_lib.profile.bins import Distance
 from drift_lib.profile.profile import Profile
 from drift_lib.profile.reference import Reference
+from drift_lib.series import Layer, Series, Subject
 from drift_lib.stats import divergences
 
+_SMOOTHED_METRICS = ("kl_divergence", "psi")
 
-def measure(
-    reference: Reference,
-    profiles: Sequence[Profile],
-    smoothing: float,
-    redacted: Collection[str] = (),
-    names: Sequence[str] | None = None,
+
+def measure(reference: Reference, profiles: Sequence[Profile], settings: LayerSettings) -> list[list[Measurement]]:
+    return measure_columns("univariate", reference.layout.features, reference, profiles, settings.smoothing)
+
+
+def measure_columns(
+    layer: Layer, names: list[str], reference: Reference, profiles: Sequence[Profile], smoothing: float
 ) -> list[list[Measurement]]:
-    """The measurements of each profile, for the features unless other columns are named."""
+    """Each metric is computed for all the profiles at once."""
     layout = reference.layout
-    fine, sums = np.stack([p.fine for p in profiles]), np.stack([p.sums for p in profiles])
+    fine = np.stack([profile.fine for profile in profiles])
+    sums = np.stack([profile.sums for profile in profiles])
     coarse = np.stack([layout.coarsen(profile.fine) for profile in profiles])
-    statuses: list[Status] = ["ok" if profile.rows >= MIN_ROWS else "insufficient" for profile in profiles]
-    found: list[list[Measurement]] = [[] for _ in profiles]
-    for name in layout.features if names is None else names:
-        was, now = reference.counts[0, layout.coarse[name]], coarse[:, layout.coarse[name]]
-        smoothed = divergences.needs_smoothing(was, now).tolist()
-        metrics: dict[tuple[str, str], np.ndarray] = {
-            ("js_distance", "sqrt_bits"): np.sqrt(divergences.js_divergence(was, now)),
-            ("kl_divergence", "bits"): divergences.kl_divergence(was, now, smoothing),
-            ("psi", "nats"): divergences.psi(was, now, smoothing),
-            ("chi_square", "statistic"): divergences.chi_square(was, now),
-        }
-        usual_mean = None
-        bins, column = layout.bins[name], reference.columns[name]
-        if isinstance(bins, NumberBins) and column.fine[:-1].any():
-            counts, totals = fine[:, layout.fine[name]][:, :-1], sums[:, layout.fine[name]][:, :-1]
-            rows = np.where(counts.any(1), counts.sum(1), np.nan)
-            metrics["ks", "share"] = divergences.ks(column.fine[:-1], counts) + 0 * rows
-            if name not in redacted:
-                moved = divergences.wasserstein(bins.edges, column.fine[:-1], column.sums[:-1], counts, totals)
-                metrics["wasserstein", COLUMN_UNITS] = moved + 0 * rows
-                metrics["mean", COLUMN_UNITS] = totals.sum(1) / rows
-                usual_mean = float(column.sums[:-1].sum() / column.fine[:-1].sum())
-        for (metric, unit), values in metrics.items():
-            usual = usual_mean if metric == "mean" else None
-            for place, value in enumerate(values.tolist()):
-                if value == value and profiles[place].rows:
-                    detail = (
-                        {"smoothing": smoothing} if metric in ("kl_divergence", "psi") and smoothed[place] else None
-                    )
-                    found[place].append(
-                        Measurement(name, None, metric, unit, value, statuses[place], None, None, usual, detail)
-                    )
-    return found
+    smoothed = Detail(smoothing=smoothing)
+
+    by_profile: list[list[Measurement]] = [[] for _ in profiles]
+    for name in names:
+        was = reference.counts[0, layout.coarse[name]]
+        now = coarse[:, layout.coarse[name]]
+        column = reference.columns[name]
+        where = layout.fine[name]
+        own_kind = layout.bins[name].distances(column.fine, column.sums, fine[:, where], sums[:, where])
+        needs_smoothing = divergences.needs_smoothing(was, now).tolist()
+        for metric, values, usual in (*_of_any_kind(was, now, smoothing), *own_kind):
+            series = Series(layer, Subject.of(name), metric, reference.whole)
+            for index, value in enumerate(values.tolist()):
+                rows = profiles[index].rows
+                if rows and not isnan(value):
+                    detail = smoothed if metric in _SMOOTHED_METRICS and needs_smoothing[index] else None
+                    by_profile[index].append(Measurement(series, value, None, None, usual, rows >= MIN_ROWS, detail))
+    return by_profile
+
+
+def _of_any_kind(was: np.ndarray, now: np.ndarray, smoothing: float) -> list[Distance]:
+    return [
+        Distance("js_distance", np.sqrt(divergences.js_divergence(was, now))),
+        Distance("kl_divergence", divergences.kl_divergence(was, now, smoothing)),
+        Distance("psi", divergences.psi(was, now, smoothing)),
+        Distance("chi_square", divergences.chi_square(was, now)),
+    ]

@@ -3,28 +3,32 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import get_args
+from typing import Any, get_args
 
 import numpy as np
 
 from drift_lib.config import MonitorConfig
 from drift_lib.config.document import Place
-from drift_lib.engine import Engine, engine_for
+from drift_lib.config.notify import named
+from drift_lib.engine import Engine
+from drift_lib.engines import engine_for
 from drift_lib.errors import DriftError, suggestion
 from drift_lib.incidents.routing import channels_for
-from drift_lib.layers.rules import checks
-from drift_lib.model import ALL, MODEL, ROW_COUNT, Kind, Span
-from drift_lib.pipeline import origins, rehearsal
-from drift_lib.pipeline.edits import edit_of
+from drift_lib.layers.rules import suite_rules
+from drift_lib.model import Kind, Span
+from drift_lib.pipeline import dry_run
+from drift_lib.policy.names import SubjectNames
+from drift_lib.references import origins
+from drift_lib.references.edits import edit_of
 from drift_lib.sources.names import match
-from drift_lib.warehouse import Warehouse, references
+from drift_lib.warehouse import Warehouse, monitors, references
 
-Named = list[tuple[Place, str]]  # a place in the monitor file, and a column or a message
+Located = list[tuple[Place, str]]  # a place in the monitor file, and a column or a message
 
 
 @dataclass
 class Report:
-    problems: Named = field(default_factory=list)
+    problems: Located = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
     @contextmanager
@@ -34,44 +38,30 @@ class Report:
         except DriftError as error:
             self.problems.append((place, str(error)))
 
-    def expect(self, named: Named, present: list[str], where: str) -> None:
-        found = match([name for _, name in named], present)
-        for place, name in named:
+    def expect(self, wanted: Located, present: list[str], where: str) -> None:
+        found = match([name for _, name in wanted], present)
+        for place, name in wanted:
             if name not in found:
                 self.problems.append((place, f"{where} has no column {name!r}.{suggestion(name, present)}"))
 
 
 def check(config: MonitorConfig) -> Report:
-    report, engine = Report(), engine_for(config, config.source)
-    present: list[str] = []
-    filled: dict[Span, int] = {}
-    with report.trying("source"):
-        present = list(engine_for(config, config.source, dated=False).columns())
-    if present:
-        # A feature that only a later model version brings may not be there yet.
-        named = [each for each in _named(config) if not (config.version_column and each[0][0] == "features")]
-        report.expect(named, present, "The source")
-        known = {*present, *(config.features or ()), ROW_COUNT, MODEL, ALL}
-        report.expect(_subjects(config), list(known), "The source")
-        if match([config.timestamp], present):
-            with report.trying("reference"):
-                filled = _check_rows(config, engine, report)
-    if config.labels and config.labels.source:
-        with report.trying("labels", "source"):
-            columns = list(engine_for(config, config.labels.source, dated=False).columns())
-            keys: Named = [(("labels", "source"), name) for name in config.join_keys]
-            report.expect([*_label_columns(config), *keys], columns, "The labels' source")
-    if config.suite:
-        with report.trying("suite"):
-            checks(config, dict.fromkeys(present, "text"))
-    if filled and not config.reference.source and not report.problems:
-        with report.trying("contract"):
-            report.notes += rehearsal.broken_rules(engine, filled) if config.contract else ()
-        with report.trying("labels"):
-            found = list(rehearsal.label_problems(engine, filled)) if "performance" in config.active_layers else []
-            report.problems += [((key,), problem) for key, problem in found if key]
-            report.notes += [note for key, note in found if not key]
-    if untold := [kind for kind in get_args(Kind) if config.notify and not channels_for(config, kind)]:
+    report = Report()
+    engine = engine_for(config, config.source)
+    columns = _columns(config, config.source, report, "source")
+    label_columns = _check_labels_source(config, report)
+    rows_by_window: dict[Span, int] = {}
+    if columns:
+        _check_columns(config, columns, label_columns, report)
+    if match([config.timestamp], columns):
+        with report.trying("reference"):
+            rows_by_window = _check_reference(engine, report)
+    with report.trying("suite"):
+        suite_rules(config, dict.fromkeys(columns, "text"))
+    if rows_by_window and not config.reference.source and not report.problems:
+        _try_on_reference(engine, rows_by_window, report)
+    channels = named(config.notify)
+    if untold := [kind for kind in get_args(Kind) if channels and not channels_for(channels, kind)]:
         report.notes.append(f"No channel takes {', '.join(untold)}, so nobody is told of those.")
     return report
 
@@ -79,62 +69,109 @@ def check(config: MonitorConfig) -> Report:
 def pending_edits(config: MonitorConfig, warehouse: Warehouse) -> list[str]:
     """What the next run will refit, given the references that are stored."""
     with warehouse.reading() as connection:
-        monitor = references.find_monitor(connection, config.name)
-        known = references.validities(connection, monitor.id) if monitor else []
-        stored = [references.load(connection, monitor.id, each.version) for each in known if monitor]
-    if not stored:
-        return ["There is no reference yet. The first run fits one."]
-    edits = [edit_of(config, each) for each in stored]
+        monitor = monitors.find(connection, config.name)
+        fitted = references.fitted(connection, monitor.id) if monitor else {}
+        if not monitor or not fitted:
+            return ["There is no reference yet. The first run fits one."]
+        edits = [
+            edit_of(config, references.load(connection, monitor.id, version), is_main=model_version is None)
+            for model_version, version in fitted.items()
+        ]
+        has_accepts = bool(references.list_accepts(connection, monitor.id, superseded=False))
     if any(edit.regridded for edit in edits):
         raise DriftError(f"{config.name} was fitted under another `window` or `timezone`. Give it a new `name`.")
-    return list(dict.fromkeys(note for edit in edits for note in edit.notes)) or ["Nothing needs to be fitted again."]
+    notes = list(dict.fromkeys(note for edit in edits for note in edit.notes))
+    if has_accepts and any(edit.afresh for edit in edits):
+        notes.append("What was accepted stays so, unless the new reference has rows from after the accepted change.")
+    return notes or ["Nothing needs to be fitted again."]
 
 
-def _check_rows(config: MonitorConfig, engine: Engine, report: Report) -> dict[Span, int]:
+def _columns(config: MonitorConfig, source: Any, report: Report, *place: str) -> list[str]:
+    """Empty if the source cannot be read, which is then reported."""
+    with report.trying(*place):
+        return list(engine_for(config, source, dated=False).columns())
+    return []
+
+
+def _check_labels_source(config: MonitorConfig, report: Report) -> list[str]:
+    """Returns its columns, if there is one."""
+    if not config.labels or not config.labels.source:
+        return []
+    columns = _columns(config, config.labels.source, report, "labels", "source")
+    if columns:
+        keys: Located = [(("labels", "source"), name) for name in config.join_keys]
+        report.expect([*_label_columns(config), *keys], columns, "The labels' source")
+    return columns
+
+
+def _check_columns(config: MonitorConfig, columns: list[str], label_columns: list[str], report: Report) -> None:
+    report.expect(_named_columns(config), columns, "The source")
+    features = list(config.features or ())
+    redacted: Located = [(("redact", index), name) for index, name in enumerate(config.redact)]
+    report.expect(redacted, list({*columns, *label_columns, *features, *config.roles}), "The source")
+
+    names = SubjectNames([*columns, *features])
+    subjects: Located = [(("alerts", "features", name), name) for name in config.alerts.features]
+    for index, event in enumerate(config.events):
+        subjects += [(("events", index, "subjects"), name) for name in event.subjects]
+    of_columns = [(place, name) for place, name in subjects if names.resolve(name).kind == "column"]
+    report.expect(of_columns, list({*columns, *features}), "The source")
+
+
+def _check_reference(engine: Engine, report: Report) -> dict[Span, int]:
     origin = origins.configured(engine)
-    spans = origins.spans_of(origin)
-    found = origins.filled(origins.engine_of(engine, origin), spans)
-    if not found:
+    rows_by_window = origins.rows_by_window(origins.engine_of(engine, origin), origin.windows)
+    if not rows_by_window:
         raise origins.range_error(engine, origin, "has no rows")
-    rows = list(found.values())
-    if spans:
-        report.notes.append(
-            f"The reference has {sum(rows):,} rows in {len(rows)} windows, {np.median(rows):,.0f} in a usual one."
-        )
+    rows = list(rows_by_window.values())
+    if origin.windows:
+        windows = f"in {len(rows)} windows, {np.median(rows):,.0f} in a usual one"
     else:
-        report.notes.append(
-            f"The reference has {sum(rows):,} rows and no windows, so bands are learned as windows arrive."
-        )
-    return found
+        windows = "and no windows, so bands are learned as windows arrive"
+    report.notes.append(f"The reference has {sum(rows):,} rows {windows}.")
+    return rows_by_window
 
 
-def _named(config: MonitorConfig) -> Named:
-    """Every column of the main source that the file names."""
-    named: Named = [(("timestamp",), config.timestamp)]
-    for key in ("id", "features", "categorical", "segments", "redact", "important"):
-        named += [((key, place), name) for place, name in enumerate(getattr(config, key) or ())]
-    named += [((key, name), name) for key in ("bins", "contract") for name in getattr(config, key)]
+def _try_on_reference(engine: Engine, rows_by_window: dict[Span, int], report: Report) -> None:
+    if engine.config.contract:
+        with report.trying("contract"):
+            report.notes += dry_run.broken_rules(engine, rows_by_window)
+    if "performance" in engine.config.active_layers:
+        with report.trying("labels"):
+            for section, text in dry_run.label_problems(engine, rows_by_window):
+                if section:
+                    report.problems.append(((section,), text))
+                else:
+                    report.notes.append(text)
+
+
+def _named_columns(config: MonitorConfig) -> Located:
+    """The columns that the file names, and that the main source must have."""
+    lists = ["id", "categorical", "segments", "important"]
+    if not config.version_column:  # else a feature that only a later model version brings may not be there yet
+        lists.append("features")
+    columns: Located = [(("timestamp",), config.timestamp)]
+    columns += [((key, index), name) for key in lists for index, name in enumerate(getattr(config, key) or ())]
+    columns += [((key, name), name) for key in ("bins", "contract") for name in getattr(config, key)]
+    return columns + _model_columns(config)
+
+
+def _model_columns(config: MonitorConfig) -> Located:
+    columns: Located = []
     if model := config.model:
-        columns = [
+        names = [
             *model.outputs,
             model.version,
             model.threshold_column,
             *(model.business.columns if model.business else ()),
         ]
-        named += [(("model",), name) for name in columns if name]
+        columns += [(("model",), name) for name in names if name]
     if labels := config.labels:
-        named += [(("labels", "join_on"), name) for name in labels.join_on]
-        named += [(("labels", "observed_when"), name) for name in labels.conditions]
-        named += [] if labels.source else _label_columns(config)
-    return [each for each in named if each[0][0] != "redact" or not labels or each[1] != labels.column]
+        columns += [(("labels", "join_on"), name) for name in labels.join_on]
+        columns += [(("labels", "observed_when"), name) for name in labels.conditions]
+        columns += [] if labels.source else _label_columns(config)
+    return columns
 
 
-def _label_columns(config: MonitorConfig) -> Named:
+def _label_columns(config: MonitorConfig) -> Located:
     return [(("labels", key), name) for key in ("column", "arrived") if (name := getattr(config.labels, key))]
-
-
-def _subjects(config: MonitorConfig) -> Named:
-    named: Named = [(("alerts", "features", name), name) for name in config.alerts.features]
-    return named + [
-        (("events", i, "subjects"), name) for i, event in enumerate(config.events) for name in event.subjects
-    ]

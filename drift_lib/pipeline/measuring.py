@@ -1,77 +1,64 @@
-"""Running the four layers that work from profiles."""
+"""Running the layers that work from profiles."""
 
 from collections.abc import Sequence
 from dataclasses import replace
+from pkgutil import resolve_name
 
-from drift_lib.layers import columns, multivariate, prediction, schema, univariate
-from drift_lib.layers.rules import Check, Users, checks
-from drift_lib.model import ColumnType, Layer, Measured, Measurement, Span
-from drift_lib.pipeline.job import Job
-from drift_lib.profile.bins import Bins, CategoryBins, NumberBins
-from drift_lib.profile.profile import Profile, WindowProfile
-from drift_lib.profile.reference import Reference
+from drift_lib.catalog import LAYERS
+from drift_lib.catalog.metrics import CONTRACT_METRICS
+from drift_lib.job import Job
+from drift_lib.layers import volume
+from drift_lib.layers.contract import RuleCheck
+from drift_lib.layers.rules import HardRule, RequiredBy, contract_rules, suite_rules
+from drift_lib.layers.settings import LayerSettings
+from drift_lib.measurements import Measured, Measurement
+from drift_lib.model import Span
+from drift_lib.profile.profile import WindowProfile
+from drift_lib.series import Layer
 
 
 def measure(job: Job, layer: Layer, profiles: Sequence[WindowProfile]) -> list[Measured]:
     """A window that is late gets its lateness and no more: what a part of its rows shows could mislead."""
-    found = {each.window: Measured(each.window, {each.versions[0]: []}, each.late) for each in profiles}
-    complete = [each for each in profiles if not each.late]
-    for version in sorted({version for each in complete for version in each.versions}):
-        parts = {each.window: each.parts[each.versions.index(version)] for each in complete if version in each.versions}
-        measurements = _against(job, layer, job.reference(version), list(parts.values()))
-        for window, some in zip(parts, measurements, strict=True):
-            found[window].parts[version] = some
-    if layer == "schema":
-        calendar = job.config.calendar
-        for each in profiles:
-            volume = schema.volume(each, calendar.unit == "snapshot")
-            if calendar.unit == "hour" and calendar.repeated(each.window):
-                # Naive timestamps cannot tell the two apart, so one gets the rows of both.
-                volume[0] = volume[0]._replace(rows=None, status="insufficient")
-            found[each.window].parts[each.versions[0]] += volume
-        for each, some in zip(complete, _hard_rules(job, complete), strict=True):
-            found[each.window].parts[each.versions[0]] += some
-    return list(found.values())
-
-
-def _against(job: Job, layer: Layer, reference: Reference, parts: list[Profile]) -> list[list[Measurement]]:
     config = job.config
-    if layer == "univariate":
-        return univariate.measure(reference, parts, config.smoothing, config.redact)
-    if layer == "multivariate":
-        return multivariate.measure(reference, parts)
-    if layer == "prediction":
-        return prediction.measure(reference, parts, config.smoothing, config.redact)
-    known = {*config.roles, *config.contract, *(config.features or ())}
-    return [
-        columns.measure(reference, part) + schema.shares(reference, part) + schema.notes(reference, part, known)
-        for part in parts
-    ]
+    measure_parts = resolve_name(str(LAYERS[layer].measure))
+    settings = LayerSettings(config.smoothing, frozenset({*config.roles, *config.contract, *(config.features or ())}))
+    measured = {
+        profile.window: Measured(profile.window, {profile.versions[0]: []}, profile.late) for profile in profiles
+    }
+    complete = [profile for profile in profiles if not profile.late]
+    for version in sorted({version for profile in complete for version in profile.versions}):
+        parts = {profile.window: profile.by_reference[version] for profile in complete if version in profile.versions}
+        by_window = measure_parts(job.reference(version), list(parts.values()), settings)
+        for window, measurements in zip(parts, by_window, strict=True):
+            measured[window].parts[version] = measurements
+
+    if LAYERS[layer].checks_data:  # what concerns a window as a whole goes with the main reference
+        by_rules = _hard_rules(job, complete)
+        for profile in profiles:
+            main = measured[profile.window].parts[profile.versions[0]]
+            main += volume.measure(profile, config.calendar) + by_rules.get(profile.window, [])
+    return list(measured.values())
 
 
-def _hard_rules(job: Job, profiles: Sequence[WindowProfile]) -> list[list[Measurement]]:
+def _hard_rules(job: Job, profiles: Sequence[WindowProfile]) -> dict[int, list[Measurement]]:
     config = job.config
     if not profiles or not (config.contract or config.suite):
-        return [[] for _ in profiles]
-    present = job.engine.columns() if config.suite else {}
-    bins = job.reference(profiles[0].versions[0]).layout.bins
-    types = {name: _type_of(bins.get(name), kind) for name, kind in present.items()}
-    spans = [Span(each.window, config.calendar.end(each.window)) for each in profiles]
-    return job.engine.check([_bound(job, check) for check in checks(config, types)], spans)
+        return {}
+    rules = [_for_versions(job, rule) for rule in contract_rules(config)]
+    if config.suite:
+        bins = job.reference(profiles[0].versions[0]).layout.bins
+        stored_types = job.engine.columns()
+        rules += suite_rules(config, {n: bins[n].value_type(t) if n in bins else t for n, t in stored_types.items()})
+    windows = [Span(profile.window, config.calendar.end(profile.window)) for profile in profiles]
+    return dict(zip((window.start for window in windows), job.engine.check(RuleCheck(rules, windows)), strict=True))
 
 
-def _bound(job: Job, check: Check) -> Check:
+def _for_versions(job: Job, rule: HardRule) -> HardRule:
     """`required` does not bind the rows of a model version that has dropped the column, or does not have it yet."""
-    if check.metric != "contract_required" or not job.config.version_column:
-        return check
-    latest = {each.model_version: job.reference(each.version).layout.bins for each in job.validities()}
-    staged = [version for version in latest if version]
-    uses = [check.subject in latest[version] for version in (*staged, None)]
-    return replace(check, users=Users(job.config.version_column, staged, uses)) if len(set(uses)) > 1 else check
-
-
-def _type_of(bins: Bins | None, stored: ColumnType) -> ColumnType:
-    """What the reference found a column to be, which a CSV file does not say."""
-    if isinstance(bins, CategoryBins) and bins.known and set(bins.known) <= {"true", "false"}:
-        return "boolean"
-    return "number" if isinstance(bins, NumberBins) and stored != "boolean" else stored
+    version_column = job.config.version_column
+    if rule.metric != CONTRACT_METRICS["required"] or not version_column:
+        return rule
+    latest = {validity.model_version: validity.version for validity in job.validities()}
+    staged = job.staged_versions()
+    binds = [rule.subject.column in job.reference(latest[version]).columns for version in (*staged, None)]
+    return replace(rule, required_by=RequiredBy(version_column, staged, binds)) if len(set(binds)) > 1 else rule

@@ -3,11 +3,13 @@
 import logging
 from collections.abc import Sequence
 
+from drift_lib.catalog import LAYERS
 from drift_lib.errors import DriftError, UserError
-from drift_lib.model import Layer
-from drift_lib.pipeline import fitting, steps
-from drift_lib.pipeline.job import Job
+from drift_lib.job import Job
+from drift_lib.pipeline import steps
 from drift_lib.profile.profile import WindowProfile
+from drift_lib.references import fitting
+from drift_lib.series import Layer
 from drift_lib.warehouse import evidence, tables
 
 log = logging.getLogger(__name__)
@@ -33,7 +35,7 @@ def run(job: Job, windows: Sequence[int], as_of: int | None = None, late: bool =
 def backfill(job: Job, windows: Sequence[int], as_of: int | None = None) -> None:
     """Notifies nobody. After an interruption it does not read again the windows that it had measured."""
     fitting.ensure(job)
-    layers = [layer for layer in job.config.active_layers if layer != "performance"]
+    layers = [layer for layer in job.config.active_layers if not LAYERS[layer].joins_labels]
     done = _measured_already(job, windows, layers)
     failures: dict[Layer, Exception] = {}
     count = len(done)
@@ -43,28 +45,29 @@ def backfill(job: Job, windows: Sequence[int], as_of: int | None = None) -> None
             _attempt(job, layer, [each.window for each in profiles], as_of, profiles, failures)
         count += len(profiles)
         job.progress("Profiling", count, len(windows))
-    if "performance" in job.config.active_layers:
-        _attempt(job, "performance", windows, as_of, None, failures)
+    for layer in job.config.active_layers:
+        if LAYERS[layer].joins_labels:
+            _attempt(job, layer, windows, as_of, None, failures)
     steps.decide(job, windows, notify=False)
     _raise(failures)
 
 
 def _measured_already(job: Job, windows: Sequence[int], layers: Sequence[Layer]) -> set[int]:
     """Windows that are measured and not judged, if neither their source nor the monitor has changed since."""
-    column, actions = tables.layers.c, tables.actions
+    actions = tables.actions
+    succeeded = tables.layers.c.error.is_(None)
     with job.warehouse.reading() as connection:
         done = set(windows)
         for layer in layers:
-            done &= set(
-                evidence.layer_windows(connection, job.monitor, layer, column.error.is_(None), state=evidence.MEASURED)
-            )
+            done &= set(evidence.layer_windows(connection, job.monitor, layer, succeeded, state=evidence.MEASURED))
         if not done or not layers:
             return set()
         stored = evidence.window_rows(connection, job.monitor, min(done), max(done))
         edits = actions.select().filter_by(monitor_id=job.monitor).where(actions.c.action.not_in(["ack", "silence"]))
-        edited = max(row.acted_at for row in connection.execute(edits))
-    stamps = zip(sorted(done), steps.stamps_of(job, sorted(done)), strict=True)
-    return {w for w, stamp in stamps if stamp == stored[w].stamp and stored[w].run_at >= edited and not stored[w].late}
+        last_edit = max(row.acted_at for row in connection.execute(edits))
+    current = sorted(window for window in done if stored[window].run_at >= last_edit and not stored[window].late)
+    stamps = steps.stamps_of(job, current)
+    return {window for window, stamp in zip(current, stamps, strict=True) if stamp == stored[window].stamp}
 
 
 def _attempt(

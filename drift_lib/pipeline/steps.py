@@ -1,37 +1,40 @@
 """The steps of a run, in the order of the DAG. Each is safe to repeat, and only windows' keys pass between them."""
 
-import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 import sqlalchemy as sa
 
+from drift_lib import redacting
+from drift_lib.catalog import LAYERS
 from drift_lib.errors import DriftError, UserError
-from drift_lib.model import LAYERS, Layer, Measured, Span
-from drift_lib.pipeline import fitting, judging, measuring, origins, workers
-from drift_lib.pipeline.job import Job
+from drift_lib.facts.incident import Incident
+from drift_lib.job import Job
+from drift_lib.measurements import Measured
+from drift_lib.model import Span
+from drift_lib.pipeline import judging, measuring, workers
+from drift_lib.pipeline.history import first_whole
 from drift_lib.pipeline.scanning import scan
 from drift_lib.profile.profile import WindowProfile
+from drift_lib.references import fitting, origins
+from drift_lib.series import Layer
 from drift_lib.warehouse import evidence, outbox, tables, verdicts
-from drift_lib.warehouse.incidents import Incident
 from drift_lib.windows import now
 
 LATE_LOOKBACK = 31  # windows for which one that was late is tried again
-log = logging.getLogger(__name__)
 
 
 def due(job: Job, span: Span | None = None) -> list[int]:
     """The windows that a span overlaps. With none: the last complete one, or the snapshots that have not run."""
-    config, calendar = job.config, job.config.calendar
-    complete = now() - int(config.delay.total_seconds())
+    calendar = job.config.calendar
+    complete = now() - int(job.config.delay.total_seconds())
     if span is not None:
         return [window for window in origins.windows_in(job.engine, span) if calendar.end(window) <= complete]
     if calendar.unit != "snapshot":
         return [calendar.floor(calendar.floor(complete) - 1)]
-    with job.warehouse.reading() as connection:
-        latest = evidence.latest_windows(connection, job.monitor)
-    found = job.engine.snapshots(Span(latest[0] + 1 if latest else 0, complete))
-    return found if latest else found[-1:]
+    if latest := job.latest_windows():
+        return job.engine.snapshots(Span(latest[0] + 1, complete))
+    return job.engine.snapshots(Span(0, complete))[-1:]
 
 
 def is_complete(job: Job, window: int) -> bool:
@@ -60,9 +63,7 @@ def profile(job: Job, windows: Sequence[int], late: bool = False, look_back: boo
 
 
 def store_profiles(job: Job, windows: Sequence[int], late: Sequence[int] = ()) -> Iterator[list[WindowProfile]]:
-    with job.warehouse.reading() as connection:
-        pruned = judging.pruned_until(job, connection)
-    if windows and pruned is not None and windows[0] < pruned:
+    if windows and windows[0] < (pruned := first_whole(job)):
         raise UserError(f"Windows before {job.config.calendar.label(pruned)} were pruned, and cannot run again.")
     # Stamped before they are read, so that a change in between shows in the next run.
     stamps = dict(zip(windows, stamps_of(job, windows), strict=True))
@@ -81,18 +82,18 @@ def measure(
 ) -> None:
     """Run a layer and store what it found. If it fails, that is stored as its result and raised again."""
     with _recorded(job, layer, windows):
-        if layer == "performance":
+        if LAYERS[layer].joins_labels:
             from drift_lib.pipeline import labelling
 
-            found = labelling.measure(job, windows, as_of)
+            measured = labelling.measure(job, layer, windows, as_of)
         else:
             if profiles is None:
                 with job.warehouse.reading() as connection:
                     stored = evidence.load_profiles(connection, job.monitor, windows)
                 profiles = [stored[window] for window in windows]
-            found = measuring.measure(job, layer, profiles)
+            measured = measuring.measure(job, layer, profiles)
     with job.warehouse.writing(job.monitor) as connection:
-        evidence.save_measured(connection, job.monitor, layer, found)
+        evidence.save_measured(connection, job.monitor, layer, job.redaction.apply(measured))
 
 
 def decide(job: Job, windows: Sequence[int], notify: bool, failure: str | None = None) -> list[Incident]:
@@ -100,6 +101,7 @@ def decide(job: Job, windows: Sequence[int], notify: bool, failure: str | None =
 
     With `notify`, the same transaction updates incidents and queues messages. Returns those it opened or escalated.
     """
+    redacting.try_to_enforce(job)
     with job.warehouse.writing(job.monitor) as connection:
         if windows:
             evidence.add_unread_windows(connection, job.monitor, windows)
@@ -110,15 +112,20 @@ def decide(job: Job, windows: Sequence[int], notify: bool, failure: str | None =
         with workers.started(job, connection, finished) as elsewhere:
             order = sorted(layers, key=lambda layer: layer in elsewhere)
             rejudged = {layer: judging.judge(job, connection, layer, elsewhere.get(layer)) for layer in order}
-        if not notify:
-            return []
-        from drift_lib.incidents import lifecycle, scene
+        return _update_incidents(job, connection, windows, rejudged) if notify else []
 
-        pages = [(layer, page) for layer in layers for page in rejudged[layer].new_pages]
-        labelled = rejudged["performance"].remeasured if "performance" in rejudged else []
-        return lifecycle.reconcile(
-            scene.Scene(connection, job.monitor, job.config, job.reference, windows, labelled), pages
-        )
+
+def _update_incidents(
+    job: Job, connection: sa.Connection, windows: Sequence[int], rejudged: dict[Layer, judging.Rejudged]
+) -> list[Incident]:
+    from drift_lib.incidents import lifecycle
+    from drift_lib.incidents.context import IncidentContext
+
+    layers = job.config.active_layers
+    new_pages = [page for layer in layers for page in rejudged[layer].new_pages]
+    labelled = [window for layer in layers if LAYERS[layer].joins_labels for window in rejudged[layer].remeasured]
+    context = IncidentContext(connection, job.monitor, job.policy(), job.reference, windows, labelled)
+    return lifecycle.reconcile(context, new_pages)
 
 
 def has_messages(job: Job) -> bool:
@@ -138,20 +145,20 @@ def held_until(job: Job) -> int | None:
 
 def deliver(job: Job) -> int:
     """Send what is due, and tell how many messages went. A channel that failed is raised once all were tried."""
-    from drift_lib.incidents import delivery
+    from drift_lib.delivery import sending
 
     if not has_messages(job):
         return 0
-    job.record_settings()  # a column may have been redacted since they were queued
-    return delivery.deliver(job.warehouse, job.monitor, job.config, job.path)
+    redacting.try_to_enforce(job)
+    return sending.deliver(job.warehouse, job.monitor, job.policy(), job.path)
 
 
 def heartbeat(job: Job) -> None:
     """Fetch the monitor's `heartbeat`, if it has one. A failure is only logged: that service will notice it."""
     if job.config.heartbeat:
-        from drift_lib.incidents import delivery
+        from drift_lib.delivery import sending
 
-        delivery.heartbeat(job.config.heartbeat)
+        sending.heartbeat(job.config.heartbeat)
 
 
 def stamps_of(job: Job, windows: Sequence[int]) -> list[str | None]:
@@ -169,9 +176,8 @@ def _recorded(job: Job, layer: Layer, windows: Sequence[int]) -> Iterator[None]:
         yield
     except Exception as error:
         with job.warehouse.writing(job.monitor) as connection:
-            evidence.save_measured(
-                connection, job.monitor, layer, [Measured(each, error=plain(error)) for each in windows]
-            )
+            failed = [Measured(window, error=plain(error)) for window in windows]
+            evidence.save_measured(connection, job.monitor, layer, failed)
         raise
 
 
@@ -195,9 +201,9 @@ def _changed(job: Job, before: int) -> list[int]:
     with job.warehouse.reading() as connection:
         starts = evidence.latest_windows(connection, job.monitor, max(lookback, LATE_LOOKBACK), before)
         stored = evidence.window_rows(connection, job.monitor, starts[0], starts[-1]) if starts else {}
-        pruned = judging.pruned_until(job, connection)
     recent = [window for window in starts[-lookback:] if lookback and not stored[window].late]
     stamps = zip(recent, stamps_of(job, recent), strict=True)
-    found = [window for window, stamp in stamps if stamp is None or stamp != stored[window].stamp]
-    found += [window for window in starts if stored[window].late and is_complete(job, window)]
-    return [window for window in found if pruned is None or window >= pruned]
+    changed = [window for window, stamp in stamps if stamp is None or stamp != stored[window].stamp]
+    changed += [window for window in starts if stored[window].late and is_complete(job, window)]
+    first = first_whole(job)
+    return [window for window in changed if window >= first]

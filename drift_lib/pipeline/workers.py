@@ -1,77 +1,75 @@
 """Judging the layers of a long backfill side by side. A fold is Python's own work, so it takes processes.
 
 They only read. Their caller holds the monitor's lock meanwhile, so the evidence cannot change, and it writes what
-they found in its own transaction.
+they found in its own transaction. The pool is loky's, since the standard library's runs a user's script again in
+each worker, or else forks a process that has threads.
 """
 
-import os
 import pickle
-import subprocess
-import sys
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from concurrent.futures import Future
+from contextlib import contextmanager
+from multiprocessing import current_process
 from pathlib import Path
-from tempfile import TemporaryFile
-from typing import IO
+from tempfile import TemporaryDirectory
 
 import sqlalchemy as sa
 
 from drift_lib import parallel
-from drift_lib.model import Layer
-from drift_lib.pipeline import judging
-from drift_lib.pipeline.job import Job
+from drift_lib.config import MonitorConfig
+from drift_lib.job import Job
+from drift_lib.pipeline import folding
+from drift_lib.series import Layer
 from drift_lib.warehouse import Warehouse, evidence
 
 LEAST_WINDOWS = 1000  # with fewer, starting a process costs about as much as it saves
+IDLE_SECONDS = 10  # after which a worker ends by itself, even if its caller was killed
+MOST_FINDINGS = "univariate"  # the layer that the caller judges itself, if it is among them
 
 
 @contextmanager
 def started(
     job: Job, connection: sa.Connection, layers: Sequence[Layer]
-) -> Iterator[dict[Layer, Iterator[judging.Step]]]:
+) -> Iterator[dict[Layer, Iterator[folding.Step]]]:
     """The folds of those layers that are worth a process. Their evidence must have been committed."""
     waiting = {
         layer: evidence.layer_windows(connection, job.monitor, layer, state=evidence.MEASURED) for layer in layers
     }
-    long = [layer for layer in layers if len(waiting[layer]) >= LEAST_WINDOWS and parallel.WORKERS > 1]
-    # The caller keeps one: that with the most findings to write.
-    long.sort(key=lambda layer: layer != "univariate")
-    with ExitStack() as stack:
-        yield {layer: _start(stack, job, connection, layer, waiting[layer][0]) for layer in long[1:]}
-
-
-def _start(stack: ExitStack, job: Job, connection: sa.Connection, layer: Layer, first: int) -> Iterator[judging.Step]:
-    task, output = (stack.enter_context(TemporaryFile()) for _ in range(2))  # noqa: SIM115
-    pickle.dump((job.config, job.warehouse.engine.url.render_as_string(hide_password=False), layer, first), task)
-    task.seek(0)
-    path = os.pathsep.join([str(Path(__file__).parents[2]), *sys.path])
-    environment = os.environ | {"PYTHONPATH": path, "OMP_NUM_THREADS": "1"}
-    process = stack.enter_context(
-        subprocess.Popen([sys.executable, "-P", "-m", __name__], stdin=task, stdout=output, env=environment)
+    long = sorted(
+        (layer for layer in layers if len(waiting[layer]) >= LEAST_WINDOWS), key=lambda layer: layer != MOST_FINDINGS
     )
-    stack.callback(process.kill)
+    if len(long) < 2 or parallel.WORKERS < 2 or current_process().daemon:  # which may not have children
+        yield {}
+        return
+    from loky import ProcessPoolExecutor
 
-    def steps() -> Iterator[judging.Step]:
-        # One that failed is done again here, where its error can be reported.
-        yield from judging.fold(job, connection, layer, first) if process.wait() else _read(output)
+    url = job.warehouse.engine.url.render_as_string(hide_password=False)
+    pool = ProcessPoolExecutor(len(long) - 1, timeout=IDLE_SECONDS, env={"OMP_NUM_THREADS": "1"})
 
-    return steps()
+    def steps(layer: Layer, work: "Future[int]", file: Path) -> Iterator[folding.Step]:
+        if work.exception():  # it is done again here, where its error can be reported
+            yield from folding.fold(job, connection, layer, waiting[layer][0])
+            return
+        with file.open("rb") as written:
+            yield from (pickle.load(written) for _ in range(work.result()))
+
+    with TemporaryDirectory(prefix="drift-") as folder:
+        try:
+            folds = {}
+            for layer in long[1:]:
+                file = Path(folder, layer)
+                folds[layer] = steps(layer, pool.submit(_fold, job.config, url, layer, waiting[layer][0], file), file)
+            yield folds
+        finally:
+            pool.shutdown(kill_workers=True)
 
 
-def _read(file: IO[bytes]) -> Iterator[judging.Step]:
-    file.seek(0)
-    with suppress(EOFError):
-        while True:
-            yield pickle.load(file)
-
-
-def _work() -> None:
-    config, url, layer, first = pickle.load(sys.stdin.buffer)
+def _fold(config: MonitorConfig, url: str, layer: Layer, first: int, file: Path) -> int:
+    """Writes the steps to a file, so that memory does not follow their number, and tells how many there are."""
     job = Job(config, Warehouse(url, create=False))
-    with job.warehouse.reading() as connection:
-        for step in judging.fold(job, connection, layer, first):
-            pickle.dump(step, sys.stdout.buffer)
-
-
-if __name__ == "__main__":
-    _work()
+    count = 0
+    with job.warehouse.reading() as connection, file.open("wb") as written:
+        for step in folding.fold(job, connection, layer, first):
+            pickle.dump(step, written)
+            count += 1
+    return count

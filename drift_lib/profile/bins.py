@@ -1,128 +1,157 @@
-"""Frozen bins, and the coding of a column's values into them.
+"""Frozen bins: what every kind of column offers. The kinds themselves are in `kinds/`.
 
-Values are coded into fine bins. `coarse` adds those up into the bins that JSD and the judge use, which begin
-with MISSING and UNSEEN. Numbers go on with below, their ranges and above; categories with RARE and their names.
+Values are coded into fine bins. `coarse` adds those up into the bins that the divergences and the judge use.
+In every kind, the first two coarse bins are for missing values and for values that the reference never had.
 """
 
+from abc import ABC, abstractmethod
 from collections import Counter
-from dataclasses import dataclass
-from functools import cached_property
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from enum import StrEnum
+from typing import TYPE_CHECKING, ClassVar, NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from drift_lib import values
-from drift_lib.packing import stored
+from drift_lib.details import BinKind, Detail
+from drift_lib.model import ColumnType
 
-MISSING, UNSEEN, RARE = 0, 1, 2
-FIRST_ORDERED = 2
-MOST_NEW_VALUES = 1000  # that a profile tracks by name while it is being folded
-_CELLS = 8192
-_TRUTHS = {"true": ["1", "t", "yes"], "false": ["0", "f", "no"]}
+if TYPE_CHECKING:
+    from drift_lib.profile.survey import Survey
+
+MISSING = 0
+UNSEEN = 1
+FIRST_ORDERED = 2  # the first bin that is the kind's own
+COMMON_LABELS = ["(missing)", "(unseen)"]
+FEW_VALUES = 20  # a column with no more distinct values than this has a bin for each
+
+
+class LeftOut(StrEnum):
+    """Why drift is not measured on a column."""
+
+    NESTED_OR_TIMES = "it holds dates, lists or structs"
+    DATES = "it holds dates"
+    IDS = "it holds unique ids"
+    IDS_OR_TEXT = "it holds unique ids or free text"
+    NO_VALUES = "it had no values when the reference was fitted"
+
+
+class Unsuitable(Exception):
+    """Raised while fitting a column that drift cannot be measured on."""
+
+    def __init__(self, reason: LeftOut) -> None:
+        super().__init__(reason.value)
+        self.reason = reason
+
+
+class Declaration(NamedTuple):
+    """What the user said of a column. It wins over what the values suggest."""
+
+    categorical: bool = False
+    numeric: bool = False
+    edges: Sequence[float] | None = None
+    sample: float = 1  # the share of the source's rows that is read
 
 
 class Coded(NamedTuple):
+    """A batch of one column, on its bins."""
+
     codes: np.ndarray  # the fine bin of each row
     numbers: np.ndarray | None = None  # finite in every row
     unreadable: np.ndarray | None = None  # rows that should have held a number, which count as missing
     infinite: np.ndarray | None = None
+    new: np.ndarray | None = None  # rows whose value the reference never had, if such values are worth naming
 
 
-@stored
-@dataclass(frozen=True, eq=False)
-class NumberBins:
-    """Fine bin i lies below edges[i]; then come the one above the last edge, and the one for missing values."""
+class ColumnCounts(NamedTuple):
+    """What a profile or a reference knows of one column."""
 
-    edges: np.ndarray
-    coarse: np.ndarray
-    labels: list[str]
+    name: str
+    rows: int
+    coarse: list[int]
+    fine: np.ndarray
+    infinite: int = 0
+    unreadable: int = 0
+    at_extremes: Sequence[float] | None = None  # the rows at its least value, and at its greatest
+    new_values: dict[str, int] | None = None
+
+
+class OddRows(NamedTuple):
+    """The rows of a window that one schema metric counts."""
+
+    metric: str
+    rows: float
+    usual_share: float | None = None  # in the reference
+    detail: Detail | None = None
+
+
+class Distance(NamedTuple):
+    """One metric of a column, in each of several windows. It is NaN in a window that has no values."""
+
+    metric: str
+    values: np.ndarray
+    usual: float | None = None
+
+
+class Bins(ABC):
+    """A subclass is a frozen dataclass that is marked `@stored`."""
+
+    ordered: ClassVar[bool] = False  # whether the bins from FIRST_ORDERED on run from small values to large
+    coarse: np.ndarray  # the coarse bin of each fine bin
+    labels: list[str]  # of the coarse bins
+
+    @classmethod
+    @abstractmethod
+    def fit(cls, name: str, survey: "Survey", declared: Declaration) -> Self | None:
+        """Bins for a surveyed column, or None if it is of another kind. May raise Unsuitable."""
+
+    @abstractmethod
+    def encode(self, array: pa.Array) -> Coded: ...
+
+    @abstractmethod
+    def without_values(self, key: str) -> "Bins":
+        """Bins that count alike, and hold as little of the column's values as counting allows. `key` is a secret."""
+
+    @abstractmethod
+    def kind_of(self, index: int) -> BinKind:
+        """What the label of a coarse bin names."""
 
     @property
     def continuous(self) -> bool:
-        """Whether the reference had values enough for most of its percentiles to differ."""
-        return len(self.edges) > 70
-
-    def encode(self, array: pa.Array) -> Coded:
-        numbers, unreadable = values.numbers(array)
-        finite = np.isfinite(numbers)
-        if finite.all():
-            return Coded(self.search(numbers), numbers, unreadable)
-        odd = np.flatnonzero(~finite)
-        numbers, found = numbers.copy(), numbers[odd]
-        numbers[odd] = np.where(found > 0, self.edges[-1], self.edges[0])
-        codes = self.search(numbers)
-        codes[odd] = np.select([found < 0, found > 0], [0, len(self.edges)], len(self.edges) + 1)
-        infinite = np.zeros(len(codes), bool)
-        infinite[odd] = ~np.isnan(found)
-        return Coded(codes, numbers, unreadable, infinite)
-
-    def search(self, numbers: np.ndarray) -> np.ndarray:
-        """`searchsorted`, several times as fast: an even grid gives the edges that lie below a value's cell."""
-        before, depth, crowded, edges = self._grid
-        cells = self._cells(numbers)
-        codes = before.take(cells, mode="wrap")
-        for _ in range(depth):
-            codes += numbers >= edges.take(codes, mode="wrap")
-        if crowded is not None:
-            hard = np.flatnonzero(crowded.take(cells, mode="wrap"))
-            codes[hard] = np.searchsorted(self.edges, numbers[hard], "right")
-        return codes
-
-    def _cells(self, numbers: np.ndarray) -> np.ndarray:
-        low, high = self.edges[[1, -2] if len(self.edges) > 4 else [0, -1]]  # a wild value must not stretch the grid
-        with np.errstate(over="ignore"):
-            cells = numbers - (low - (high - low) / _CELLS * 4 if high > low else low)
-            cells *= min((_CELLS - 8) / max(high - low, 1e-300), 1e300)
-        return np.clip(cells, 0, _CELLS, out=cells).astype(np.intp)
-
-    @cached_property
-    def _grid(self) -> tuple[np.ndarray, int, np.ndarray | None, np.ndarray]:
-        inside = np.bincount(self._cells(self.edges), minlength=_CELLS + 1)
-        depth = 2 if (inside == 2).sum() > 2 else 1
-        crowded = inside > depth
-        return np.cumsum(inside) - inside, depth, crowded if crowded.any() else None, np.append(self.edges, np.inf)
-
-
-@stored
-@dataclass(frozen=True, eq=False)
-class CategoryBins:
-    """The first `named` of the known values have a bin each, and the rest are RARE."""
-
-    known: list[str]
-    named: int
-    novelty: float  # the share of rows that should bring a value never seen before: the Good-Turing estimate
-
-    @cached_property
-    def coarse(self) -> np.ndarray:
-        """A long tail always brings unseen values, which the reference's own rows cannot show. They count as rare."""
-        coarse = np.arange(self.named + 3)
-        coarse[UNSEEN] = RARE if self.novelty > 0.001 and len(self.known) > self.named else UNSEEN
-        return coarse
+        """Whether nearly every row has a value of its own, so that a pile at one end is odd."""
+        return False
 
     @property
-    def labels(self) -> list[str]:
-        return ["(missing)", "(unseen)", "(rare)", *self.known[: self.named]]
+    def missing_code(self) -> int:
+        """The fine bin of missing values."""
+        return int(np.argmax(self.coarse == MISSING))
 
-    def encode(self, array: pa.Array) -> Coded:
-        distinct, places = values.categories(array)
-        return Coded(np.append(self.lookup(distinct), MISSING).take(places, mode="wrap"))
+    def value_type(self, stored: ColumnType) -> ColumnType:
+        """The type that the reference found the column to have, which a CSV file does not say."""
+        return stored
 
-    def lookup(self, texts: pa.Array) -> np.ndarray:
-        spellings, codes = self._vocabulary
-        found = codes[values.to_numpy(pc.index_in(texts, value_set=spellings), np.int32, -1)]
-        return np.where(values.to_mask(texts.is_null()), MISSING, found)
+    def count_survey(self, survey: "Survey") -> tuple[np.ndarray, np.ndarray] | None:
+        """The surveyed values' counts and sums by fine bin, if the survey tells them exactly."""
+        return None
 
-    @cached_property
-    def _vocabulary(self) -> tuple[pa.Array, np.ndarray]:
-        codes = {value: place + 3 if place < self.named else RARE for place, value in enumerate(self.known)}
-        if codes.keys() <= _TRUTHS.keys():  # databases with no booleans spell them otherwise
-            codes |= {other: code for value, code in codes.items() for other in _TRUTHS[value]}
-        return values.from_texts(list(codes)), np.array([*codes.values(), UNSEEN], np.intp)
+    def odd_rows(self, window: ColumnCounts, reference: ColumnCounts, in_reference: bool) -> Iterator[OddRows]:
+        """The schema layer's metrics for this kind. `in_reference`: the window is one of the reference's own."""
+        return iter(())
+
+    def distances(
+        self, reference_counts: np.ndarray, reference_sums: np.ndarray, counts: np.ndarray, sums: np.ndarray
+    ) -> Iterator[Distance]:
+        """The univariate layer's metrics for this kind, from fine bins. `counts` has a line for each window."""
+        return iter(())
 
 
-Bins = NumberBins | CategoryBins
+def holds_times_or_structs(survey: "Survey") -> bool:
+    return "time" in survey.types or "other" in survey.types
+
+
+def numbered_labels(count: int) -> list[str]:
+    """Labels for this many bins of a redacted column."""
+    return [*COMMON_LABELS, *(f"bin {number}" for number in range(1, count - FIRST_ORDERED + 1))]
 
 
 def most_common(counts: dict[str, int], size: int) -> dict[str, int]:
@@ -131,6 +160,7 @@ def most_common(counts: dict[str, int], size: int) -> dict[str, int]:
 
 
 def merged(first: dict[str, int], second: dict[str, int], size: int) -> dict[str, int]:
+    """The sum of two tallies. It is cut to `size` only once it has twice as many values, since sorting is slow."""
     both = Counter(first)
     both.update(second)
     return both if len(both) <= 2 * size else most_common(both, size)

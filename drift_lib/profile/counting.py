@@ -1,79 +1,177 @@
-"""Counting one batch of rows into a profile for each window that it touches."""
+"""Counting one batch of rows into a profile for each window that it touches.
 
-from collections.abc import Iterator
+All those windows are counted at once. They are numbered from 0 as groups, and one `bincount` of
+`group * bins + bin` gives a column's counts in every group.
+"""
 
 import numpy as np
 import pyarrow as pa
 
 from drift_lib import values
+from drift_lib.catalog import TASKS
 from drift_lib.errors import UserError
-from drift_lib.profile.bins import MISSING, MOST_NEW_VALUES, UNSEEN, CategoryBins, Coded, NumberBins, merged
-from drift_lib.profile.layout import Layout, segment_name
-from drift_lib.profile.profile import ABSENT, Profile
-from drift_lib.profile.rows import column, members
+from drift_lib.profile.bins import Bins, Coded, merged
+from drift_lib.profile.layout import Layout, Outputs
+from drift_lib.profile.profile import ABSENT, MOST_NEW_VALUES, Profile
+from drift_lib.profile.rows import column, numbers_in, value_indices
 from drift_lib.profile.sample import EXACT_IDS, VERSION_BITS, Sample, hash_ids, mix
+from drift_lib.series import ColumnValue
 from drift_lib.sources.base import Batch
 from drift_lib.stats.predictions import entropy, predicted_classes
 
-MOST_VERSIONS = 100  # in one window
+MOST_VERSIONS = 100  # in one batch
+FLOOD_OF_VALUES = 20 * MOST_NEW_VALUES  # among more new values than this, only those that repeat can matter
+THRESHOLD_SLACK = 0.01  # a threshold just outside 0 to 1 is a way to say "never" or "always"
+_HASH_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)  # 2**64 over the golden ratio, which spreads small codes well
 
 
-def profiles_of(layout: Layout, batch: Batch, window: np.ndarray, sample_rows: int) -> Iterator[tuple[int, Profile]]:
-    """Count every window of a batch at once: a row's cell is its window times the number of bins, plus its bin."""
-    data, rows = batch.data, len(window)
-    present = np.flatnonzero(np.bincount(window))
-    group = np.searchsorted(present, window) if len(present) > 1 else np.zeros(rows, np.intp)
-    types = {name: _types(column(data, name), batch.typed) for name in layout.columns}
-    others = sorted(set(batch.names) - set(layout.columns))
+def profiles_of(layout: Layout, batch: Batch, windows: np.ndarray, sample_rows: int) -> dict[int, Profile]:
+    """`windows` has each row's window index, and the result is by that index."""
+    present = np.flatnonzero(np.bincount(windows))
+    groups = np.searchsorted(present, windows) if len(present) > 1 else np.zeros(len(windows), np.intp)
+    counter = _Counter(layout, batch, groups, len(present))
+    for index, (name, bins) in enumerate(layout.bins.items()):
+        counter.count_column(index, name, bins)
 
-    def tally(codes: np.ndarray, size: int, weights: np.ndarray | None = None) -> np.ndarray:
-        cells = group * size + codes if len(present) > 1 else codes
-        return np.bincount(cells, weights, len(present) * size).reshape(-1, size)
-
-    fine = np.zeros((len(present), len(layout.coarse_of_fine)), np.int64)
-    sums = np.zeros(fine.shape)
-    odd = np.zeros((2, len(present), len(layout.bins)), np.int64)
-    extremes = np.zeros((len(present), 2, 2, len(layout.bins)))
-    extremes[:, 0] = -np.inf
-    by_row = layout.sampled or layout.segments or layout.version_column
-    coarse = np.zeros((len(layout.bins), rows if by_row else 0), np.uint8)
-    keys = mix(batch.times.astype(np.uint64)) if layout.sampled else np.zeros(0, np.uint64)
-    new: list[dict[str, dict[str, int]]] = [{} for _ in present]
-    for place, (name, bins) in enumerate(layout.bins.items()):
-        array = column(data, name)
-        size = len(bins.coarse)
-        coded = Coded(np.full(rows, np.argmax(bins.coarse == MISSING))) if array is None else bins.encode(array)
-        fine[:, layout.fine[name]] = counts = tally(coded.codes, size)
-        if coded.numbers is not None:
-            sums[:, layout.fine[name]][:, :-1] = tally(coded.codes, size, coded.numbers)[:, :-1]
-            if layout.sampled and isinstance(bins, NumberBins) and bins.continuous:
-                extremes[..., place] = _extremes(coded.numbers, coded.codes < size - 1, group, len(present))
-        for line, mask in enumerate((coded.unreadable, coded.infinite)):
-            if mask is not None:
-                odd[line, :, place] = np.bincount(group[mask], minlength=len(present))
-        if by_row:
-            coarse[place] = bins.coarse.astype(np.uint8).take(coded.codes)
-        if layout.sampled and place < len(layout.features):
-            keys *= np.uint64(0x9E3779B97F4A7C15)
-            keys += coded.codes.view(np.uint64)
-        if isinstance(bins, CategoryBins) and counts[:, UNSEEN].any() and bins.known:
-            for index, found in _new_values(array, coded.codes == UNSEEN, group).items():
-                new[index][name] = found
-
-    profiles = [
-        Profile(int(count), fine[i], sums[i], odd[0, i], odd[1, i], new_values=new[i], types=types, others=others)
-        for i, count in enumerate(np.bincount(group))
-    ]
-    for name, wanted in _segments(layout, data).items():
-        _count_segments(layout, profiles, coarse, group, name, wanted, members(column(data, name), wanted, rows))
-    if (predicted := _predictions(layout, data)) is not None:
-        for i, line in enumerate(np.column_stack([np.bincount(group, weights) for weights in predicted])):
-            profiles[i].predictions, profiles[i].bad_thresholds = line[:-1], int(line[-1])
+    profiles = counter.profiles()
+    for name, segment_values in _segment_values(layout, batch.data).items():
+        counter.count_segments(profiles, name, segment_values)
+    if layout.outputs and TASKS[layout.outputs.task].classifies:
+        _count_predictions(profiles, layout.outputs, batch.data, groups)
     if layout.sampled:
-        for profile, ends in zip(profiles, extremes, strict=True):
-            profile.extremes = ends
-        _take_samples(layout, profiles, data, group, mix(keys), coarse, sample_rows)
-    return zip(present.tolist(), profiles, strict=True)
+        counter.take_samples(profiles, sample_rows)
+    return dict(zip(present.tolist(), profiles, strict=True))
+
+
+class _Counter:
+    """The arrays that a batch is counted into. Those by group have the group on their first axis."""
+
+    def __init__(self, layout: Layout, batch: Batch, groups: np.ndarray, group_count: int) -> None:
+        self.layout = layout
+        self.batch = batch
+        self.groups = groups
+        self.group_count = group_count
+        columns = len(layout.bins)
+        self.fine = np.zeros((group_count, len(layout.coarse_of_fine)), np.int64)
+        self.sums = np.zeros(self.fine.shape)
+        self.unreadable = np.zeros((group_count, columns), np.int64)
+        self.infinite = np.zeros((group_count, columns), np.int64)
+        self.extremes = np.zeros((group_count, 2, 2, columns))
+        self.extremes[:, 0] = -np.inf
+        self.new_values: list[dict[str, dict[str, int]]] = [{} for _ in range(group_count)]
+        # Samples and segments need each row's coarse bin in each column.
+        self.keeps_rows = bool(layout.sampled or layout.segments or layout.version_column)
+        self.row_bins = np.zeros((columns, len(groups) if self.keeps_rows else 0), np.uint8)
+        self.row_hashes = mix(batch.times.astype(np.uint64)) if layout.sampled else np.zeros(0, np.uint64)
+
+    def count_column(self, index: int, name: str, bins: Bins) -> None:
+        layout = self.layout
+        array = column(self.batch.data, name)
+        coded = Coded(np.full(len(self.groups), bins.missing_code)) if array is None else bins.encode(array)
+        size = len(bins.coarse)
+        self.fine[:, layout.fine[name]] = self._tally(coded.codes, size)
+        if coded.numbers is not None:
+            self.sums[:, layout.fine[name]] = self._tally(coded.codes, size, coded.numbers)
+            self.sums[:, layout.fine[name].start + bins.missing_code] = 0
+            if layout.sampled and bins.continuous:
+                self.extremes[..., index] = self._extremes(coded.numbers, coded.codes != bins.missing_code)
+        if coded.unreadable is not None:
+            self.unreadable[:, index] = self._rows_by_group(coded.unreadable)
+        if coded.infinite is not None:
+            self.infinite[:, index] = self._rows_by_group(coded.infinite)
+        if coded.new is not None and coded.new.any():
+            for group, new_values in _new_values(array, coded.new, self.groups).items():
+                self.new_values[group][name] = new_values
+        if self.keeps_rows:
+            self.row_bins[index] = bins.coarse.astype(np.uint8).take(coded.codes)
+        if layout.sampled and index < len(layout.features):
+            self.row_hashes *= _HASH_MULTIPLIER
+            self.row_hashes += coded.codes.view(np.uint64)
+
+    def profiles(self) -> list[Profile]:
+        layout = self.layout
+        types = {name: _types(column(self.batch.data, name), self.batch.typed) for name in layout.columns}
+        others = sorted(set(self.batch.names) - set(layout.columns))
+        return [
+            Profile(
+                int(rows),
+                self.fine[group],
+                self.sums[group],
+                self.unreadable[group],
+                self.infinite[group],
+                extremes=self.extremes[group] if layout.sampled else None,
+                new_values=self.new_values[group],
+                types=types,
+                others=others,
+            )
+            for group, rows in enumerate(np.bincount(self.groups))
+        ]
+
+    def count_segments(self, profiles: list[Profile], name: str, wanted: list[str]) -> None:
+        """A pair is a group with one of the wanted values, or with none of them. Only pairs with rows are counted."""
+        pairs_per_group = len(wanted) + 1
+        value_of_row = value_indices(column(self.batch.data, name), wanted, len(self.groups))
+        pair_of_row = self.groups * pairs_per_group + value_of_row + 1
+        rows_by_pair = np.bincount(pair_of_row)
+        pairs = np.flatnonzero(rows_by_pair)
+        line_of_row = np.cumsum(rows_by_pair > 0)[pair_of_row] - 1
+
+        counts = np.zeros((len(pairs), self.layout.coarse_size), np.int64)
+        for codes, where in zip(self.row_bins, self.layout.coarse.values(), strict=True):
+            size = where.stop - where.start
+            counts[:, where] = np.bincount(line_of_row * size + codes, minlength=len(pairs) * size).reshape(-1, size)
+        for pair, line in zip(pairs.tolist(), counts, strict=True):
+            group, value_number = divmod(pair, pairs_per_group)
+            if value_number:
+                value = wanted[value_number - 1]
+                profiles[group].segments[ColumnValue(name, value)] = line
+                if name == self.layout.version_column:
+                    profiles[group].versions[value] = int(rows_by_pair[pair])
+
+    def take_samples(self, profiles: list[Profile], size: int) -> None:
+        data = self.batch.data
+        hashes = mix(self.row_hashes)
+        ids, has_id = _hashed_ids(self.layout.ids, data)
+        if (versions := column(data, self.layout.version_column)) is not None:
+            # A challenger scores the same rows as the champion. Marks keep the two from counting as repeats, and
+            # leave the lowest bit alone, so that both stay in one of the classifier's folds.
+            names, version_of_row = values.categories(versions)
+            marks = np.append(hash_ids([names]), np.uint64(0))[version_of_row] & VERSION_BITS & ~np.uint64(1)
+            hashes ^= marks
+            ids = None if ids is None else ids & ~VERSION_BITS | marks
+
+        order = np.argsort(self.groups, kind="stable")
+        group_ends = np.cumsum([profile.rows for profile in profiles])
+        feature_bins = self.row_bins[: len(self.layout.features)]
+        for profile, rows in zip(profiles, np.split(order, group_ends[:-1]), strict=True):
+            profile.sample = Sample.of(size, hashes[rows], feature_bins, rows)
+            if ids is not None:
+                profile.ids = Sample.of(EXACT_IDS, ids[rows[has_id[rows]]])
+
+    def _tally(self, codes: np.ndarray, size: int, weights: np.ndarray | None = None) -> np.ndarray:
+        cells = self.groups * size + codes if self.group_count > 1 else codes
+        return np.bincount(cells, weights, self.group_count * size).reshape(-1, size)
+
+    def _rows_by_group(self, mask: np.ndarray) -> np.ndarray:
+        return np.bincount(self.groups[mask], minlength=self.group_count)
+
+    def _extremes(self, numbers: np.ndarray, has_value: np.ndarray) -> np.ndarray:
+        """A cap or a default value piles rows up at one end, where a continuous column otherwise has a single one."""
+        groups = self.groups
+        if not has_value.all():
+            numbers = numbers[has_value]
+            groups = groups[has_value]
+        extremes = np.full((self.group_count, 2, 2), -np.inf)
+        for side, signed in enumerate((-numbers, numbers)):
+            ends = extremes[:, 0, side]
+            if self.group_count == 1:
+                ends[0] = signed.max(initial=-np.inf)
+                at_end = signed == ends[0]
+            else:
+                np.maximum.at(ends, groups, signed)
+                at_end = signed == ends.take(groups)
+            extremes[:, 1, side] = np.bincount(groups[at_end], minlength=self.group_count)
+        return extremes
 
 
 def _types(array: pa.Array | None, typed: bool) -> list[str]:
@@ -82,108 +180,57 @@ def _types(array: pa.Array | None, typed: bool) -> list[str]:
     return [values.column_type(array.type)] if typed and array.null_count < len(array) else []
 
 
-def _extremes(numbers: np.ndarray, present: np.ndarray, group: np.ndarray, groups: int) -> np.ndarray:
-    """A cap or a default value piles rows up at one end, where a continuous column otherwise has a single one."""
-    if not present.all():
-        numbers, group = numbers[present], group[present]
-    found = np.full((groups, 2, 2), -np.inf)
-    for side, signed in enumerate((-numbers, numbers)):
-        ends = np.full(groups, signed.max(initial=-np.inf) if groups == 1 else -np.inf)
-        if groups > 1:
-            np.maximum.at(ends, group, signed)
-        at_end = signed == (ends[0] if groups == 1 else ends.take(group))
-        found[:, 0, side], found[:, 1, side] = ends, np.bincount(group[at_end], minlength=groups)
-    return found
+def _new_values(array: pa.Array, is_new: np.ndarray, groups: np.ndarray) -> dict[int, dict[str, int]]:
+    """By group, the rows of each value that the reference never had."""
+    encoded = values.texts(array.filter(values.from_numpy(is_new))).dictionary_encode()
+    distinct = len(encoded.dictionary)
+    pair_of_row = groups[is_new] * distinct + values.to_numpy(encoded.indices, np.int64)
+    pairs, counts = np.unique(pair_of_row, return_counts=True)
+    if len(pairs) > FLOOD_OF_VALUES:
+        pairs = pairs[counts > 1]
+        counts = counts[counts > 1]
+    names = encoded.dictionary.take(values.from_numpy(pairs % distinct)).to_pylist()
+    by_group: dict[int, dict[str, int]] = {}
+    for group, name, count in zip((pairs // distinct).tolist(), names, counts.tolist(), strict=True):
+        by_group.setdefault(group, {})[name] = count
+    return {group: merged(new_values, {}, MOST_NEW_VALUES) for group, new_values in by_group.items()}
 
 
-def _new_values(array: pa.Array, unseen: np.ndarray, group: np.ndarray) -> dict[int, dict[str, int]]:
-    names = values.texts(array.filter(values.from_numpy(unseen))).dictionary_encode()
-    size = len(names.dictionary)
-    cells, counts = np.unique(group[unseen] * size + values.to_numpy(names.indices, np.int64), return_counts=True)
-    if len(cells) > 20 * MOST_NEW_VALUES:  # a flood of distinct values: only those that repeat can matter
-        cells, counts = cells[counts > 1], counts[counts > 1]
-    found: dict[int, dict[str, int]] = {}
-    spelled = names.dictionary.take(values.from_numpy(cells % size)).to_pylist()
-    for index, name, count in zip((cells // size).tolist(), spelled, counts.tolist(), strict=True):
-        found.setdefault(index, {})[name] = count
-    return {index: merged(some, {}, MOST_NEW_VALUES) for index, some in found.items()}
-
-
-def _segments(layout: Layout, data: pa.RecordBatch) -> dict[str, list[str]]:
+def _segment_values(layout: Layout, data: pa.RecordBatch) -> dict[str, list[str]]:
     """The reference's segments, and one for each model version in these rows."""
+    wanted = {name: [segment.value for segment in segments] for name, segments in layout.segments.items()}
     array = column(data, layout.version_column)
-    if array is None or layout.version_column is None:
-        return layout.segments
-    versions = values.texts(array).drop_null().unique()
-    if len(versions) > MOST_VERSIONS:
-        raise UserError(f"{layout.version_column!r} has over {MOST_VERSIONS} values. Is it really the model's version?")
-    return layout.segments | {layout.version_column: versions.to_pylist()}
+    if array is not None and layout.version_column is not None:
+        versions = values.texts(array).drop_null().unique()
+        if len(versions) > MOST_VERSIONS:
+            raise UserError(
+                f"{layout.version_column!r} has over {MOST_VERSIONS} values. Is it really the model's version?"
+            )
+        wanted[layout.version_column] = versions.to_pylist()
+    return wanted
 
 
-def _count_segments(
-    layout: Layout,
-    profiles: list[Profile],
-    coarse: np.ndarray,
-    group: np.ndarray,
-    name: str,
-    wanted: list[str],
-    member: np.ndarray,
-) -> None:
-    pair = group * (len(wanted) + 1) + member + 1
-    rows = np.bincount(pair)
-    used = np.flatnonzero(rows)
-    pair = np.cumsum(rows > 0)[pair] - 1
-    counts = np.zeros((len(used), layout.coarse_size), np.int64)
-    for codes, where in zip(coarse, layout.coarse.values(), strict=True):
-        size = where.stop - where.start
-        counts[:, where] = np.bincount(pair * size + codes, minlength=len(used) * size).reshape(-1, size)
-    for cell, line in zip(used.tolist(), counts, strict=True):
-        index, place = divmod(cell, len(wanted) + 1)
-        if place:
-            profiles[index].segments[segment_name(name, wanted[place - 1])] = line
-            if name == layout.version_column:
-                profiles[index].versions[wanted[place - 1]] = int(rows[cell])
+def _count_predictions(profiles: list[Profile], outputs: Outputs, data: pa.RecordBatch, groups: np.ndarray) -> None:
+    scores = np.column_stack([numbers_in(data, name) for name in outputs.columns])
+    is_scored = np.isfinite(scores).all(1)
+    entropies = np.where(is_scored, entropy(scores), 0)
+    threshold = numbers_in(data, outputs.threshold) if isinstance(outputs.threshold, str) else outputs.threshold
+    by_class = predicted_classes(scores, threshold).T & is_scored
+    totals = np.column_stack([np.bincount(groups, part) for part in (is_scored, entropies, entropies**2, *by_class)])
+
+    score_is_chance = np.abs(scores[:, 0] - 0.5) <= 0.5
+    threshold_is_no_chance = np.abs(threshold - 0.5) > 0.5 + THRESHOLD_SLACK
+    is_bad = is_scored & (np.isnan(threshold) | (score_is_chance & threshold_is_no_chance))
+    for profile, predictions, bad in zip(profiles, totals, np.bincount(groups, is_bad), strict=True):
+        profile.predictions = predictions
+        profile.bad_thresholds = int(bad)
 
 
-def _predictions(layout: Layout, data: pa.RecordBatch) -> list[np.ndarray] | None:
-    """Each row's part of `Profile.predictions`, and last of `bad_thresholds`."""
-    outputs = layout.outputs
-    if not outputs or outputs.task == "regression":
-        return None
-
-    def numbers(name: str) -> np.ndarray:
-        array = column(data, name)
-        return np.full(data.num_rows, np.nan) if array is None else values.numbers(array)[0]
-
-    scores = np.column_stack([numbers(name) for name in outputs.columns])
-    scored = np.isfinite(scores).all(1)
-    doubt = np.where(scored, entropy(scores), 0)
-    threshold = numbers(outputs.threshold) if isinstance(outputs.threshold, str) else outputs.threshold
-    bad = scored & (np.isnan(threshold) | ((np.abs(threshold - 0.5) > 0.51) & (np.abs(scores[:, 0] - 0.5) <= 0.5)))
-    return [scored, doubt, doubt**2, *(predicted_classes(scores, threshold).T & scored), bad]
-
-
-def _take_samples(
-    layout: Layout,
-    profiles: list[Profile],
-    data: pa.RecordBatch,
-    group: np.ndarray,
-    keys: np.ndarray,
-    coarse: np.ndarray,
-    size: int,
-) -> None:
-    ids, identified = None, np.ones(len(group), bool)
-    if layout.ids and all(column(data, name) is not None for name in layout.ids):
-        ids = hash_ids([data[name] for name in layout.ids])
-        for name in layout.ids:
-            identified &= ~values.to_mask(data[name].is_null(nan_is_null=True))
-    if (version := column(data, layout.version_column)) is not None:
-        # A challenger scores the same rows as the champion. They are no repeats, and yet stay in one fold.
-        names, found = values.categories(version)
-        marks = np.append(hash_ids([names]), np.uint64(0))[found] & VERSION_BITS & ~np.uint64(1)
-        keys, ids = keys ^ marks, None if ids is None else ids & ~VERSION_BITS | marks
-    order = np.argsort(group, kind="stable")
-    for profile, rows in zip(profiles, np.split(order, np.cumsum([p.rows for p in profiles])[:-1]), strict=True):
-        profile.sample = Sample.of(size, keys[rows], coarse[: len(layout.features)], rows)
-        if ids is not None:
-            profile.ids = Sample.of(EXACT_IDS, ids[rows[identified[rows]]])
+def _hashed_ids(names: list[str], data: pa.RecordBatch) -> tuple[np.ndarray | None, np.ndarray]:
+    """A hash of each row's id, if the rows have those columns; and which rows have a value in all of them."""
+    has_id = np.ones(data.num_rows, bool)
+    if not names or any(column(data, name) is None for name in names):
+        return None, has_id
+    for name in names:
+        has_id &= ~values.to_mask(data[name].is_null(nan_is_null=True))
+    return hash_ids([data[name] for name in names]), has_id

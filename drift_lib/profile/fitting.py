@@ -5,20 +5,22 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from drift_lib import values
 from drift_lib.errors import UserError
-from drift_lib.model import ALL
-from drift_lib.profile.binning import Unsuitable, choose
-from drift_lib.profile.bins import MISSING, Bins, NumberBins, most_common
+from drift_lib.packing import fingerprint
+from drift_lib.profile.bins import Bins, Declaration, LeftOut, Unsuitable, most_common
+from drift_lib.profile.kinds import KINDS
 from drift_lib.profile.layout import Layout
 from drift_lib.profile.profile import ABSENT, Profile
-from drift_lib.profile.reference import Column, Reference, fingerprint, stored_type
+from drift_lib.profile.reference import Column, Reference, stored_type
 from drift_lib.profile.sample import Sample
 from drift_lib.profile.survey import Survey
+from drift_lib.series import ALL, ColumnValue, Subject
 
 MOST_FEATURES = 5000
 MOST_SEGMENT_VALUES = 250
-REFERENCE_SAMPLE_ROWS = 8000
+REFERENCE_SAMPLE_ROWS = 8000  # four times a window's, so that the window's own size sets the classifier's noise
+# Naming such a column as a feature is a mistake. One that only looks like ids may have been meant well.
+_NEVER_FEATURES = (LeftOut.NESTED_OR_TIMES, LeftOut.DATES)
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,9 @@ class Declared:
     edges: Mapping[str, Sequence[float]] = field(default_factory=dict)
     sample: float = 1  # the share of the rows that is read
 
+    def about(self, name: str) -> Declaration:
+        return Declaration(name in self.categorical, name in self.numeric, self.edges.get(name), self.sample)
+
 
 def check_width(features: Sequence[str]) -> None:
     if len(features) > MOST_FEATURES:
@@ -39,75 +44,97 @@ def check_width(features: Sequence[str]) -> None:
 
 def choose_bins(surveys: Mapping[str, Survey], declared: Declared) -> tuple[dict[str, Bins], dict[str, str]]:
     """The bins of each column, and the columns that are left out, with the reason."""
-    bins, left_out = {}, {}
+    bins = {}
+    left_out = {}
     for name, survey in surveys.items():
+        attempts = (kind.fit(name, survey, declared.about(name)) for kind in KINDS)
         try:
-            edges = declared.edges.get(name)
-            bins[name] = choose(
-                name, survey, name in declared.categorical, name in declared.numeric, edges, declared.sample
-            )
-        except Unsuitable as reason:
-            if reason.always and (name in declared.named or name in declared.numeric):
-                raise UserError(f"{name!r} cannot be a feature: {reason}. Derive a number or a category.") from None
-            left_out[name] = str(reason)
+            bins[name] = next(fitted for fitted in attempts if fitted is not None)
+        except Unsuitable as unsuitable:
+            was_asked_for = name in declared.named or name in declared.numeric
+            if was_asked_for and unsuitable.reason in _NEVER_FEATURES:
+                raise UserError(f"{name!r} cannot be a feature: {unsuitable}. Derive a number or a category.") from None
+            left_out[name] = unsuitable.reason.value
     return bins, left_out
 
 
-def segment_values(name: str, survey: Survey) -> list[str]:
+def segment_values(name: str, survey: Survey) -> list[ColumnValue]:
     """`survey` must have taken the column as categorical."""
     if len(survey.words) > MOST_SEGMENT_VALUES:
         raise UserError(
             f"The segment {name!r} has more than {MOST_SEGMENT_VALUES} values, which is the limit. "
             "Group them in the source, or choose a coarser column."
         )
-    return list(most_common(survey.words, MOST_SEGMENT_VALUES))
+    return [ColumnValue(name, value) for value in most_common(survey.words, MOST_SEGMENT_VALUES)]
 
 
 def empty_total(layout: Layout) -> Profile:
-    """To add a reference's profiles to. Its sample is larger than a window's."""
+    """A profile to add a reference's windows to. Its sample is larger than a window's."""
     total = Profile.empty(layout)
     total.sample = Sample.of(REFERENCE_SAMPLE_ROWS, np.zeros(0, np.uint64)) if layout.sampled else None
     return total
 
 
 def surveyed_total(layout: Layout, surveys: Mapping[str, Survey]) -> Profile | None:
-    """The profile of surveyed rows with no second pass, if the survey tells it all.
-
-    Bins that were chosen from a survey never split one of its cells.
-    """
+    """The profile of surveyed rows with no second pass, if the survey tells it all."""
     total = Profile.empty(layout)
-    total.rows, total.others = max(each.rows for each in surveys.values()), sorted(surveys.keys() - layout.bins.keys())
+    total.rows = max(survey.rows for survey in surveys.values())
+    total.others = sorted(surveys.keys() - layout.bins.keys())
     for name, bins in layout.bins.items():
-        found, fine, size = surveys[name], layout.fine[name], len(bins.coarse)
-        numeric = isinstance(bins, NumberBins)
-        if (
-            found.cells.infinite
-            or found.forgotten
-            or found.rows < total.rows
-            or (found.words if numeric else found.cells.low.size)
-        ):
+        survey = surveys[name]
+        is_partial = survey.cells.infinite or survey.forgotten or survey.rows < total.rows
+        counted = None if is_partial else bins.count_survey(survey)
+        if counted is None:
             return None
-        distinct = values.from_numpy(found.cells.low) if numeric else values.from_texts(list(found.words))
-        codes = bins.encode(distinct).codes
-        counts = np.bincount(codes, found.cells.counts if numeric else list(found.words.values()), size)
-        counts[np.argmax(bins.coarse == MISSING)] += total.rows - counts.sum()
-        total.fine[fine], total.types[name] = counts, found.types
-        total.sums[fine] = np.bincount(codes, found.cells.sums, size) if numeric else 0
+        counts, sums = counted
+        counts[bins.missing_code] += total.rows - counts.sum()
+        total.fine[layout.fine[name]] = counts
+        total.sums[layout.fine[name]] = sums
+        total.types[name] = survey.types
     return total
 
 
-def freeze(layout: Layout, total: Profile, history: dict[int, Profile], left_out: dict[str, str]) -> Reference:
-    """`history` holds the windows that `total` is the sum of, if its rows have timestamps."""
-    counts = np.zeros((len(history), 1 + len(layout.segment_names), layout.coarse_size), np.int32)
-    for place, profile in enumerate(history.values()):
-        counts[place] = profile.counts(layout, layout.segment_names)
-    columns = {name: Column.of(name, layout, total, history, counts) for name in layout.bins}
-    types = {name: stored_type(found) for name, found in sorted(total.types.items()) if ABSENT not in found}
+def freeze(layout: Layout, total: Profile, windows: dict[int, Profile], left_out: dict[str, str]) -> Reference:
+    """`windows` holds the profiles that `total` is the sum of, if its rows have timestamps."""
+    columns = _columns(layout, total, windows)
     sample = total.sample.for_storage() if total.sample else None
-    keys = {name: fingerprint(layout.bins[name], column.fine, column.whole) for name, column in columns.items()}
+    keys = {
+        Subject.of(name): fingerprint(layout.bins[name], column.fine, column.whole) for name, column in columns.items()
+    }
     keys[ALL] = fingerprint(layout.features, sample)
-    clumping = [profile.sample.clumping for profile in history.values() if profile.sample]
-    reference = Reference(layout, columns, total.rows, types, total.others, left_out, sample, total.predictions, keys)
-    reference.clumping = float(np.median(clumping)) if clumping else 0.0
-    reference.model_versions = sorted(total.versions)
-    return reference
+    clumping = [profile.sample.clumping for profile in windows.values() if profile.sample]
+    return Reference(
+        layout,
+        columns,
+        total.rows,
+        types={name: stored_type(types) for name, types in sorted(total.types.items()) if ABSENT not in types},
+        others=total.others,
+        left_out=left_out,
+        sample=sample,
+        predictions=total.predictions,
+        keys=keys,
+        clumping=float(np.median(clumping)) if clumping else 0.0,
+        model_versions=sorted(total.versions),
+    )
+
+
+def _columns(layout: Layout, total: Profile, windows: dict[int, Profile]) -> dict[str, Column]:
+    segments = layout.all_segments
+    by_window = np.zeros((len(windows), 1 + len(segments), layout.coarse_size), np.int32)
+    for index, profile in enumerate(windows.values()):
+        by_window[index] = profile.counts(layout)
+    overall = total.counts(layout)
+    columns = {}
+    for index, name in enumerate(layout.bins):
+        fine = layout.fine[name]
+        coarse = layout.coarse[name]
+        columns[name] = Column(
+            fine=total.fine[fine],
+            sums=total.sums[fine],
+            unreadable=int(total.unreadable[index]),
+            windows=np.array(list(windows), np.int64),
+            whole=by_window[:, 0, coarse],
+            segments={segment: overall[line, coarse] for line, segment in enumerate(segments, 1)},
+            segment_history={segment: by_window[:, line, coarse] for line, segment in enumerate(segments, 1)},
+        )
+    return columns

@@ -6,11 +6,15 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from drift_lib.packing import stored
+import drift_lib.profile.kinds  # noqa: F401 (whoever unpacks a layout must know the classes of its bins)
 from drift_lib.profile.bins import Bins
+from drift_lib.records import stored
+from drift_lib.series import ColumnValue
 
 if TYPE_CHECKING:
     from drift_lib.config.model import ModelConfig
+
+Segments = dict[str, list[ColumnValue]]  # each segment column's values
 
 
 @stored
@@ -26,39 +30,49 @@ class Outputs:
     def of(model: "ModelConfig") -> "Outputs":
         return Outputs(model.task, model.outputs, model.threshold)
 
+    @property
+    def threshold_column(self) -> str | None:
+        return self.threshold if isinstance(self.threshold, str) else None
+
 
 @stored
 @dataclass(frozen=True, eq=False)
 class Layout:
     bins: dict[str, Bins]  # the features, and then the model's outputs
-    segments: dict[str, list[str]] = field(default_factory=dict)  # each column's values
+    segments: Segments = field(default_factory=dict)
     ids: list[str] = field(default_factory=list)
     outputs: Outputs | None = None
     version_column: str | None = None
-    sampled: bool = True  # only the schema and multivariate layers need a sample of rows
+    sampled: bool = True  # whether any layer needs a sample of rows
+
+    @cached_property
+    def output_columns(self) -> list[str]:
+        return self.outputs.columns if self.outputs else []
 
     @cached_property
     def features(self) -> list[str]:
-        return [name for name in self.bins if not (self.outputs and name in self.outputs.columns)]
+        return [name for name in self.bins if name not in self.output_columns]
 
     @cached_property
     def columns(self) -> list[str]:
         """What a fold reads."""
-        threshold = self.outputs.threshold if self.outputs else None
+        threshold = self.outputs.threshold_column if self.outputs else None
         names = [*self.bins, *self.segments, *self.ids, self.version_column, threshold]
-        return list(dict.fromkeys(name for name in names if isinstance(name, str)))
+        return list(dict.fromkeys(name for name in names if name is not None))
 
     @cached_property
-    def segment_names(self) -> list[str]:
-        return [segment_name(column, value) for column, values in self.segments.items() for value in values]
+    def all_segments(self) -> list[ColumnValue]:
+        return [segment for segments in self.segments.values() for segment in segments]
 
     @cached_property
     def fine(self) -> dict[str, slice]:
-        return _slices({name: len(bins.coarse) for name, bins in self.bins.items()})
+        """Where each column's fine bins lie."""
+        return _side_by_side({name: len(bins.coarse) for name, bins in self.bins.items()})
 
     @cached_property
     def coarse(self) -> dict[str, slice]:
-        return _slices({name: len(bins.labels) for name, bins in self.bins.items()})
+        """Where each column's coarse bins lie."""
+        return _side_by_side({name: len(bins.labels) for name, bins in self.bins.items()})
 
     @cached_property
     def coarse_of_fine(self) -> np.ndarray:
@@ -73,10 +87,6 @@ class Layout:
         return np.bincount(self.coarse_of_fine, fine, self.coarse_size).astype(np.int64)
 
 
-def segment_name(column: str, value: str) -> str:
-    return f"{column}={value}"
-
-
-def _slices(sizes: dict[str, int]) -> dict[str, slice]:
+def _side_by_side(sizes: dict[str, int]) -> dict[str, slice]:
     ends = np.cumsum(list(sizes.values())).tolist()
     return {name: slice(end - size, end) for (name, size), end in zip(sizes.items(), ends, strict=True)}

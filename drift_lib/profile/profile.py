@@ -1,16 +1,23 @@
 """The profile: a summary of some rows, which adds up with that of any others on the same layout."""
 
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
-from drift_lib.packing import stored
-from drift_lib.profile.bins import MOST_NEW_VALUES, merged, most_common
+from drift_lib.model import MIN_ROWS
+from drift_lib.profile.bins import merged, most_common
 from drift_lib.profile.layout import Layout
 from drift_lib.profile.sample import Sample
+from drift_lib.records import stored
+from drift_lib.redaction import Redaction
+from drift_lib.series import ColumnValue
 
 ABSENT = "absent"  # among a column's types: some rows did not have the column
+MOST_NEW_VALUES = 1000  # of a column, that a profile tracks by name while it is being folded
 SHOWN_NEW_VALUES = 10
+LEAST_SHOWN_ROWS = 3  # among many new values, a rarer one could be someone's own
+LONGEST_SHOWN_VALUE = 200  # characters
 
 
 @stored
@@ -21,10 +28,11 @@ class Profile:
     sums: np.ndarray  # the sum of their values
     unreadable: np.ndarray  # for each column
     infinite: np.ndarray
-    segments: dict[str, np.ndarray] = field(default_factory=dict)  # the rows in each coarse bin
+    segments: dict[ColumnValue, np.ndarray] = field(default_factory=dict)  # the rows in each coarse bin
     versions: dict[str, int] = field(default_factory=dict)  # the rows of each model version
     predictions: np.ndarray | None = None  # rows scored, the sum of their entropy and of its square, rows by class
-    extremes: np.ndarray | None = None  # of each column: minus its least value and its greatest; the rows at each
+    # Indexed by [value or rows, low or high end, column]. The value at the low end is negated, so both merge by max.
+    extremes: np.ndarray | None = None
     new_values: dict[str, dict[str, int]] = field(default_factory=dict)
     types: dict[str, list[str]] = field(default_factory=dict)  # as stored, of the columns that were read
     others: list[str] = field(default_factory=list)  # the source's other columns
@@ -35,59 +43,60 @@ class Profile:
 
     @staticmethod
     def empty(layout: Layout) -> "Profile":
-        size, columns = len(layout.coarse_of_fine), len(layout.bins)
-        return Profile(0, np.zeros(size, np.int64), np.zeros(size), *np.zeros((2, columns), np.int64))
+        bins = len(layout.coarse_of_fine)
+        unreadable, infinite = np.zeros((2, len(layout.bins)), np.int64)
+        return Profile(0, np.zeros(bins, np.int64), np.zeros(bins), unreadable, infinite)
 
     def __iadd__(self, other: "Profile") -> "Profile":
         """`other` may end up sharing its parts with this one."""
-        self.rows += other.rows
-        for name in ("fine", "sums", "unreadable", "infinite", "predictions", "bad_thresholds"):
+        for name in ("rows", "fine", "sums", "unreadable", "infinite", "predictions", "bad_thresholds"):
             setattr(self, name, _sum(getattr(self, name), getattr(other, name)))
-        if self.extremes is None or other.extremes is None:
-            self.extremes = other.extremes if self.extremes is None else self.extremes
-        else:
-            ends, rows = np.stack([self.extremes, other.extremes], 1)
-            self.extremes = np.stack([ends.max(0), (rows * (ends == ends.max(0))).sum(0)])
-        for mine, theirs in ((self.segments, other.segments), (self.versions, other.versions)):
-            for name, counts in theirs.items():
-                mine[name] = _sum(mine.get(name), counts)  # type: ignore[assignment]
-        for name, found in other.new_values.items():
-            self.new_values[name] = merged(self.new_values.get(name, {}), found, MOST_NEW_VALUES)
+        self.extremes = _further(self.extremes, other.extremes)
+        for segment, counts in other.segments.items():
+            self.segments[segment] = _sum(self.segments.get(segment), counts)
+        for version, rows in other.versions.items():
+            self.versions[version] = self.versions.get(version, 0) + rows
+        for name, new in other.new_values.items():
+            self.new_values[name] = merged(self.new_values.get(name, {}), new, MOST_NEW_VALUES)
         if self.types != other.types:
             names = self.types | other.types
             self.types = {name: sorted({*self.types.get(name, []), *other.types.get(name, [])}) for name in names}
         if self.others != other.others:
             self.others = sorted({*self.others, *other.others})
-        for name in ("sample", "ids"):
-            mine, theirs = getattr(self, name), getattr(other, name)
-            setattr(self, name, mine.__iadd__(theirs) if mine and theirs else mine or theirs)
+        self.sample = _joined(self.sample, other.sample)
+        self.ids = _joined(self.ids, other.ids)
         return self
 
-    def for_storage(self, redacted: tuple[str, ...] = ()) -> "Profile":
+    def for_storage(self) -> "Profile":
         """Without ids and extreme values, and without values so rare that they could be someone's own."""
-        ids = self.ids.settled().weights if self.ids else np.zeros(0)
-        shown = {
-            name: {
-                value[:200]: count
-                for value, count in most_common(found, SHOWN_NEW_VALUES).items()
-                if count >= 3 or len(found) <= SHOWN_NEW_VALUES
-            }
-            for name, found in sorted(self.new_values.items())
-            if name not in redacted
-        }
+        rows_by_id = self.ids.settled().weights if self.ids else np.zeros(0)
+        extremes = None
+        if self.extremes is not None:
+            rows_at_ends = self.extremes[1]
+            extremes = np.stack([np.zeros_like(rows_at_ends), rows_at_ends])
         return replace(
             self,
-            new_values=shown,
+            new_values={name: _shown(new) for name, new in sorted(self.new_values.items())},
             sample=self.sample and self.sample.for_storage(),
             ids=None,
-            extremes=None if self.extremes is None else np.stack([np.zeros_like(self.extremes[1]), self.extremes[1]]),
-            repeated_ids=float(1 - len(ids) / ids.sum()) if len(ids) else None,
+            extremes=extremes,
+            repeated_ids=float(1 - len(rows_by_id) / rows_by_id.sum()) if len(rows_by_id) else None,
         )
 
-    def counts(self, layout: Layout, segments: list[str]) -> np.ndarray:
-        """A line of coarse counts for the whole, and then one for each of these segments."""
+    def without_values(self, layout: Layout, redaction: Redaction) -> "Profile":
+        """Redaction needs the layout here, since a profile does not know which column each of its sums belongs to."""
+        sums = self.sums.copy()
+        for name in filter(redaction.covers, layout.bins):
+            where = layout.fine[name]
+            sums[where] = totals_only(self.fine[where], sums[where])
+        new_values = {name: new for name, new in self.new_values.items() if not redaction.covers(name)}
+        return replace(self, sums=sums, new_values=new_values, segments=redaction.apply(self.segments))
+
+    def counts(self, layout: Layout) -> np.ndarray:
+        """A line of coarse counts for all rows, and then one for each of the layout's segments."""
         none = np.zeros(layout.coarse_size, np.int64)
-        return np.stack([layout.coarsen(self.fine), *(self.segments.get(name, none) for name in segments)])
+        by_segment = [self.segments.get(segment, none) for segment in layout.all_segments]
+        return np.stack([layout.coarsen(self.fine), *by_segment])
 
 
 @stored
@@ -99,9 +108,13 @@ class WindowProfile:
     versions: list[int]  # of those references
     parts: list[Profile]
     rows: int  # in the source, which is more than were read if it is sampled
-    undated: int = 0  # rows that the scan met and could not place in any window
+    undated: int = 0  # rows that the scan met and could not put in any window
     late: bool = False  # the source had not called it complete
     versions_per_id: float = 1.0
+
+    @property
+    def by_reference(self) -> dict[int, Profile]:
+        return dict(zip(self.versions, self.parts, strict=True))
 
     @property
     def volume(self) -> int:
@@ -109,5 +122,38 @@ class WindowProfile:
         return round(self.rows / self.versions_per_id)
 
 
-def _sum(first: np.ndarray | int | None, second: np.ndarray | int | None) -> np.ndarray | int | None:
-    return second if first is None else first if second is None else first + second
+def totals_only(counts: np.ndarray, sums: np.ndarray) -> np.ndarray:
+    """A redacted column's sums. A bin's own sum would tell its values, but a change of unit shows in the totals."""
+    totals = np.zeros(len(sums))
+    if counts[:-1].sum() >= MIN_ROWS:
+        totals[:2] = sums[sums < 0].sum(), sums[sums > 0].sum()
+    return totals
+
+
+def _shown(new_values: dict[str, int]) -> dict[str, int]:
+    are_few = len(new_values) <= SHOWN_NEW_VALUES
+    commonest = most_common(new_values, SHOWN_NEW_VALUES)
+    return {
+        value[:LONGEST_SHOWN_VALUE]: rows for value, rows in commonest.items() if are_few or rows >= LEAST_SHOWN_ROWS
+    }
+
+
+def _sum(first: Any, second: Any) -> Any:
+    if first is None or second is None:
+        return second if first is None else first
+    return first + second
+
+
+def _further(first: np.ndarray | None, second: np.ndarray | None) -> np.ndarray | None:
+    """The extremes of two parts' rows together."""
+    if first is None or second is None:
+        return second if first is None else first
+    ends, rows = np.stack([first, second], 1)
+    furthest = ends.max(0)
+    return np.stack([furthest, np.where(ends == furthest, rows, 0).sum(0)])
+
+
+def _joined(first: Sample | None, second: Sample | None) -> Sample | None:
+    if first and second:
+        first += second
+    return first or second

@@ -1,17 +1,65 @@
 """A frozen reference: its bins, what its rows looked like on them, and how they moved from window to window."""
 
-import hashlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from drift_lib.details import BinShare
+from drift_lib.measurements import History
 from drift_lib.model import Span
-from drift_lib.packing import pack, stored
-from drift_lib.profile.layout import Layout, segment_name
-from drift_lib.profile.profile import ABSENT, Profile
+from drift_lib.profile.layout import Layout
+from drift_lib.profile.profile import ABSENT, totals_only
 from drift_lib.profile.sample import Sample
+from drift_lib.records import stored
+from drift_lib.redaction import Redaction
+from drift_lib.series import ColumnValue, Layer, Slice, Subject
+from drift_lib.stats.divergences import js_parts
+
+_NEGLIGIBLE_SHARE = 1e-6  # a baseline that was learned has such a share in bins that never had a row
+
+
+@stored
+@dataclass(frozen=True)
+class Origin:
+    """Where a reference's rows came from. With neither `path` nor `training`, it is the monitor's own source."""
+
+    path: str | None = None  # of a file that was given to `drift fit`
+    training: bool = False  # the monitor file's `reference.source`
+    windows: list[Span] | None = None  # None if the rows have no timestamps
+
+    @property
+    def is_main_source(self) -> bool:
+        return not self.path and not self.training
+
+    @property
+    def span(self) -> Span | None:
+        return Span(self.windows[0].start, self.windows[-1].end) if self.windows else None
+
+    def identity(self) -> dict[str, Any]:
+        """The fields that are set, as plain values for a fingerprint."""
+        windows = None if self.windows is None else [list(window) for window in self.windows]
+        values = {"path": self.path, "training": self.training or None, "windows": windows}
+        return {name: value for name, value in values.items() if value is not None}
+
+
+@stored
+@dataclass(frozen=True)
+class FitSettings:
+    """The keys of the monitor file that shaped a reference. Comparing them tells what an edit must fit again."""
+
+    grid: list[str] = field(default_factory=list)  # the window and the time zone
+    reference: list[Any] = field(default_factory=list)  # the timestamp column, and the `reference` section
+    features: list[str] | None = None
+    roles: list[str] = field(default_factory=list)
+    categorical: list[str] = field(default_factory=list)
+    bins: dict[str, list[float]] = field(default_factory=dict)
+    segments: list[str] = field(default_factory=list)
+    id: list[str] = field(default_factory=list)
+    outputs: list[Any] | None = None  # the task, its columns and the threshold
+    version: str | None = None
+    layers: list[str] = field(default_factory=list)  # those that learn from the reference's windows
 
 
 @stored
@@ -24,23 +72,9 @@ class Column:
     unreadable: int
     windows: np.ndarray  # in order; none if the reference has no timestamps
     whole: np.ndarray  # the coarse counts of each of those windows
-    segments: dict[str, np.ndarray]  # each segment's coarse counts
-    segment_history: dict[str, np.ndarray]  # and those for each window
-
-    @staticmethod
-    def of(name: str, layout: Layout, total: Profile, history: dict[int, Profile], counts: np.ndarray) -> "Column":
-        """`counts` holds the `Profile.counts` of each window of the history."""
-        fine, coarse, segments = layout.fine[name], layout.coarse[name], layout.segment_names
-        none = np.zeros(layout.coarse_size, np.int64)
-        return Column(
-            total.fine[fine],
-            total.sums[fine],
-            int(total.unreadable[list(layout.bins).index(name)]),
-            np.array(list(history), np.int64),
-            counts[:, 0, coarse],
-            {segment: total.segments.get(segment, none)[coarse] for segment in segments},
-            {segment: counts[:, 1 + place, coarse] for place, segment in enumerate(segments)},
-        )
+    segments: dict[ColumnValue, np.ndarray]  # each segment's coarse counts
+    segment_history: dict[ColumnValue, np.ndarray]  # and those for each window
+    is_redacted: bool = False
 
 
 @stored
@@ -51,53 +85,85 @@ class Reference:
     rows: int
     types: dict[str, str | None]  # the columns that every window must have, and their types where known
     others: list[str]  # the rest of the columns that its rows had
-    left_out: dict[str, str]  # features that drift is not measured on, and why
+    left_out: dict[str, str]  # features that drift is not measured on, each with a `LeftOut` reason
     sample: Sample | None
     predictions: np.ndarray | None  # as in a profile
-    keys: dict[str, str] = field(default_factory=dict)  # by subject; the judge starts afresh when one changes
-    history: dict[str, list[Any]] = field(default_factory=dict)  # by layer: each window and its measurements
+    keys: dict[Subject, str] = field(default_factory=dict)  # fingerprints: the judge starts afresh when one changes
+    history: dict[Layer, History] = field(default_factory=dict)
     clumping: float = 0.0  # of a usual window's sample; 0 if it has no windows
-    settings: dict[str, Any] = field(default_factory=dict)  # the keys of the monitor file that shaped it
-    origin: dict[str, Any] = field(default_factory=dict)  # where the rows of its latest fit came from
-    label_origin: dict[str, Any] = field(default_factory=dict)  # and those that performance is compared with
+    settings: FitSettings = field(default_factory=FitSettings)
+    origin: Origin = field(default_factory=Origin)  # of the rows of its latest fit
+    label_origin: Origin = field(default_factory=Origin)  # of the rows that performance is compared with
     model_versions: list[str] = field(default_factory=list)  # that its rows came from
     model_version: str | None = None  # that it was staged for
     version: int = 0
 
     @property
     def span(self) -> Span | None:
-        windows = self.origin.get("windows")
-        return Span(windows[0][0], windows[-1][1]) if windows else None
+        return self.origin.span
+
+    @property
+    def column_names(self) -> set[str]:
+        """Of every column that its rows had."""
+        return {*self.layout.columns, *self.types, *self.others, *self.left_out}
+
+    @property
+    def redacted_columns(self) -> set[str]:
+        """Those whose values it no longer has."""
+        columns = {name for name, column in self.columns.items() if column.is_redacted}
+        return columns | {segment.column for segment in self.layout.all_segments if segment.hidden}
 
     @cached_property
     def counts(self) -> np.ndarray:
-        """As `Profile.counts`, for the layout's segments."""
-        layout = self.layout
-        columns = [self.columns[name] for name in layout.bins]
+        """A line of coarse counts for each of `slices`."""
+        columns = [self.columns[name] for name in self.layout.bins]
         none = np.zeros(0, np.int64)
-        whole = layout.coarsen(np.concatenate([none, *(column.fine for column in columns)]))
-        segments = [np.concatenate([none, *(c.segments[name] for c in columns)]) for name in layout.segment_names]
-        return np.stack([whole, *segments])
+        lines = [self.layout.coarsen(np.concatenate([none, *(column.fine for column in columns)]))]
+        for segment in self.layout.all_segments:
+            lines.append(np.concatenate([none, *(column.segments[segment] for column in columns)]))
+        return np.stack(lines)
 
-    def segment(self, name: str | None) -> str | None:
-        """A segment's name in findings. Rows of a model version with a reference of its own are named after it."""
+    @cached_property
+    def whole(self) -> Slice:
+        """All the rows that are judged against it: those of its model version, if it was staged for one."""
         if self.model_version is None:
-            return name
-        version = segment_name(str(self.layout.version_column), self.model_version)
-        return version if name is None else f"{version}, {name}"
+            return Slice()
+        return Slice(ColumnValue(str(self.layout.version_column), self.model_version))
 
-    def labels(self, name: str, redacted: tuple[str, ...] = ()) -> list[str]:
-        labels = self.layout.bins[name].labels
-        if name not in redacted:
-            return labels
-        return [*labels[:2], *(f"bin {place}" for place in range(1, len(labels) - 1))]
+    @cached_property
+    def slices(self) -> list[Slice]:
+        """All its rows, and then each segment of them."""
+        segments = [self.whole.narrowed(segment, self.layout.version_column) for segment in self.layout.all_segments]
+        return [self.whole, *segments]
+
+    def moved_bins(self, name: str, was: np.ndarray, now: np.ndarray, most: int | None = None) -> list[BinShare]:
+        """A column's bins with their two shares and their parts of the divergence, the largest part first."""
+        bins = self.layout.bins[name]
+        parts = js_parts(was, now)
+        return [
+            BinShare(
+                bins.labels[index],
+                round(float(was[index]), 6),
+                round(float(now[index]), 6),
+                round(float(parts[index]), 8),
+                bins.kind_of(index),
+            )
+            for index in np.argsort(-parts, kind="stable")[:most].tolist()
+            if was[index] > _NEGLIGIBLE_SHARE or now[index] > 0
+        ]
+
+    def redacted(self, redaction: Redaction) -> "Reference":
+        """Its keys stay as they are, so the judge carries on with what it has learned."""
+        bins = dict(self.layout.bins)
+        columns = dict(self.columns)
+        for name in filter(redaction.covers, self.columns):
+            column = columns[name]
+            bins[name] = bins[name].without_values(redaction.key)
+            columns[name] = replace(column, sums=totals_only(column.fine, column.sums), is_redacted=True)
+        return replace(self, layout=replace(self.layout, bins=bins), columns=columns)
 
 
 def stored_type(found: list[str]) -> str | None:
     """The one type that a column had throughout, if it did."""
     kinds = [kind for kind in found if kind != ABSENT]
     return kinds[0] if len(kinds) == 1 else None
-
-
-def fingerprint(*parts: Any) -> str:
-    return hashlib.sha256(pack(parts)).hexdigest()[:12]

@@ -1,5 +1,8 @@
 """Picking the rows of a batch: by window, by a column's value, and by model version."""
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -11,36 +14,51 @@ from drift_lib.sources.base import Batch
 MICROSECONDS = 1_000_000
 
 
-def places(windows: list[Span] | None, times: np.ndarray) -> np.ndarray:
-    """Each row's place among the windows, or -1."""
+class VersionFilter(NamedTuple):
+    """Picks the rows that belong to one reference. By default it picks all rows."""
+
+    column: str | None = None  # that names each row's model version
+    staged: Sequence[str] = ()  # the versions that have a reference of their own
+    version: str | None = None  # one of those, or None for the rows of all other versions
+
+
+def window_indices(windows: list[Span] | None, times: np.ndarray) -> np.ndarray:
+    """Each row's index among the windows, or -1. With no windows, all rows make one."""
     if windows is None:
         return np.zeros(len(times), np.intp)
     starts, ends = np.array(windows, np.int64).T * MICROSECONDS
-    if len(times) and (first := np.searchsorted(starts, times.min(), "right") - 1) >= 0 and times.max() < ends[first]:
-        return np.full(len(times), first)
-    found = np.searchsorted(starts, times, "right") - 1
-    return np.where(times < ends[found], found, -1)
+    if len(times):
+        first = np.searchsorted(starts, times.min(), "right") - 1
+        if first >= 0 and times.max() < ends[first]:  # as in most batches, which spares a search for each row
+            return np.full(len(times), first)
+    indices = np.searchsorted(starts, times, "right") - 1
+    return np.where(times < ends[indices], indices, -1)
 
 
-def members(array: pa.Array | None, wanted: list[str], rows: int) -> np.ndarray:
-    """Each row's place among the wanted values, or -1."""
+def value_indices(array: pa.Array | None, wanted: Sequence[str], rows: int) -> np.ndarray:
+    """Each row's index among the wanted values, or -1."""
     if array is None or not wanted:
         return np.full(rows, -1)
-    distinct, found = values.categories(array)
-    place = values.to_numpy(pc.index_in(distinct, value_set=values.from_texts(wanted)), np.int64, -1)
-    return np.append(place, -1)[found]
+    distinct, row_values = values.categories(array)
+    indices = values.to_numpy(pc.index_in(distinct, value_set=values.from_texts(wanted)), np.int64, -1)
+    return np.append(indices, -1)[row_values]
 
 
 def column(data: pa.RecordBatch, name: str | None) -> pa.Array | None:
     return data[name] if name is not None and data.schema.get_field_index(name) >= 0 else None
 
 
-def rows_of(
-    batch: Batch, windows: list[Span] | None, name: str | None, staged: list[str], version: str | None
-) -> Batch:
-    """The rows that lie in the windows and are of one staged model version, or with None, of none of them."""
-    stream = members(column(batch.data, name), staged, len(batch.times))
-    mine = (stream == (-1 if version is None else staged.index(version))) & (places(windows, batch.times) >= 0)
-    if mine.all():
+def numbers_in(data: pa.RecordBatch, name: str | None, otherwise: float = np.nan) -> np.ndarray:
+    """A column as floats. Every row is `otherwise` if there is no such column."""
+    array = column(data, name)
+    return np.full(data.num_rows, otherwise, float) if array is None else values.numbers(array)[0]
+
+
+def rows_of(batch: Batch, windows: list[Span] | None, wanted: VersionFilter) -> Batch:
+    """The rows that lie in the windows and are of the wanted model version."""
+    versions = value_indices(column(batch.data, wanted.column), wanted.staged, len(batch.times))
+    index = -1 if wanted.version is None else wanted.staged.index(wanted.version)
+    kept = (versions == index) & (window_indices(windows, batch.times) >= 0)
+    if kept.all():
         return batch
-    return batch._replace(data=batch.data.filter(values.from_numpy(mine)), times=batch.times[mine])
+    return batch._replace(data=batch.data.filter(values.from_numpy(kept)), times=batch.times[kept])

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from drift_lib import values
-from drift_lib.packing import stored
+from drift_lib.records import stored
 from drift_lib.stats.classifier import Rows
 
 SAMPLE_ROWS = 2000  # The domain classifier sees this many distinct rows of a window.

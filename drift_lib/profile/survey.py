@@ -11,9 +11,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from drift_lib import values
-from drift_lib.packing import stored
 from drift_lib.parallel import mapped
 from drift_lib.profile.bins import most_common
+from drift_lib.records import stored
 from drift_lib.sources.base import Batch
 
 SEGMENT = "\x00"  # This prefix keeps a column's survey as a segment apart from its survey as a feature.

@@ -5,19 +5,21 @@ from dataclasses import replace
 from operator import iadd
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
-from drift_lib.engine import Engine, Summarize, Work, in_spark, span_of
+from drift_lib.engine import Engine, Summarize, span_of
 from drift_lib.errors import UserError
-from drift_lib.labels.join import as_outcomes, prepare
+from drift_lib.labels.join import as_window, prepare
 from drift_lib.labels.reading import LABEL_SCHEMA, Join, label_rows, scored_rows
-from drift_lib.layers import contract
-from drift_lib.layers.rules import Check
-from drift_lib.model import Measurement, Span
+from drift_lib.layers import contract, rule_columns
+from drift_lib.layers.contract import InWindow, RuleCheck
+from drift_lib.layers.label_summaries import LabelSummary
+from drift_lib.measurements import Measurement
+from drift_lib.model import Span
 from drift_lib.profile.fold import Fold, Folded, fold
 from drift_lib.sources import Batch, Clock, Source
 from drift_lib.spark import tasks
+from drift_lib.spark.placement import in_spark
 from drift_lib.spark.session import explained
 from drift_lib.spark.source import SparkSource
 from drift_lib.spark.store import Windows, store
@@ -29,27 +31,31 @@ Convert = Callable[[Iterator[Batch]], Iterable[pa.RecordBatch]]
 class SparkJoinEngine(Engine):
     """Joins in Spark, which has the rows, the labels or both. Alone, it serves a training file on this machine."""
 
-    def join(self, join: Join, work: Work, runs: Sequence[range], earliest: float = -np.inf) -> Iterable[Any]:
-        from_spark = isinstance(self.source, SparkSource)
-        wanted = self._labels_for(join, earliest)
-        own = wanted is None
-        if own and not from_spark:
-            return super().join(join, work, runs, earliest)
+    def join(self, join: Join, summary: LabelSummary) -> Iterable[Any]:
+        label_read = self._label_read(join)
+        own_labels = label_read is None
+        if own_labels and not isinstance(self.source, SparkSource):
+            return super().join(join, summary)
+
+        def convert_rows(batches: Iterator[Batch]) -> Iterator[pa.RecordBatch]:
+            return scored_rows(join, batches, own_labels)
+
         with explained("The join with the labels"), store() as tables:
-            read = self.source, join.row_columns, span_of(join.windows)
-            tables.load("rows", _frame(*read, lambda rows: scored_rows(join, rows, own), join.row_schema), not own)
-            if wanted:
-                labels = _frame(*wanted, lambda rows: label_rows(join, rows), LABEL_SCHEMA, in_order=True)
-                tables.load("labels", labels.selectExpr("*", "monotonically_increasing_id() AS rowid"), True)
-            query, unmatched = prepare(join, tables.rows, own, runs[0].start)
+            rows = _frame(self.source, join.row_columns, span_of(join.windows), convert_rows, join.row_schema)
+            tables.load("rows", rows, reused=not own_labels)
+            if label_read:
+                labels = _frame(*label_read, lambda batches: label_rows(join, batches), LABEL_SCHEMA, in_order=True)
+                tables.load("labels", labels.selectExpr("*", "monotonically_increasing_id() AS rowid"), reused=True)
+            query, unmatched = prepare(join, tables.rows, own_labels, summary.runs[0].start)
 
-            def on_run(windows: Windows, run: range) -> Iterable[Any]:
-                return work((as_outcomes(join, place, table, unmatched.get(place)) for place, table in windows), run)
+            def summarize(windows: Windows, run: range) -> Iterable[Any]:
+                joined = (as_window(join, index, table, unmatched.get(index)) for index, table in windows)
+                return summary.of(join, joined, run)
 
-            return tables.apply(query, runs, on_run)
+            return tables.apply(query, summary.runs, summarize)
 
-    def _open(self, what: Any, clock: Clock | None, key: Sequence[str]) -> Source:
-        return SparkSource(what, clock, key) if in_spark(self.config, what) else super()._open(what, clock, key)
+    def _open(self, rows: Any, clock: Clock | None, key: Sequence[str]) -> Source:
+        return SparkSource(rows, clock, key) if in_spark(self.config, rows) else super()._open(rows, clock, key)
 
 
 class SparkEngine(SparkJoinEngine):
@@ -60,40 +66,47 @@ class SparkEngine(SparkJoinEngine):
             profiles, undated = fold(plan, batches)
             return {"undated": undated} | profiles
 
-        found = self._summed(keyed, plan.columns, plan.windows)
-        undated = found.pop("undated", 0)
-        return Folded(found, undated)
+        summed = self._summed(keyed, plan.columns, plan.windows)
+        undated = summed.pop("undated", 0)
+        return Folded(summed, undated)
 
-    def check(self, rules: Sequence[Check], windows: list[Span]) -> list[list[Measurement]]:
-        by_row, unique, whole = contract.by_scope(rules)
+    def check(self, plan: RuleCheck) -> list[list[Measurement]]:
+        on_rows = RuleCheck(plan.with_scope("row"), plan.windows)
 
         def count(batches: Iterable[Batch]) -> dict[str, Any]:
-            tables = contract.in_bulk(by_row, batches, windows)
-            return {"counts": sum(contract.count_broken(by_row, table, len(windows)) for table in tables)}
+            tables = rule_columns.in_bulk(on_rows.rules, batches, on_rows.windows)
+            return {
+                "counts": sum(contract.count_broken(on_rows.rules, table, len(on_rows.windows)) for table in tables)
+            }
 
-        found = self._across_rows(unique, whole, windows) if unique or whole else []
-        if by_row and (counted := self._summed(count, _columns(by_row), windows)):
-            found += contract.verdicts(by_row, counted["counts"])
-        return contract.by_window(found, len(windows))
+        measured = self._check_across_rows(plan) if len(on_rows.rules) < len(plan.rules) else []
+        if on_rows.rules and (counted := self._summed(count, on_rows.columns, plan.windows)):
+            measured += contract.broken_shares(on_rows.rules, counted["counts"])
+        return contract.by_window(measured, len(plan.windows))
 
-    def _across_rows(self, unique: list[Check], whole: list[Check], windows: list[Span]) -> list[Any]:
-        rules = [replace(check, expectation=None) for check in (*unique, *whole)]  # converting needs no GX
+    def _check_across_rows(self, plan: RuleCheck) -> list[InWindow]:
+        on_repeats = plan.with_scope("unique")
+        on_windows = plan.with_scope("window")
+        # Without their expectations, so that the executors that only convert rows need not load GX.
+        reading = RuleCheck([replace(rule, expectation=None) for rule in (*on_repeats, *on_windows)], plan.windows)
 
         def convert(batches: Iterator[Batch]) -> Iterator[pa.RecordBatch]:
-            return (batch for table in contract.in_bulk(rules, batches, windows) for batch in table.to_batches())
+            for table in rule_columns.in_bulk(reading.rules, batches, reading.windows):
+                yield from table.to_batches()
 
-        def judge(tables: Windows, _: range) -> list[tuple[int, Measurement]]:
-            return [(place, each) for place, table in tables for each in contract.judge_whole(whole, table)]
+        def measure(windows: Windows, _: range) -> Iterator[InWindow]:
+            for index, table in windows:
+                yield from ((index, measurement) for measurement in contract.measure_whole(on_windows, table))
 
         with explained(self.source.label), store() as tables:
-            rows = _frame(self.source, _columns(rules), span_of(windows), convert, contract.schema_of(rules))
-            tables.load("rows", rows, reused=bool(whole) or len(unique) > 1)
-            found = list(contract.repeats(unique, tables.rows))
-            if whole:
-                runs = [range(place, place + 1) for place in range(len(windows))]
-                judged = tables.apply(contract.whole_windows(whole, tables.rows), runs, judge)
-                found += [(place, Measurement(*each)) for place, each in judged]
-        return found
+            schema = rule_columns.schema_of(reading.rules)
+            rows = _frame(self.source, reading.columns, span_of(plan.windows), convert, schema)
+            tables.load("rows", rows, reused=bool(on_windows) or len(on_repeats) > 1)
+            measured = list(contract.repeats(on_repeats, tables.rows))
+            if on_windows:
+                runs = [range(index, index + 1) for index in range(len(plan.windows))]
+                measured += tables.apply(contract.whole_windows(on_windows, tables.rows), runs, measure)
+        return measured
 
     def _summed(
         self, summarize: Summarize, columns: Sequence[str], windows: Sequence[Span] | None, add: Any = iadd
@@ -108,16 +121,14 @@ def _frame(
     """A source's rows in Spark, converted wherever they are read."""
     if isinstance(source, SparkSource):
         return tasks.mapped(*source.rows(convert, columns, span, in_order), schema)
-    batches, rows = [], 0
+    batches = []
+    rows = 0
     for batch in convert(source.batches(columns, span)):
         batches.append(batch)
-        if (rows := rows + batch.num_rows) > MOST_SENT:
+        rows += batch.num_rows
+        if rows > MOST_SENT:
             raise UserError(
                 f"The join would send more than {MOST_SENT:,} rows from this machine to Spark. Let Spark read the"
                 " labels itself, from a `table` or from a path with a scheme such as s3a:// or file://."
             )
     return tasks.sent(pa.Table.from_batches(batches, schema))
-
-
-def _columns(rules: Sequence[Check]) -> list[str]:
-    return [name for check in rules for name in check.reads]

@@ -21,7 +21,8 @@ class Store:
 
     def load(self, table: str, frame: Any, reused: bool) -> None:
         """A table that is `reused` is kept in the executors, so that its source is read once."""
-        self._spark, view = frame.sparkSession, f"drift_{uuid4().hex}"
+        self._spark = frame.sparkSession
+        view = f"drift_{uuid4().hex}"
         if reused:
             self._cleanup.callback(frame.persist().unpersist)
         frame.createTempView(view)
@@ -32,23 +33,24 @@ class Store:
         return [tuple(row) for row in self._sql(query).collect()]
 
     def apply(self, query: str, runs: Sequence[range], work: Callable[[Windows, range], Iterable[Any]]) -> list[Any]:
-        """What `work` yields for each run of places that has rows. One executor gets the run's windows in order."""
+        """What `work` yields for each run of windows that has rows. One executor gets a run's windows, in order."""
         from pyspark.sql import functions
 
-        run_of = {place: run for run in runs for place in run}
+        run_of = {index: run for run in runs for index in run}
 
         def each_run(batches: tasks.Batches) -> Iterator[Any]:
             if (first := next(batches, None)) is None:
                 return
             with spool() as local:
                 local.load("rows", first.schema, chain([first], batches))
-                for run, windows in groupby(local.windows("SELECT * FROM rows ORDER BY place"), lambda w: run_of[w[0]]):
+                in_order = local.windows("SELECT * FROM rows ORDER BY window_index")
+                for run, windows in groupby(in_order, lambda window: run_of[window[0]]):
                     yield from work(windows, run)
 
-        starts = ",".join(str(run_of[place].start if place in run_of else -1) for place in range(runs[-1].stop))
-        # As one text, since a year of hours would make as many calls to the JVM.
-        start = functions.split(functions.lit(starts), ",")[functions.col("place").cast("int")]
-        return list(tasks.collected(self._sql(query).repartition(start), each_run))
+        # The start of each window's run, as one text, since a year of hours would make as many calls to the JVM.
+        starts = ",".join(str(run_of[index].start if index in run_of else -1) for index in range(runs[-1].stop))
+        run_start = functions.split(functions.lit(starts), ",")[functions.col("window_index").cast("int")]
+        return list(tasks.collected(self._sql(query).repartition(run_start), each_run))
 
     def _sql(self, query: str) -> Any:
         return self._spark.sql(f"WITH {', '.join(self._tables)} {query}")

@@ -12,12 +12,12 @@ _MIN_VARIANCE = 1e-12  # Scores of exactly 0 and 1 have no variance, and the sta
 _MACRO_AVERAGED = ("roc_auc", "precision", "recall", "f1")
 
 
-class Metric(NamedTuple):
+class Estimate(NamedTuple):
     value: float | None  # None if the metric is undefined for these rows
     error: float | None = None  # the standard error
 
 
-UNDEFINED = Metric(None)
+UNDEFINED = Estimate(None)
 
 
 def effective_rows(weights: np.ndarray) -> float:
@@ -27,12 +27,12 @@ def effective_rows(weights: np.ndarray) -> float:
     return float(weights.sum() ** 2 / (weights @ weights))
 
 
-def mean(values: np.ndarray, weights: np.ndarray) -> Metric:
+def mean(values: np.ndarray, weights: np.ndarray) -> Estimate:
     """Return the weighted mean, sum(w * x) / sum(w)."""
     return ratio(values, np.ones(len(weights)), weights)
 
 
-def ratio(numerators: np.ndarray, denominators: np.ndarray, weights: np.ndarray) -> Metric:
+def ratio(numerators: np.ndarray, denominators: np.ndarray, weights: np.ndarray) -> Estimate:
     """Return R = sum(w * y) / sum(w * x), for numerators y and denominators x.
 
     By the delta method, its standard error is sqrt(sum((w * (y - R * x))^2)) / sum(w * x).
@@ -42,10 +42,10 @@ def ratio(numerators: np.ndarray, denominators: np.ndarray, weights: np.ndarray)
         return UNDEFINED
     value = float(weights @ numerators) / total
     error = float(np.linalg.norm(weights * (numerators - value * denominators))) / total
-    return Metric(value, error)
+    return Estimate(value, error)
 
 
-def auc(scores: np.ndarray, positive: np.ndarray, weights: np.ndarray) -> dict[str, Metric]:
+def auc(scores: np.ndarray, positive: np.ndarray, weights: np.ndarray) -> dict[str, Estimate]:
     """Return the ROC AUC and the average precision. Both are undefined unless both classes are present."""
     if positive.all() or not positive.any():
         return {"roc_auc": UNDEFINED, "average_precision": UNDEFINED}
@@ -56,12 +56,12 @@ def auc(scores: np.ndarray, positive: np.ndarray, weights: np.ndarray) -> dict[s
     # This is the binomial interval of Boyd, Eng and Page (2013).
     precision_error = float(np.sqrt(max(precision * (1 - precision), 0) / positives))
     return {
-        "roc_auc": Metric(ranking.roc_auc(ranked), ranking.roc_auc_error(ranked, positives, negatives)),
-        "average_precision": Metric(precision, precision_error),
+        "roc_auc": Estimate(ranking.roc_auc(ranked), ranking.roc_auc_error(ranked, positives, negatives)),
+        "average_precision": Estimate(precision, precision_error),
     }
 
 
-def decisions(predicted: np.ndarray, positive: np.ndarray, weights: np.ndarray) -> dict[str, Metric]:
+def decisions(predicted: np.ndarray, positive: np.ndarray, weights: np.ndarray) -> dict[str, Estimate]:
     """Return the label rate, and the precision, recall and F1 of yes-or-no predictions.
 
     `positive` may hold each row's probability of being positive in place of its label. The results are then estimates.
@@ -77,7 +77,7 @@ def decisions(predicted: np.ndarray, positive: np.ndarray, weights: np.ndarray) 
     }
 
 
-def binary(scores: np.ndarray, predicted: np.ndarray, positive: np.ndarray, weights: np.ndarray) -> dict[str, Metric]:
+def binary(scores: np.ndarray, predicted: np.ndarray, positive: np.ndarray, weights: np.ndarray) -> dict[str, Estimate]:
     """Return the metrics of a binary classifier. Those that need probabilities are left out for other scores."""
     metrics = auc(scores, positive, weights) | decisions(predicted, positive, weights)
     metrics["accuracy"] = mean(predicted == positive, weights)
@@ -90,7 +90,7 @@ def binary(scores: np.ndarray, predicted: np.ndarray, positive: np.ndarray, weig
     return metrics
 
 
-def _odds_ratio_with_error(scores: np.ndarray, positive: np.ndarray, weights: np.ndarray) -> Metric:
+def _odds_ratio_with_error(scores: np.ndarray, positive: np.ndarray, weights: np.ndarray) -> Estimate:
     """Return the factor k on the scores' odds that fits the labels.
 
     ln(k) is the intercept of a logistic regression. Its standard error is sqrt(sum(w^2 * v)) / sum(w * v), where
@@ -102,12 +102,12 @@ def _odds_ratio_with_error(scores: np.ndarray, positive: np.ndarray, weights: np
     fitted = factor * scores / (factor * scores + 1 - scores)
     variances = np.maximum(fitted * (1 - fitted), _MIN_VARIANCE)
     intercept_error = float(np.sqrt(weights**2 @ variances) / (weights @ variances))
-    return Metric(factor, factor * intercept_error)
+    return Estimate(factor, factor * intercept_error)
 
 
 def multiclass(
     scores: np.ndarray, classes: np.ndarray, weights: np.ndarray
-) -> tuple[dict[str, Metric], list[dict[str, Metric]]]:
+) -> tuple[dict[str, Estimate], list[dict[str, Estimate]]]:
     """Return the overall metrics of a multiclass model, and the one-against-rest metrics of each class.
 
     `scores` has a column for each class, and `classes` has the index of each row's true class. Macro averages leave
@@ -133,7 +133,7 @@ def multiclass(
     return overall, per_class
 
 
-def macro(metrics: list[Metric]) -> Metric:
+def macro(metrics: list[Estimate]) -> Estimate:
     """Return the unweighted mean of a metric over n classes, with the standard error sqrt(sum(error^2)) / n.
 
     An undefined value counts as 0. So a class that is never predicted has a precision of 0, as in scikit-learn.
@@ -142,10 +142,10 @@ def macro(metrics: list[Metric]) -> Metric:
         return UNDEFINED
     values = np.array([metric.value or 0 for metric in metrics])
     errors = np.array([metric.error or 0 for metric in metrics])
-    return Metric(float(values.mean()), float(np.linalg.norm(errors)) / len(metrics))
+    return Estimate(float(values.mean()), float(np.linalg.norm(errors)) / len(metrics))
 
 
-def regression(predictions: np.ndarray, actual: np.ndarray, weights: np.ndarray) -> dict[str, Metric]:
+def regression(predictions: np.ndarray, actual: np.ndarray, weights: np.ndarray) -> dict[str, Estimate]:
     """Return the metrics of a regression. For e = prediction - actual, WAPE is sum(w * |e|) / sum(w * |actual|)."""
     errors = predictions - actual
     return {
@@ -156,14 +156,14 @@ def regression(predictions: np.ndarray, actual: np.ndarray, weights: np.ndarray)
     }
 
 
-def _square_root(metric: Metric) -> Metric:
+def _square_root(metric: Estimate) -> Estimate:
     """Return the square root of a metric. By the delta method, its standard error is error / (2 * root)."""
     if metric.value is None:
         return UNDEFINED
     root = float(np.sqrt(metric.value))
     if not root or not metric.error:
-        return Metric(root)
-    return Metric(root, metric.error / (2 * root))
+        return Estimate(root)
+    return Estimate(root, metric.error / (2 * root))
 
 
 def calibration_curve(scores: np.ndarray, positive: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -178,7 +178,7 @@ def calibration_curve(scores: np.ndarray, positive: np.ndarray, weights: np.ndar
     return np.column_stack([mean_scores, positive_rates, totals])
 
 
-def calibration_error(scores: np.ndarray, positive: np.ndarray, weights: np.ndarray) -> Metric:
+def calibration_error(scores: np.ndarray, positive: np.ndarray, weights: np.ndarray) -> Estimate:
     """Return the expected calibration error, the weighted mean over deciles of |mean score - share of positives|.
 
     The standard error given with it is that of the mean of score - label.
@@ -187,10 +187,10 @@ def calibration_error(scores: np.ndarray, positive: np.ndarray, weights: np.ndar
         return UNDEFINED
     mean_scores, positive_rates, totals = calibration_curve(scores, positive, weights).T
     value = float(np.average(np.abs(mean_scores - positive_rates), weights=totals))
-    return Metric(value, mean(scores - positive, weights).error)
+    return Estimate(value, mean(scores - positive, weights).error)
 
 
-def _log_loss(true_class_probabilities: np.ndarray, weights: np.ndarray) -> Metric:
+def _log_loss(true_class_probabilities: np.ndarray, weights: np.ndarray) -> Estimate:
     """Return the mean of -ln(p), where p is the probability that the model gave to each row's true class."""
     epsilon = np.finfo(float).eps  # Without it, one confident mistake would make the loss infinite.
     return mean(-np.log(np.clip(true_class_probabilities, epsilon, 1 - epsilon)), weights)

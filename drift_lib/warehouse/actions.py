@@ -6,7 +6,9 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from drift_lib.warehouse.tables import actions, references
+from drift_lib.series import Subject
+from drift_lib.warehouse.keys import subject_of
+from drift_lib.warehouse.tables import actions
 from drift_lib.windows import now
 
 
@@ -18,21 +20,21 @@ def record(
     connection.execute(actions.insert().values(row | columns))
 
 
-def silences(connection: sa.Connection, monitor: int) -> dict[str | None, int]:
+def record_silence(
+    connection: sa.Connection, monitor: int, subject: Subject | None, until: int, actor: str | None, reason: str | None
+) -> None:
+    about = {"subject": subject.name, "subject_kind": subject.kind} if subject else {}
+    record(connection, monitor, "silence", actor, reason, until=until, **about)
+
+
+def silences(connection: sa.Connection, monitor: int) -> dict[Subject | None, int]:
     """When each silence in force ends, by subject; None is the whole monitor. A later one replaces an earlier one."""
-    query = sa.select(actions.c.subject, actions.c.until).filter_by(monitor_id=monitor, action="silence")
-    latest = {row.subject: row.until for row in connection.execute(query.order_by(actions.c.id))}
-    return {subject: until for subject, until in latest.items() if until > now()}
-
-
-def acceptances(connection: sa.Connection, monitor: int) -> list[tuple[int, list[str]]]:
-    """Each new normal's first window and its subjects. No subjects means all."""
-    query = sa.select(references.c.version, references.c.valid_from).filter_by(monitor_id=monitor)
-    starts = {row.version: row.valid_from for row in connection.execute(query)}
-    return [
-        (starts[row.detail["reference_versions"][0]], row.subject.split(", ") if row.subject else [])
-        for row in connection.execute(actions.select().filter_by(monitor_id=monitor, action="accept"))
-    ]
+    query = actions.select().filter_by(monitor_id=monitor, action="silence").order_by(actions.c.id)
+    ends = {
+        None if row.subject is None else subject_of(row.subject_kind, row.subject): row.until
+        for row in connection.execute(query)
+    }
+    return {subject: until for subject, until in ends.items() if until > now()}
 
 
 def user() -> str:

@@ -14,11 +14,11 @@ from drift_lib import connections
 from drift_lib.errors import DriftError, UserError
 from drift_lib.warehouse import tables
 
-REVISION = "0001"  # the last migration. Knowing it here saves loading Alembic when there is nothing to do
+REVISION = "0002"  # the last migration. Knowing it here saves loading Alembic when there is nothing to do
 VERSION_TABLE = "drift_schema_version"
 DEFAULT_URL = "sqlite:///drift.db"
-_MIGRATION_LOCK = 0x6472696674
-_BUSY_SECONDS = 600
+_MIGRATION_LOCK = 0x6472696674  # "drift" in ASCII, among the advisory locks of whatever shares the database
+_BUSY_SECONDS = 600  # for which a writer waits for another, which may be a long backfill
 
 
 class NoWarehouse(UserError):
@@ -64,6 +64,13 @@ class Warehouse:
                 connection.execute(sa.select(tables.monitors.c.id).filter_by(id=monitor).with_for_update())
             yield connection
 
+    def erase_deleted(self) -> None:
+        """Clear what was deleted out of a SQLite file and its log. PostgreSQL leaves that to its own vacuum."""
+        if self.sqlite:
+            with self.reading() as connection:
+                connection.exec_driver_sql("VACUUM")
+                connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+
     def close(self) -> None:
         self.engine.dispose()
 
@@ -108,7 +115,8 @@ def upsert(connection: sa.Connection, table: sa.Table, rows: Sequence[dict[str, 
         from sqlalchemy.dialects.postgresql import insert  # type: ignore[assignment]
 
     if rows:
-        statement, keys = insert(table), [column.name for column in table.primary_key]
+        statement = insert(table)
+        keys = [column.name for column in table.primary_key]
         changed = {name: statement.excluded[name] for name in rows[0] if name not in keys}
         connection.execute(statement.on_conflict_do_update(index_elements=keys, set_=changed), rows)
 

@@ -5,15 +5,20 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from drift_lib.model import Layer, Measured, Measurement
+from drift_lib.measurements import Measured
 from drift_lib.packing import pack, unpack
 from drift_lib.profile.profile import WindowProfile
+from drift_lib.series import Layer
 from drift_lib.warehouse.connection import upsert
 from drift_lib.warehouse.tables import layers, windows
 from drift_lib.windows import now
 
-STALE, MEASURED, JUDGED = "stale", "measured", "judged"
-PAGE = 32  # windows that are read at once
+# The states of a layer's results in a window.
+STALE = "stale"  # they are of an earlier profile
+MEASURED = "measured"  # the judge has not seen them yet
+JUDGED = "judged"
+WINDOWS_AT_ONCE = 32  # that one statement reads, which bounds the memory that a long history takes
+END_OF_TIME = 2**62
 
 
 def save_profiles(
@@ -28,7 +33,7 @@ def save_profiles(
     # A profile that is the same as before outdates nothing, so two runs of one window never see each other as failed.
     changed = [start for start, content in _packed(connection, monitor, list(packed)) if content != packed[start]]
     upsert(connection, windows, [row | {"monitor_id": monitor, "run_at": now()} for row in rows])
-    for some in pages_of(changed):
+    for some in in_groups(changed):
         theirs = (layers.c.monitor_id == monitor) & layers.c.window_start.in_(some)
         connection.execute(layers.update().where(theirs).values(state=STALE))
 
@@ -40,7 +45,7 @@ def load_profiles(connection: sa.Connection, monitor: int, starts: Sequence[int]
 def _packed(connection: sa.Connection, monitor: int, starts: Sequence[int]) -> Iterator[Any]:
     query = sa.select(windows.c.window_start, windows.c.profile).filter_by(monitor_id=monitor)
     return (
-        row for some in pages_of(starts) for row in connection.execute(query.where(windows.c.window_start.in_(some)))
+        row for some in in_groups(starts) for row in connection.execute(query.where(windows.c.window_start.in_(some)))
     )
 
 
@@ -51,7 +56,7 @@ def window_rows(connection: sa.Connection, monitor: int, first: int, last: int) 
     return {row.window_start: row for row in connection.execute(query.order_by(windows.c.window_start))}
 
 
-def latest_windows(connection: sa.Connection, monitor: int, count: int = 1, before: int = 2**62) -> list[int]:
+def latest_windows(connection: sa.Connection, monitor: int, count: int = 1, before: int = END_OF_TIME) -> list[int]:
     """In rising order."""
     query = sa.select(windows.c.window_start).filter_by(monitor_id=monitor).where(windows.c.window_start < before)
     return sorted(connection.scalars(query.order_by(windows.c.window_start.desc()).limit(count)))
@@ -73,7 +78,7 @@ def save_measured(connection: sa.Connection, monitor: int, layer: Layer, found: 
             "state": MEASURED,
             "provisional": each.provisional,
             "error": each.error,
-            "measurements": pack(list(each.parts.items())),
+            "measurements": pack(each.parts),
         }
         for each in found
     ]
@@ -85,17 +90,12 @@ def layer_windows(connection: sa.Connection, monitor: int, layer: Layer, *condit
     return sorted(connection.scalars(query))
 
 
-def replay(
-    connection: sa.Connection, monitor: int, layer: Layer, starts: Sequence[int]
-) -> Iterator[tuple[Measured, WindowProfile | None]]:
-    """Consecutive windows of a layer in order, with their profiles if the judge needs them."""
-    query = layers.select().filter_by(monitor_id=monitor, layer=layer).order_by(layers.c.window_start)
-    for some in pages_of(starts):
-        profiles = load_profiles(connection, monitor, some) if layer in ("univariate", "prediction") else {}
-        for row in connection.execute(query.where(layers.c.window_start.between(some[0], some[-1]))).all():
-            parts = {version: [Measurement(*each) for each in found] for version, found in unpack(row.measurements)}
-            yield Measured(row.window_start, parts, row.provisional, row.error), profiles.get(row.window_start)
+def load_measured(connection: sa.Connection, monitor: int, layer: Layer, first: int, last: int) -> list[Measured]:
+    """A layer's windows from `first` to `last`, in order."""
+    query = layers.select().filter_by(monitor_id=monitor, layer=layer).where(layers.c.window_start.between(first, last))
+    rows = connection.execute(query.order_by(layers.c.window_start))
+    return [Measured(row.window_start, unpack(row.measurements), row.provisional, row.error) for row in rows]
 
 
-def pages_of(starts: Sequence[int]) -> Iterator[Sequence[int]]:
-    return (starts[first : first + PAGE] for first in range(0, len(starts), PAGE))
+def in_groups(starts: Sequence[int]) -> Iterator[Sequence[int]]:
+    return (starts[first : first + WINDOWS_AT_ONCE] for first in range(0, len(starts), WINDOWS_AT_ONCE))

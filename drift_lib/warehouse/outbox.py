@@ -8,23 +8,26 @@ from typing import Any, Literal, NamedTuple
 import sqlalchemy as sa
 
 from drift_lib.errors import DriftError
+from drift_lib.facts.incident import MessageFacts
+from drift_lib.packing import pack, unpack
 from drift_lib.warehouse.connection import Warehouse
 from drift_lib.warehouse.tables import outbox
 from drift_lib.windows import now
 
 Occasion = Literal["opened", "escalated", "resolved", "warning", "test"]
-_SENDING_LOCK = 0x64726966
+_SENDING_LOCK = 0x64726966  # "drif" in ASCII. With the monitor's id it makes an advisory lock
 _WAIT_SECONDS = 600
 
 
 class Message(NamedTuple):
-    """For one channel. Its text is plain, and not yet escaped."""
+    """For one channel. Its text is plain, and not yet escaped. Once it has been sent, the text is what was sent."""
 
     channel: str
     event: Occasion
     key: str
     title: str
     body: str
+    facts: MessageFacts
     window_start: int = 0
     incident_id: int | None = None
     held_until: int | None = None
@@ -37,7 +40,7 @@ class Message(NamedTuple):
 
 
 def add(connection: sa.Connection, monitor: int, message: Message) -> None:
-    row = message._asdict() | {"monitor_id": monitor, "created_at": now()}
+    row = message._asdict() | {"monitor_id": monitor, "created_at": now(), "facts": pack(message.facts)}
     del row["id"]
     connection.execute(outbox.insert().values(row))
 
@@ -45,7 +48,7 @@ def add(connection: sa.Connection, monitor: int, message: Message) -> None:
 def messages(connection: sa.Connection, **equal: Any) -> list[Message]:
     """In the order in which they were decided."""
     query = sa.select(*(outbox.c[name] for name in Message._fields)).filter_by(**equal).order_by(outbox.c.id)
-    return [Message(*row) for row in connection.execute(query)]
+    return [Message(*row)._replace(facts=unpack(row.facts)) for row in connection.execute(query)]
 
 
 def due(connection: sa.Connection, monitor: int) -> list[Message]:

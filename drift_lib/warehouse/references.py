@@ -1,59 +1,67 @@
-"""Stored monitors and their references."""
+"""Stored references, the accepts that are laid over them, and what their labels showed."""
 
+from collections.abc import Collection
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
 from drift_lib.labels.baseline import LabelBaseline
 from drift_lib.packing import pack, unpack
+from drift_lib.policy.validity import Validity
 from drift_lib.profile.reference import Reference
-from drift_lib.warehouse.connection import Warehouse, upsert
-from drift_lib.warehouse.tables import label_baselines, monitors, references
+from drift_lib.series import Subject
+from drift_lib.warehouse.connection import upsert
+from drift_lib.warehouse.tables import accepts, label_baselines, references
 from drift_lib.windows import now
 
+SUMMARY_WINDOWS = 40  # of a reference's last, from which the schedule of snapshots is learned
 
-class Validity(NamedTuple):
-    """Which rows and windows a reference is for."""
 
-    version: int
+class Recipe(NamedTuple):
+    """How a reference was made from one that was fitted."""
+
+    base: int  # the version of that one
+    accepts: tuple[int, ...]  # the ids of those laid over it, the last on top
+
+
+class Accept(NamedTuple):
+    """Someone made the rows since some date the new normal of some subjects, for some time."""
+
+    id: int
     model_version: str | None
-    valid_from: int | None
+    subjects: list[Subject] | None  # None: all
+    valid_from: int
     valid_until: int | None
+    superseded: bool
 
 
-def find_monitor(connection: sa.Connection, name: str) -> sa.Row[Any] | None:
-    return connection.execute(monitors.select().filter_by(name=name)).first()
-
-
-def register(warehouse: Warehouse, name: str, settings: dict[str, Any], path: str | None) -> int:
-    """A monitor's id. It is added if it is new."""
-    with warehouse.reading() as connection:
-        found = find_monitor(connection, name)
-    if found is None:
-        with warehouse.writing() as connection:
-            if find_monitor(connection, name) is None:
-                connection.execute(monitors.insert().values(name=name, settings=settings, path=path))
-            found = find_monitor(connection, name)
-    assert found
-    return int(found.id)
-
-
-def validities(connection: sa.Connection, monitor: int) -> list[Validity]:
-    """Those that are not retired, in rising order of precedence."""
+def validities(connection: sa.Connection, monitor: int, *conditions: Any) -> list[Validity]:
+    """Of the references that are not retired, in the order of their versions."""
     query = sa.select(*(references.c[name] for name in Validity._fields)).filter_by(monitor_id=monitor, retired=False)
-    found = [Validity(*row) for row in connection.execute(query)]
-    return sorted(found, key=lambda each: (-(2**62) if each.valid_from is None else each.valid_from, each.version))
+    return [Validity(*row) for row in connection.execute(query.where(*conditions).order_by("version"))]
 
 
-def in_force(known: list[Validity], window: int) -> dict[str | None, Validity]:
-    """By model version, the main one first."""
-    applying = {
-        each.model_version: each
-        for each in known
-        if (each.valid_from is None or each.valid_from <= window)
-        and (each.valid_until is None or window < each.valid_until)
-    }
-    return dict(sorted(applying.items(), key=lambda item: (item[0] is not None, item[0] or "")))
+def fitted(connection: sa.Connection, monitor: int) -> dict[str | None, int]:
+    """The version of the reference that was fitted for each model version, with no accept laid over it."""
+    return {each.model_version: each.version for each in validities(connection, monitor, references.c.recipe.is_(None))}
+
+
+def overlaid(connection: sa.Connection, monitor: int) -> dict[Recipe, Validity]:
+    """The references that were made by laying accepts over a fitted one, and are not retired."""
+    query = sa.select(references.c.recipe, *(references.c[name] for name in Validity._fields))
+    query = query.filter_by(monitor_id=monitor, retired=False).where(references.c.recipe.is_not(None))
+    return {Recipe(base, tuple(ids)): Validity(*validity) for (base, ids), *validity in connection.execute(query)}
+
+
+def measured_columns(connection: sa.Connection, monitor: int) -> set[str]:
+    """The features of the references that are not retired."""
+    summaries = connection.scalars(sa.select(references.c.summary).filter_by(monitor_id=monitor, retired=False))
+    return {name for summary in summaries for name in (*summary["features"], *summary["left_out"])}
+
+
+def versions(connection: sa.Connection, monitor: int) -> list[int]:
+    """Of all references, retired ones too, the latest first."""
+    return sorted(connection.scalars(sa.select(references.c.version).filter_by(monitor_id=monitor)), reverse=True)
 
 
 def load(connection: sa.Connection, monitor: int, version: int) -> Reference:
@@ -62,35 +70,75 @@ def load(connection: sa.Connection, monitor: int, version: int) -> Reference:
     return reference
 
 
-def save(
-    connection: sa.Connection,
-    monitor: int,
-    reference: Reference,
-    valid_from: int | None = None,
-    valid_until: int | None = None,
-    retire: tuple[int, ...] = (),
-) -> None:
-    """Give a reference the next version. Retired ones stay, for the windows that were judged against them."""
-    latest = connection.execute(sa.select(sa.func.max(references.c.version)).filter_by(monitor_id=monitor)).scalar()
-    reference.version = (latest or 0) + 1
+def save(connection: sa.Connection, monitor: int, reference: Reference, recipe: Recipe | None = None) -> None:
+    """Give a reference the next version. It applies to all windows, until `set_dates` says otherwise."""
+    reference.version = max(versions(connection, monitor), default=0) + 1
     summary = {
         "rows": reference.rows,
         "span": reference.span,
-        "last_windows": [start for start, _ in reference.origin.get("windows", ())[-40:]],
-        "file": reference.origin.get("path"),
+        "last_windows": [window.start for window in (reference.origin.windows or [])[-SUMMARY_WINDOWS:]],
+        "file": reference.origin.path,
         "features": reference.layout.features,
         "left_out": reference.left_out,
-        "settings": {key: value for key, value in reference.settings.items() if key != "bins"},
     }
-    mine = references.c.monitor_id == monitor
-    connection.execute(references.update().where(mine, references.c.version.in_(retire)).values(retired=True))
-    row = Validity(reference.version, reference.model_version, valid_from, valid_until)._asdict()
-    stored = {"retired": False, "created_at": now(), "summary": summary, "content": pack(reference)}
-    connection.execute(references.insert().values(monitor_id=monitor, **row, **stored))
+    row = {
+        "monitor_id": monitor,
+        "version": reference.version,
+        "model_version": reference.model_version,
+        "retired": False,
+        "created_at": now(),
+        "summary": summary,
+        "content": pack(reference),
+        "recipe": recipe,
+    }
+    connection.execute(references.insert().values(row))
+
+
+def set_dates(connection: sa.Connection, monitor: int, version: int, valid_from: int, valid_until: int | None) -> None:
+    update = references.update().filter_by(monitor_id=monitor, version=version)
+    connection.execute(update.values(valid_from=valid_from, valid_until=valid_until))
+
+
+def retire(connection: sa.Connection, monitor: int, retired: Collection[int]) -> None:
+    """They stay stored, for the windows that were judged against them."""
+    update = references.update().filter_by(monitor_id=monitor).where(references.c.version.in_(retired))
+    connection.execute(update.values(retired=True))
+
+
+def list_accepts(connection: sa.Connection, monitor: int, **equal: Any) -> list[Accept]:
+    """In the order in which they were made."""
+    query = sa.select(*(accepts.c[name] for name in Accept._fields)).filter_by(monitor_id=monitor, **equal)
+    return [
+        Accept(*row)._replace(subjects=row.subjects and [Subject(*subject) for subject in row.subjects])
+        for row in connection.execute(query.order_by(accepts.c.id))
+    ]
+
+
+def add_accept(
+    connection: sa.Connection,
+    monitor: int,
+    rows: Reference,
+    subjects: list[Subject] | None,
+    valid_from: int,
+    valid_until: int | None,
+) -> None:
+    """`rows` is a reference that was fitted on the accepted rows."""
+    about = {"monitor_id": monitor, "model_version": rows.model_version, "subjects": subjects}
+    dates = {"valid_from": valid_from, "valid_until": valid_until, "superseded": False}
+    connection.execute(accepts.insert().values(content=pack(rows), **about, **dates))
+
+
+def load_accepted_rows(connection: sa.Connection, accept: int) -> Reference:
+    reference: Reference = unpack(connection.execute(sa.select(accepts.c.content).filter_by(id=accept)).scalar_one())
+    return reference
+
+
+def update_accept(connection: sa.Connection, accept: int, **columns: Any) -> None:
+    connection.execute(accepts.update().filter_by(id=accept).values(columns))
 
 
 def load_label_baseline(connection: sa.Connection, monitor: int, key: str) -> LabelBaseline | None:
-    content = connection.execute(sa.select(label_baselines.c.content).filter_by(monitor_id=monitor, key=key)).scalar()
+    content = connection.scalar(sa.select(label_baselines.c.content).filter_by(monitor_id=monitor, key=key))
     return None if content is None else unpack(content)
 
 

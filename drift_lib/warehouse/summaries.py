@@ -2,23 +2,33 @@
 
 import sqlalchemy as sa
 
-from drift_lib.model import STATUSES, Layer, Status
-from drift_lib.warehouse.tables import layers, pages
-
-RAISED: tuple[Status, ...] = ("warning", "error", "critical")
+from drift_lib.model import STATUSES, Status
+from drift_lib.series import Subject, Target
+from drift_lib.warehouse.keys import subject_of, target_columns, target_of
+from drift_lib.warehouse.tables import layers, pages, series
 
 
 def statuses(connection: sa.Connection, monitor: int, first: int, last: int) -> dict[int, Status]:
-    """Of each judged window from `first` to `last`, in order."""
+    """The status of each judged window from `first` to `last`, in order."""
     start = layers.c.window_start
     query = sa.select(start, sa.func.max(layers.c.severity)).filter_by(monitor_id=monitor)
     query = query.where(start.between(first, last), layers.c.severity.is_not(None)).group_by(start).order_by(start)
     return {window: STATUSES[severity] for window, severity in connection.execute(query)}
 
 
-def pages_between(
-    connection: sa.Connection, monitor: int, first: int, last: int
-) -> list[tuple[int, Layer, str, str | None]]:
-    columns = [pages.c.window_start, pages.c.layer, pages.c.subject, pages.c.segment]
-    query = sa.select(*columns).filter_by(monitor_id=monitor).where(pages.c.window_start.between(first, last))
-    return [(*row[:3], row.segment or None) for row in connection.execute(query.order_by(*columns))]  # type: ignore[misc]
+def pages_between(connection: sa.Connection, monitor: int, first: int, last: int) -> list[tuple[int, Target]]:
+    """Each page's window, and what it was about."""
+    query = pages.select().filter_by(monitor_id=monitor).where(pages.c.window_start.between(first, last))
+    rows = connection.execute(query.order_by("window_start", "layer", "subject", "segment"))
+    return [(row.window_start, target_of(row)) for row in rows]
+
+
+def has_page(connection: sa.Connection, monitor: int, window: int, target: Target) -> bool:
+    query = pages.select().filter_by(monitor_id=monitor, window_start=window, **target_columns(target))
+    return connection.execute(query).first() is not None
+
+
+def subjects(connection: sa.Connection, monitor: int) -> set[Subject]:
+    """All that the monitor has had a finding on."""
+    query = sa.select(series.c.subject_kind, series.c.subject).filter_by(monitor_id=monitor).distinct()
+    return {subject_of(kind, name) for kind, name in connection.execute(query)}

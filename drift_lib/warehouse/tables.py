@@ -43,6 +43,8 @@ monitors = Table(
     _needed("settings", Json),  # of the monitor file, without its secrets
     Column("path", Text),
     Column("pruned_until", BigInteger),  # earlier windows keep their verdicts and have no profiles
+    _needed("redaction_key", Text),  # the secret with which the values of redacted columns are hashed
+    _needed("redacted", Json),  # the columns whose values have been taken out of all that is stored
 )
 
 references = Table(
@@ -57,6 +59,20 @@ references = Table(
     _needed("created_at", BigInteger),
     _needed("summary", Json),
     _needed("content", LargeBinary),
+    Column("recipe", Json),  # null if it was fitted; else the version of one that was, and the accepts laid over it
+)
+
+accepts = Table(
+    "drift_accepts",
+    metadata,
+    _serial(),
+    _needed("monitor_id", Integer),
+    Column("model_version", Text),
+    Column("subjects", Json),  # null means all
+    _needed("valid_from", BigInteger),
+    Column("valid_until", BigInteger),
+    _needed("superseded", Boolean),  # by a reference that was fitted on later rows
+    _needed("content", LargeBinary),  # a reference that was fitted on the accepted rows
 )
 
 label_baselines = Table(
@@ -83,24 +99,24 @@ layers = Table(
     _key("window_start", BigInteger),
     _needed("state", Text),  # stale: of an earlier profile; measured; judged
     _needed("provisional", Boolean),
-    Column("severity", Integer),  # the verdict's place in model.STATUSES
-    Column("troubles", Json),
+    Column("severity", Integer),  # the verdict's index in model.STATUSES
     Column("error", Text),
     Column("measurements", LargeBinary),
+    Column("alerts", LargeBinary),  # those that were active after this window, if any
     Index("drift_layers_by_state", "monitor_id", "layer", "state", "provisional", "window_start"),
     Index("drift_layers_by_window", "monitor_id", "window_start"),
 )
 
-# What a finding is about is stored once. "" stands for no segment and no baseline, so that they can be in a key.
+# What a finding is about is stored once. `key` is its identity, and `subject_kind` and `slice` are parts of that to
+# search by. `subject`, `segment` and `metric` are spelled for the views. "" stands for no segment and no baseline.
 series = Table(
     "drift_series",
     metadata,
     _serial(),
     _needed("monitor_id", Integer),
     *(_needed(name, Text) for name in ("layer", "subject", "segment", "baseline", "metric", "unit")),
-    UniqueConstraint(
-        "monitor_id", "layer", "subject", "segment", "baseline", "metric", "unit", name="drift_series_key"
-    ),
+    *(_needed(name, Text) for name in ("key", "subject_kind", "slice")),
+    UniqueConstraint("monitor_id", "layer", "key", "baseline", "unit", name="drift_series_key"),
 )
 
 results = Table(
@@ -130,8 +146,10 @@ pages = Table(
     _key("layer", Text),
     _key("window_start", BigInteger),
     _key("subject", Text),
-    _key("segment", Text),
+    _needed("segment", Text),  # spelled for the view
     _needed("since", BigInteger),
+    _key("subject_kind", Text),
+    _key("slice", Text),
 )
 
 checkpoints = Table(
@@ -172,8 +190,10 @@ actions = Table(
     Column("incident_id", Integer),
     Column("until", BigInteger),
     Column("detail", Json),
+    Column("subject_kind", Text),  # of a silence
 )
 
+# `facts` is what is known. `title`, `members` and `diagnosis` are rendered from it for the view, and never read back.
 incidents = Table(
     "drift_incidents",
     metadata,
@@ -193,6 +213,7 @@ incidents = Table(
     Column("resolution", Text),
     _needed("members", Json),
     _needed("diagnosis", Json),
+    Column("facts", LargeBinary),
     Index("drift_incidents_by_monitor", "monitor_id", "last_window"),
 )
 
@@ -204,7 +225,7 @@ incident_events = Table(
     _needed("happened_at", BigInteger),
     Column("window_start", BigInteger),
     _needed("event", Text),
-    _needed("text", Text),
+    Column("facts", LargeBinary),
     Index("drift_incident_events_by_incident", "incident_id"),
 )
 
@@ -214,11 +235,11 @@ notices = Table(
     metadata,
     _key("monitor_id", Integer),
     _key("key", Text),
-    _needed("text", Text),
     _needed("kind", Text),
     _needed("minor", Boolean),
     Column("seen", BigInteger),  # the last window that had it; null if it is never said again
     Column("said", BigInteger),  # the window whose message had it
+    Column("facts", LargeBinary),
 )
 
 outbox = Table(
@@ -236,6 +257,7 @@ outbox = Table(
     Column("sent_at", BigInteger),
     _needed("attempts", Integer),
     Column("error", Text),
+    Column("facts", LargeBinary),  # from which `title` and `body` are rendered again when it is sent
     Index("drift_outbox_by_state", "monitor_id", "state"),
     Index("drift_outbox_by_incident", "incident_id"),
 )

@@ -2,95 +2,158 @@
 
 import json
 from collections.abc import Collection, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from drift_lib.model import STATUSES, Finding, Layer, Trouble, Verdict
+from drift_lib.catalog import LAYERS
+from drift_lib.details import NO_DETAIL, Detail
+from drift_lib.findings import ActiveAlert, Finding, Verdict
+from drift_lib.model import RAISED, STATUSES, Baseline
+from drift_lib.packing import pack, unpack
+from drift_lib.series import Layer, Series, Target
 from drift_lib.warehouse.connection import insert_many
-from drift_lib.warehouse.evidence import JUDGED, STALE, layer_windows, pages_of
-from drift_lib.warehouse.summaries import RAISED
+from drift_lib.warehouse.evidence import JUDGED, STALE, in_groups, layer_windows
+from drift_lib.warehouse.keys import about_subjects, series_columns, target_columns, target_of
 from drift_lib.warehouse.tables import layers, pages, results, series, verdict_changes
 from drift_lib.windows import now
 
-RAN_AGAIN = "the window ran again"  # the reason for a change
-_ABOUT = ("subject", "segment", "baseline", "metric", "unit")  # the first fields of a Finding
+# The reasons for a restated verdict.
+RAN_AGAIN = "the window ran again"
+LABELS_ARRIVED = "labels arrived or the window ran again"
+EARLIER_CHANGED = "an earlier window changed"
+
+FIGURES = [results.c[name] for name in Finding._fields[3:]]  # the columns that hold the rest of a finding
+
+
+class Timeline(NamedTuple):
+    """One row of the table of series: a series against one baseline. These are the first fields of a finding."""
+
+    series: Series
+    baseline: Baseline | None
+    unit: str
+
+    @staticmethod
+    def of(finding: Finding) -> "Timeline":
+        return Timeline(finding.series, finding.baseline, finding.unit)
+
+    @staticmethod
+    def from_row(row: Any) -> "Timeline":
+        return Timeline(Series.from_stored(row.key), row.baseline or None, row.unit)
+
+    def finding(self, figures: Sequence[Any]) -> Finding:
+        """`figures` are the values of the FIGURES columns."""
+        *numbers, detail = figures
+        return Finding._make((*self, *numbers, Detail.from_stored(detail) if detail else NO_DETAIL))
 
 
 class VerdictWriter:
     """Replaces one layer's results, some consecutive windows at a time."""
 
     def __init__(self, connection: sa.Connection, monitor: int, layer: Layer) -> None:
-        self._connection, self._monitor, self._layer = connection, monitor, layer
-        self._series = self._known_series()
+        self._connection = connection
+        self._monitor = monitor
+        self._layer = layer
+        self._ids = self._known_ids()
 
-    def write(self, verdicts: Sequence[Verdict], remeasured: Collection[int]) -> list[Trouble]:
-        """Returns the pages that were not stored before."""
-        connection, key = self._connection, (self._monitor, self._layer)
-        self._add_series({finding[:5] for verdict in verdicts for finding in verdict.findings})
+    def write(self, verdicts: Sequence[Verdict], remeasured: Collection[int]) -> list[ActiveAlert]:
+        """Returns the pages that were not stored before. `remeasured` are the windows whose own evidence is new."""
+        self._add_series({finding[:3] for verdict in verdicts for finding in verdict.findings})
         rows = [
-            (*key, verdict.window, self._series[each[:5]], *each[5:-1], each.detail and json.dumps(each.detail))
+            (self._monitor, self._layer, verdict.window, self._ids[finding[:3]], *finding[3:-1], _json(finding.detail))
             for verdict in verdicts
-            for each in verdict.findings
+            for finding in verdict.findings
         ]
-        self._record_changes(verdicts, rows, remeasured)
-        connection.execute(results.delete().where(self._within(results, verdicts)))
-        insert_many(connection, results, rows)
+        self._record_changes(verdicts, remeasured)
+        self._connection.execute(results.delete().where(self._within(results, verdicts)))
+        insert_many(self._connection, results, rows)
+        self._mark_judged(verdicts)
+        return self._replace_pages(verdicts)
 
-        old = connection.execute(pages.delete().where(self._within(pages, verdicts)).returning(*list(pages.c)[2:5]))
-        before = {tuple(row) for row in old}
-        paged = {(each.paged, each.subject, each.segment or ""): each for v in verdicts for each in v.pages}
-        insert_many(connection, pages, [(*key, *page, each.since) for page, each in paged.items()])
-
-        update = layers.update().filter_by(monitor_id=key[0], layer=key[1], window_start=sa.bindparam("start"))
-        connection.execute(
-            update.values(state=sa.case((layers.c.state == STALE, STALE), else_=JUDGED)),
-            [{"start": v.window, "severity": STATUSES.index(v.status), "troubles": v.troubles} for v in verdicts],
+    def _mark_judged(self, verdicts: Sequence[Verdict]) -> None:
+        update = layers.update().filter_by(
+            monitor_id=self._monitor, layer=self._layer, window_start=sa.bindparam("start")
         )
-        return [each for page, each in paged.items() if page not in before]
+        rows = [
+            {
+                "start": verdict.window,
+                "severity": STATUSES.index(verdict.status),
+                "alerts": pack(verdict.alerts) if verdict.alerts else None,
+            }
+            for verdict in verdicts
+        ]
+        self._connection.execute(update.values(state=sa.case((layers.c.state == STALE, STALE), else_=JUDGED)), rows)
 
-    def _record_changes(self, verdicts: Sequence[Verdict], rows: list[Any], remeasured: Collection[int]) -> None:
+    def _replace_pages(self, verdicts: Sequence[Verdict]) -> list[ActiveAlert]:
+        deleted = self._connection.execute(pages.delete().where(self._within(pages, verdicts)).returning(*pages.c))
+        before = {(row.window_start, target_of(row)) for row in deleted}
+        paged = [page for verdict in verdicts for page in verdict.pages]
+        rows = [
+            target_columns(page.target) | {"monitor_id": self._monitor, "window_start": page.paged, "since": page.since}
+            for page in paged
+        ]
+        if rows:
+            self._connection.execute(pages.insert(), rows)
+        return [page for page in paged if (page.paged, page.target) not in before]
+
+    def _record_changes(self, verdicts: Sequence[Verdict], remeasured: Collection[int]) -> None:
         query = sa.select(results.c.window_start, results.c.series_id, results.c.value, results.c.status)
-        old = {row[:2]: row[2:] for row in self._connection.execute(query.where(self._within(results, verdicts)))}
-        judged = {window for window, _ in old}
-        new = {row[2:4]: row[4:6] for row in rows if row[2] in judged}
+        stored = self._connection.execute(query.where(self._within(results, verdicts)))
+        old = {(window, series_id): (value, status) for window, series_id, value, status in stored}
+        judged_before = {window for window, _ in old}
+        new = {
+            (verdict.window, self._ids[finding[:3]]): (finding.value, finding.status)
+            for verdict in verdicts
+            if verdict.window in judged_before
+            for finding in verdict.findings
+        }
+        own_reason = LABELS_ARRIVED if LAYERS[self._layer].joins_labels else RAN_AGAIN
         changes = []
-        for window, place in sorted(old.keys() | new.keys()):
-            (was, before), (value, after) = (side.get((window, place), (None, None)) for side in (old, new))
-            if before != after and (before in RAISED or after in RAISED):
-                own = "labels arrived or the window ran again" if self._layer == "performance" else RAN_AGAIN
-                changes.append(
-                    {"window_start": window, "series_id": place, "old_status": before, "new_status": after}
-                    | {"old_value": was, "new_value": value, "monitor_id": self._monitor, "changed_at": now()}
-                    | {"reason": own if window in remeasured else "an earlier window changed"}
-                )
+        for window, series_id in sorted(old.keys() | new.keys()):
+            old_value, old_status = old.get((window, series_id), (None, None))
+            new_value, new_status = new.get((window, series_id), (None, None))
+            if old_status != new_status and (old_status in RAISED or new_status in RAISED):
+                change = {
+                    "monitor_id": self._monitor,
+                    "window_start": window,
+                    "series_id": series_id,
+                    "changed_at": now(),
+                    "old_status": old_status,
+                    "new_status": new_status,
+                    "old_value": old_value,
+                    "new_value": new_value,
+                    "reason": own_reason if window in remeasured else EARLIER_CHANGED,
+                }
+                changes.append(change)
         if changes:
             self._connection.execute(verdict_changes.insert(), changes)
 
     def _within(self, table: sa.Table, verdicts: Sequence[Verdict]) -> Any:
-        mine = (table.c.monitor_id == self._monitor) & (table.c.layer == self._layer)
-        return mine & table.c.window_start.between(verdicts[0].window, verdicts[-1].window)
+        of_layer = (table.c.monitor_id == self._monitor) & (table.c.layer == self._layer)
+        return of_layer & table.c.window_start.between(verdicts[0].window, verdicts[-1].window)
 
-    def _known_series(self) -> dict[tuple[Any, ...], int]:
-        query = sa.select(series.c.id, *(series.c[name] for name in _ABOUT))
-        found = self._connection.execute(query.filter_by(monitor_id=self._monitor, layer=self._layer))
-        return {_about(row): row.id for row in found}
+    def _known_ids(self) -> dict[Any, int]:
+        return {timeline: id for id, timeline in timelines(self._connection, self._monitor, self._layer).items()}
 
-    def _add_series(self, wanted: set[tuple[Any, ...]]) -> None:
-        new = sorted([text or "" for text in about] for about in wanted - self._series.keys())
-        if new:
-            mine = {"monitor_id": self._monitor, "layer": self._layer}
-            self._connection.execute(series.insert(), [mine | dict(zip(_ABOUT, each, strict=True)) for each in new])
-            self._series = self._known_series()
+    def _add_series(self, wanted: set[Any]) -> None:
+        rows = [
+            series_columns(key) | {"monitor_id": self._monitor, "baseline": baseline or "", "unit": unit}
+            for key, baseline, unit in wanted - self._ids.keys()
+        ]
+        if rows:
+            # Findings are read in the order of their ids, which must not depend on how a set happens to be ordered.
+            rows.sort(
+                key=lambda row: [row[name] for name in ("subject", "segment", "baseline", "metric", "unit", "key")]
+            )
+            self._connection.execute(series.insert(), rows)
+            self._ids = self._known_ids()
 
 
-def forget(connection: sa.Connection, monitor: int, layer: Layer, starts: Sequence[int]) -> None:
-    """Drop the results of a layer that a monitor no longer has, in windows that have run again."""
-    stored = layer_windows(connection, monitor, layer, layers.c.window_start.between(min(starts), max(starts)))
-    for some in pages_of(sorted(set(stored) & set(starts))):
-        for table in (results, pages, layers):
-            mine = table.delete().filter_by(monitor_id=monitor, layer=layer)
-            connection.execute(mine.where(table.c.window_start.in_(some)))
+def timelines(connection: sa.Connection, monitor: int, layer: Layer, *conditions: Any) -> dict[int, Timeline]:
+    """A layer's series by their ids, in order. Conditions are on the table of series."""
+    query = sa.select(series.c.id, series.c.key, series.c.baseline, series.c.unit)
+    query = query.filter_by(monitor_id=monitor, layer=layer).where(*conditions).order_by(series.c.id)
+    return {row.id: Timeline.from_row(row) for row in connection.execute(query)}
 
 
 def findings(
@@ -98,22 +161,41 @@ def findings(
 ) -> list[tuple[int, Finding]]:
     """A layer's findings from one window to another, each with its window. Conditions are on `results` and `series`."""
     query = (
-        sa.select(results.c.window_start, *(series.c[name] for name in _ABOUT), *list(results.c)[4:])
+        sa.select(results.c.window_start, series.c.key, series.c.baseline, series.c.unit, *FIGURES)
         .join_from(results, series, series.c.id == results.c.series_id)
         .where(results.c.monitor_id == monitor, results.c.layer == layer, results.c.window_start.between(first, last))
         .where(*conditions)
         .order_by(results.c.window_start, results.c.series_id)
     )
-    return [(row[0], Finding(*_about(row), *row[6:])) for row in connection.execute(query)]
+    rows = connection.execute(query)
+    return [(row.window_start, Timeline.from_row(row).finding(row[-len(FIGURES) :])) for row in rows]
 
 
-def latest_troubles(connection: sa.Connection, monitor: int, layer: Layer) -> tuple[int, list[Trouble]] | None:
-    """The last window that a layer has a verdict on, and what was in trouble then."""
-    query = sa.select(layers.c.window_start, layers.c.troubles).filter_by(monitor_id=monitor, layer=layer)
-    query = query.where(layers.c.severity.is_not(None)).order_by(layers.c.window_start.desc()).limit(1)
-    row = connection.execute(query).first()
-    return None if row is None else (row.window_start, [Trouble(*each) for each in row.troubles or ()])
+def active_alerts(connection: sa.Connection, monitor: int, layer: Layer) -> list[ActiveAlert]:
+    """As of the last window that the layer has a verdict on."""
+    query = sa.select(layers.c.alerts).filter_by(monitor_id=monitor, layer=layer).where(layers.c.severity.is_not(None))
+    packed = connection.scalar(query.order_by(layers.c.window_start.desc()).limit(1))
+    return list(unpack(packed)) if packed else []
 
 
-def _about(row: sa.Row[Any]) -> tuple[Any, ...]:
-    return row.subject, row.segment or None, row.baseline or None, row.metric, row.unit
+def was_rewritten(connection: sa.Connection, monitor: int, target: Target, since: int) -> bool:
+    """Whether a window in which the target's subject was critical has run again, and no longer is."""
+    changes = verdict_changes.c
+    of_subject = sa.select(series.c.id).filter_by(monitor_id=monitor, layer=target.layer)
+    of_subject = of_subject.where(about_subjects([target.subject]))
+    query = sa.select(changes.id).filter_by(monitor_id=monitor, reason=RAN_AGAIN, old_status="critical")
+    query = query.where(changes.window_start >= since, changes.series_id.in_(of_subject))
+    return connection.execute(query).first() is not None
+
+
+def forget(connection: sa.Connection, monitor: int, layer: Layer, starts: Sequence[int]) -> None:
+    """Drop the results of a layer that a monitor no longer has, in windows that have run again."""
+    stored = layer_windows(connection, monitor, layer, layers.c.window_start.between(min(starts), max(starts)))
+    for group in in_groups(sorted(set(stored) & set(starts))):
+        for table in (results, pages, layers):
+            of_layer = table.delete().filter_by(monitor_id=monitor, layer=layer)
+            connection.execute(of_layer.where(table.c.window_start.in_(group)))
+
+
+def _json(detail: Detail) -> str | None:
+    return None if detail is NO_DETAIL else json.dumps(detail.to_stored())

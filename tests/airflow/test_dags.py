@@ -4,9 +4,10 @@ from datetime import datetime
 import pytest
 
 from drift_lib.airflow.choice import Run, on_the_grid
+from drift_lib.catalog import LAYERS
 from drift_lib.config import load
 from drift_lib.errors import UserError
-from drift_lib.model import LAYERS, Span
+from drift_lib.model import Span
 from tests.airflow import inside
 
 # Neither the source nor its server exists: parsing must not look for them.

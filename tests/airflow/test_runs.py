@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from drift_lib import Monitor
-from drift_lib.model import LAYERS
+from drift_lib.catalog import LAYERS
 from tests import worlds
 from tests.airflow import inside, shops
 

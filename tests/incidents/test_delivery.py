@@ -15,7 +15,8 @@ from aiosmtpd.controller import Controller
 
 from drift_lib import DriftError, Monitor, UserError
 from drift_lib.config.notify import Channel, Hours
-from drift_lib.incidents import channels, routing
+from drift_lib.delivery import calls, channels
+from drift_lib.incidents import routing
 from drift_lib.pipeline import steps
 from drift_lib.warehouse import outbox
 from tests.incidents.timeline import INPUTS, Timeline, blank, plus, times
@@ -109,17 +110,17 @@ def test_a_message_that_is_refused_holds_up_no_later_page(shop, server, monkeypa
             shop.run(*changes)
     shop.again()
     assert [(each["event"], each["incident"]) for each in at(server, "/hook")] == [("opened", 2)]
-    assert [each.state for each in shop.dossier().messages] == ["refused"]
+    assert [each.state for each in shop.record().messages] == ["refused"]
 
 
 def test_a_channel_that_hangs_holds_up_no_other(shop, server, monkeypatch):
     shop.edit(notify=[{"url": f"json://{server.host}/hang?rto=60"}, {"url": "file:pages.txt"}])
     channels.check(shop.monitor.config, send=False)  # Apprise loads its plugins
-    monkeypatch.setattr(channels, "PATIENCE", 1.0)
+    monkeypatch.setattr(calls, "PATIENCE", 1.0)
     with pytest.raises(DriftError, match="did not answer"):
         shop.run(CENTS)
     assert len(shop.sent()) == 1
-    assert [each.state for each in shop.dossier().messages] == ["queued", "sent"]
+    assert [each.state for each in shop.record().messages] == ["queued", "sent"]
 
 
 @pytest.mark.parametrize("database", ["sqlite", "postgres"])

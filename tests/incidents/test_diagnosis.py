@@ -98,7 +98,7 @@ def test_a_redacted_column_s_values_appear_nowhere(tmp_path):
     shop = Timeline(tmp_path, **INPUTS, redact=["shop"])
     (page,) = shop.days(2, lambda rows: rows.assign(shop=rows.shop.replace("till", "hidden")))
     assert "shop" in page.splitlines()[1]
-    assert not re.search(r"\b(till|hidden|web|app)\b", repr(shop.dossier()))
+    assert not re.search(r"\b(till|hidden|web|app)\b", repr(shop.record()))
 
 
 def test_a_label_rate_that_the_scores_foretold_is_no_prior_shift(tmp_path):

@@ -77,7 +77,7 @@ def test_a_column_that_is_accepted_as_gone_shows_when_it_returns(shop):
         return rows.drop(columns="height")
 
     shop.days(3, gone)
-    assert shlex.split(reading.commands(shop.dossier())["accept"])[5:] == ["--feature=height"]
+    assert shlex.split(reading.commands(shop.record())["accept"])[5:] == ["--feature=height"]
     shop.monitor.accept(day(0), ["height"])
     (notice,) = shop.run(gone)
     assert "Resolved, accepted" in notice

@@ -38,7 +38,7 @@ def test_a_fault_pages_once_and_resolves_with_a_notice(tmp_path, monkeypatch, re
     (notice,) = shop.run()
     assert notice.startswith("[shop] Resolved, back to normal.")
     assert shop.again() == []
-    events = [each.event for each in shop.dossier().events if each.event != "joined"]
+    events = [each.event for each in shop.record().events if each.event != "joined"]
     assert events == ["opened", "acknowledged", "resolved"]
     view = shop.monitor.view("incidents")
     assert view[["state", "kind", "acknowledged_by"]].values.tolist() == [["resolved", "pipeline_fault", "on-call"]]
@@ -99,7 +99,7 @@ def test_a_fault_that_a_rewrite_reveals_in_an_old_window_only_warns(shop):
 def test_the_accept_command_of_an_incident_resolves_it(tmp_path):
     shop = Timeline(tmp_path, **SCORED)
     assert len(shop.days(5, plus("age", 8))) == 1
-    words = shlex.split(reading.commands(shop.dossier())["accept"])
+    words = shlex.split(reading.commands(shop.record())["accept"])
     assert words[:4] == ["drift", "accept", str(shop.file), "--from"]
     shop.monitor.accept(words[4], [word.removeprefix("--feature=") for word in words[5:]])
     (notice,) = shop.days(4, plus("age", 8))

@@ -51,7 +51,7 @@ def test_a_snapshot_that_does_not_come_pages_once_and_resolves_when_it_does(tmp_
     assert page.startswith(f"[shop] Pipeline fault: volume, since {day(8)} 06:00")
     assert f"No snapshot has come since that of {day(7)} 06:00." in page
     assert shop.again() + look(shop, 9, 13) == []
-    assert list(reading.commands(shop.dossier())) == ["ack", "silence"]
+    assert list(reading.commands(shop.record())) == ["ack", "silence"]
     assert "No snapshot has come" in report.write(shop.monitor.job().warehouse, "shop", tmp_path / "r.html").read_text()
 
     shop.write(10, times("amount", 100))

@@ -83,9 +83,9 @@ class Timeline:
         new, self._read[name] = found[self._read.get(name, 0) :], len(found)
         return new
 
-    def dossier(self, number=1):
+    def record(self, number=1):
         with self.monitor.job().warehouse.reading() as connection:
-            return reading.dossier(connection, number)
+            return reading.record_of(connection, number)
 
     def _rows(self, number, changes=()):
         rng = np.random.default_rng(number + 1000)

@@ -2,7 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from drift_lib import Monitor, wording
+from drift_lib import Monitor
+from drift_lib.render import wording
 from tests.worlds import START, day, during, monitor, paged, payments, select
 
 DRIFT = {"layers": ["schema", "univariate"]}

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from drift_lib.packing import pack, unpack
 from drift_lib.profile import fitting
-from drift_lib.profile.bins import NumberBins
 from drift_lib.profile.fold import Fold, fold
+from drift_lib.profile.kinds.numbers import NumberBins
 from drift_lib.profile.layout import Layout
 from drift_lib.profile.sample import hash_ids
 from drift_lib.profile.survey import Tally, survey

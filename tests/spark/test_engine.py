@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from drift_lib import Monitor, UserError
-from drift_lib.engine import engine_for
+from drift_lib.engines import engine_for
 from drift_lib.labels.reading import Join
 from tests.worlds import LABELS, MODEL, comparable, day, during, payments, select, settings
 

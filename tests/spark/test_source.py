@@ -4,12 +4,12 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from drift_lib.pipeline.origins import filled
 
 from drift_lib import UserError
 from drift_lib.config.loading import parse
-from drift_lib.engine import engine_for
+from drift_lib.engines import engine_for
 from drift_lib.model import Span
-from drift_lib.pipeline.origins import filled
 from drift_lib.spark import tasks
 from drift_lib.spark.session import session
 from tests.worlds import LABELS, MODEL, settings

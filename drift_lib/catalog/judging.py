@@ -1,0 +1,47 @@
+"""How a metric's record tells the judge to weigh it."""
+
+from enum import IntEnum
+from math import inf
+from typing import NamedTuple
+
+NEVER = inf  # an effect size that no change reaches
+
+
+class Scale(IntEnum):
+    """The scale on which a metric is tracked. Each makes sampling noise about the same at every level."""
+
+    SHARE = 0  # a share of rows, as Cohen's h: 0.1 is 50% to 55%, or 2% to 3.6%
+    COUNT = 1  # a number of rows, about as its logarithm
+    PLAIN = 2  # a number from 0 to 1 as it is. Needs `error`
+    FROM_USUAL = 3  # a number from 0 to 1, less the reference's value. Needs `error` and `usual`
+    RATE = 4  # a share, by its relative change from the reference's: 1% to 3% is large. Needs `usual`
+    RATIO = 5  # a positive number, as the logarithm of its ratio to the reference's. Needs `error` and `usual`
+
+
+class Excuse(IntEnum):
+    """What a holiday or a planned event does to a series that it covers."""
+
+    NONE = 0  # nothing: no event explains a rise in nulls
+    UNLESS_HUGE = 1  # the window is not learned from, and pages only for an overwhelming change
+    FULL = 2  # the window is not learned from, and never pages
+
+
+class BandRule(NamedTuple):
+    """How large a change must be to matter, however sure it is. Sizes are on the metric's scale."""
+
+    least: float = 0.1  # for a sudden change to count
+    huge: float = 0.9  # for it to page at once
+    sure: float = 3.0  # and how many times the band of one window it must pass as well
+    small: float = 0.32  # for slow drift to warn: a PSI of 0.1
+    large: float = 0.45  # and to page: a PSI of 0.2
+    prior: float = 0.08  # the movement between windows to assume until history tells
+    doubt: float = 0.16  # and how far a weekday that has never been seen may lie from the others
+    direction: int = 0  # 1: only a rise counts; -1: only a fall
+    weight: float = 1.0  # its part of the layer's budget of false alarms
+    yearly: bool = True  # whether last year's season can excuse it
+
+
+class Judging(NamedTuple):
+    scale: Scale
+    rule: BandRule
+    tasks: tuple[str, ...] | None = None  # the only model tasks for which it is judged

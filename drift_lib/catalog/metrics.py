@@ -1,0 +1,229 @@
+"""The metrics: each one's unit, how it is judged, and the words for it."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from drift_lib.catalog.judging import NEVER, BandRule, Excuse, Judging, Scale
+from drift_lib.catalog.layers import LAYERS
+from drift_lib.model import COLUMN_UNITS, Kind, Limit, Role
+from drift_lib.series import Layer, Series
+
+
+@dataclass(frozen=True)
+class Metric:
+    """A metric with neither `judging` nor a limit is only shown."""
+
+    name: str
+    unit: str
+    judging: Judging | None = None  # how the judge learns bands for it
+    limit: Limit | None = None  # a fixed range, which pages at once
+    excuse: Excuse = Excuse.FULL  # what a holiday or an event does to its bands
+    # What was learned of it is dropped when this is fitted again: its subject, the sample of rows, or the threshold.
+    rests_on: Literal["subject", "sample", "threshold"] = "subject"
+    shows_values: bool = False  # it tells its column's values, and is left out when the column is redacted
+    suggests: Kind | None = None  # what it points to when it is raised. Default: as its layer does
+    role: Role | None = None  # of its alerts in an incident. Default: its layer's
+    hides_columns: bool = False  # a window in which it is raised may have no finding on any column
+    note: str | None = None  # what it means when it is past its limit
+    cure: str | None = None  # what to do first about it, in a pipeline fault
+    title: str | None = None  # of its chart. Default: its subject
+    charted: bool = False  # the dashboard draws it even when it is not raised
+
+    def is_judged_for(self, task: str) -> bool:
+        return self.judging is not None and (self.judging.tasks is None or task in self.judging.tasks)
+
+
+JSD = "js_divergence"
+ROW_COUNT = "row_count"
+COVERAGE = "label_coverage"
+LAYER_FAILED = "layer_failed"
+
+_MUST_BE_ZERO = Limit(high=0)
+
+# A sign of a broken job. Only a sudden rise counts, and no season excuses it.
+PIPELINE = BandRule(sure=2, small=NEVER, large=NEVER, direction=1, yearly=False)
+# A measure of skill from 0 to 1, such as AUC. A fall of 0.04 pages at once.
+SKILL = BandRule(least=0.02, huge=0.04, sure=1, small=0.03, large=0.05, prior=0.015, doubt=0.01, direction=-1, weight=3)
+# A measure of error, as a ratio to the reference's. A rise of about a quarter pages at once.
+LOSS = BandRule(huge=0.25, sure=1, small=0.15, large=0.25, direction=1, weight=3)
+_CLASSIFIER = BandRule(least=0.06, huge=0.3, small=0.15, large=0.25, prior=0.04, doubt=0.08, direction=1)
+# Growth is no fault, and a weekday that has not been seen may be closed. A fourfold change pages at once.
+_VOLUME = BandRule(least=0.25, huge=1.4, sure=1.2, small=NEVER, large=NEVER, prior=0.2, doubt=3, weight=40)
+_LABEL_RATE = BandRule(least=0.15, huge=0.4, sure=1, small=0.25, large=0.4, prior=0.1, weight=3)
+
+_SCHEMA = (
+    Metric(
+        ROW_COUNT,
+        "rows",
+        Judging(Scale.COUNT, _VOLUME),
+        excuse=Excuse.UNLESS_HUGE,
+        cure="Check that the load is complete, and that it ran once.",
+        title="Volume",
+        charted=True,
+    ),
+    Metric("null_share", "share", Judging(Scale.SHARE, PIPELINE), excuse=Excuse.NONE),
+    Metric("unreadable_share", "share", Judging(Scale.SHARE, PIPELINE._replace(weight=0.2)), excuse=Excuse.NONE),
+    Metric(
+        "repeated_id_share",
+        "share",
+        Judging(Scale.SHARE, PIPELINE._replace(least=0.2)),
+        excuse=Excuse.NONE,
+        cure="Look for a load that ran twice, or a join that repeats rows.",
+    ),
+    Metric(
+        "twin_row_share",
+        "share",
+        Judging(Scale.SHARE, PIPELINE._replace(least=0.7, sure=1.2, weight=5)),
+        excuse=Excuse.NONE,
+        rests_on="sample",
+        cure="Look for a load that ran twice.",
+    ),
+    Metric(
+        "out_of_range_share",
+        "share",
+        Judging(Scale.SHARE, PIPELINE._replace(least=0.2, yearly=True)),
+        excuse=Excuse.UNLESS_HUGE,
+        suggests="covariate_drift",
+    ),
+    Metric(
+        "new_category_share",
+        "share",
+        Judging(Scale.SHARE, PIPELINE._replace(least=0.15, yearly=True)),
+        suggests="covariate_drift",
+    ),
+    Metric("at_minimum_share", "share", Judging(Scale.SHARE, PIPELINE._replace(least=0.5)), excuse=Excuse.UNLESS_HUGE),
+    Metric("at_maximum_share", "share", Judging(Scale.SHARE, PIPELINE._replace(least=0.5)), excuse=Excuse.UNLESS_HUGE),
+    Metric("column_missing", "flag", limit=_MUST_BE_ZERO, note="The column is missing."),
+    Metric("type_changed", "flag", limit=_MUST_BE_ZERO),
+    Metric(
+        "late",
+        "flag",
+        limit=_MUST_BE_ZERO,
+        hides_columns=True,
+        note="The source did not call this window complete in time.",
+        cure="Find out why the load is late.",
+    ),
+    Metric(
+        "no_rows",
+        "flag",
+        limit=_MUST_BE_ZERO,
+        hides_columns=True,
+        note="The window has no rows.",
+        cure="Find out why the load brought no rows.",
+    ),
+    Metric(
+        "stale_copy",
+        "flag",
+        limit=_MUST_BE_ZERO,
+        note="This snapshot is a copy of the last one.",
+        cure="Find out why the job wrote the last snapshot again.",
+    ),
+    Metric("columns_as_expected", "columns"),
+    Metric("undated_rows", "rows"),
+    Metric("version_rows", "rows"),
+    Metric("new_column", "note"),
+    Metric("left_out", "note"),
+)
+
+_DISTRIBUTION = (
+    Metric(JSD, "bits", charted=True),  # judged bin by bin, from the layer's histograms
+    Metric("js_distance", "sqrt_bits"),
+    Metric("kl_divergence", "bits"),
+    Metric("psi", "nats"),
+    Metric("chi_square", "statistic"),
+    Metric("ks", "share"),
+    Metric("wasserstein", COLUMN_UNITS, shows_values=True),
+    Metric("mean", COLUMN_UNITS, shows_values=True),
+)
+
+_MULTIVARIATE = (
+    Metric(
+        "roc_auc",
+        "auc",
+        Judging(Scale.PLAIN, _CLASSIFIER._replace(least=0.08)),
+        title="Classifier, all features",
+        charted=True,
+    ),
+    Metric(
+        "joint_roc_auc",
+        "auc",
+        Judging(Scale.PLAIN, _CLASSIFIER._replace(huge=0.2, small=0.1, large=0.15)),
+        title="Classifier, relations alone",
+        charted=True,
+    ),
+)
+
+_PREDICTION = (
+    Metric("predicted_rate", "share", Judging(Scale.SHARE, BandRule()), rests_on="threshold", charted=True),
+    Metric(
+        "uncertainty",
+        "bits",
+        Judging(Scale.RATIO, BandRule(least=0.15, small=0.4, large=NEVER, prior=0.12)),
+        charted=True,
+    ),
+)
+
+_PERFORMANCE = (
+    Metric("roc_auc", "auc", Judging(Scale.FROM_USUAL, SKILL)),
+    # A binary model's accuracy mostly follows the share of positives.
+    Metric("accuracy", "share", Judging(Scale.FROM_USUAL, SKILL, tasks=("multiclass",))),
+    Metric("label_rate", "share", Judging(Scale.RATE, _LABEL_RATE), suggests="prior_shift"),
+    Metric("mae", COLUMN_UNITS, Judging(Scale.RATIO, LOSS)),
+    Metric("precision", "share"),
+    Metric("recall", "share"),
+    Metric("f1", "share"),
+    Metric("average_precision", "share"),
+    Metric("calibration_error", "share"),
+    Metric("log_loss", "nats"),
+    Metric("brier_score", "score"),
+    Metric("odds_ratio", "ratio"),
+    Metric("rmse", COLUMN_UNITS),
+    Metric("bias", COLUMN_UNITS),
+    Metric("wape", "ratio"),
+    Metric("business_value", "currency"),  # the monitor file may name another unit for these three
+    Metric("business_value_per_row", "currency"),
+    Metric("business_gain", "currency"),
+    Metric(
+        COVERAGE,
+        "share",
+        role="labels",
+        note="Labels have stopped arriving.",
+        cure="Check the job that delivers labels.",
+    ),
+    Metric("corrected_labels", "rows"),
+    Metric("unmatched_labels", "rows"),
+    Metric("unknown_labels", "rows"),
+    Metric("labels_unusable", "flag", limit=Limit(high=0, severity="warning")),
+)
+
+_OWN_METRICS: dict[Layer, tuple[Metric, ...]] = {
+    "schema": _SCHEMA,
+    "univariate": _DISTRIBUTION,
+    "multivariate": _MULTIVARIATE,
+    "prediction": (*_DISTRIBUTION, *_PREDICTION),
+    "performance": _PERFORMANCE,
+}
+_FAILURE = Metric(
+    LAYER_FAILED,
+    "flag",
+    suggests="pipeline_fault",
+    role="failure",
+    hides_columns=True,
+    cure="Mend what stops the layer: the monitor is blind there.",
+)
+_BY_NAME = {(layer, record.name): record for layer in LAYERS for record in (*_OWN_METRICS[layer], _FAILURE)}
+
+# One record serves the rules of a contract and the expectations of a suite, which bring their own names and limits.
+HARD_RULE = Metric("hard_rule", "share")
+CONTRACT_METRICS = {key: f"contract_{key}" for key in ("required", "min", "max", "values", "unique")}
+
+
+def metric(series: Series) -> Metric:
+    record = _BY_NAME.get((series.layer, series.metric))
+    if record is None and not LAYERS[series.layer].checks_data:
+        raise KeyError(f"The catalog has no metric {series.metric!r} in the {series.layer} layer.")
+    return record or HARD_RULE
+
+
+def metrics_of(layer: Layer) -> list[Metric]:
+    return [*_OWN_METRICS[layer], _FAILURE]

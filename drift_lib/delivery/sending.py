@@ -1,0 +1,92 @@
+"""Emptying the outbox. A message is marked as sent after it has gone, so a crash may repeat one and never loses one."""
+
+import logging
+from concurrent.futures import ThreadPoolExecutor
+from urllib.request import urlopen
+
+from drift_lib.config.base import expand
+from drift_lib.delivery import calls, channels
+from drift_lib.errors import DriftError
+from drift_lib.policy.policy import Policy
+from drift_lib.render.renderer import Renderer
+from drift_lib.warehouse import Warehouse, outbox
+from drift_lib.warehouse.outbox import Message
+from drift_lib.windows import now
+
+HEARTBEAT_SECONDS = 10
+log = logging.getLogger(__name__)
+
+
+def deliver(warehouse: Warehouse, monitor: int, policy: Policy, path: str | None) -> int:
+    """Each channel gets its messages in order, and waits for no other. Tells how many were sent."""
+    courier = _Courier(warehouse, monitor, Renderer(policy.calendar, policy.redaction))
+    with outbox.sending(warehouse, monitor), ThreadPoolExecutor(len(policy.channels) or 1) as pool:
+        queues: dict[str, list[Message]] = {}
+        with warehouse.reading() as connection:
+            for message in outbox.due(connection, monitor):
+                queues.setdefault(message.channel, []).append(message)
+        for name in queues.keys() - policy.channels.keys():
+            courier.abandon(queues.pop(name))
+        sending = []
+        for name, queue in queues.items():
+            try:  # in this thread, since Airflow's connections cannot be read from another
+                sending.append(pool.submit(courier.send_all, channels.sender(policy.channels[name], path), queue))
+            except DriftError as error:
+                courier.note_failure(queue[0], error)
+        for work in sending:
+            work.result()
+    if courier.failures:
+        reasons = " ".join(f"The channel {name} failed: {why}." for name, why in sorted(courier.failures.items()))
+        raise DriftError(f"{reasons} `drift status` shows what stays queued for the next run, or for `drift deliver`.")
+    return sum(map(len, queues.values()))
+
+
+def heartbeat(url: str) -> None:
+    try:
+        address = expand(url)
+    except DriftError as error:
+        log.warning("The heartbeat failed: %s", error)
+        return
+    if failure := calls.call(lambda: urlopen(address, timeout=HEARTBEAT_SECONDS).close()):
+        log.warning("The heartbeat failed: %s.", failure.reason)
+
+
+class _Courier:
+    """Sends messages, and records what became of each."""
+
+    def __init__(self, warehouse: Warehouse, monitor: int, renderer: Renderer) -> None:
+        self._warehouse = warehouse
+        self._monitor = monitor
+        self._renderer = renderer
+        self.failures: dict[str, str] = {}  # the last of each channel
+
+    def send_all(self, send: channels.Sender, queue: list[Message]) -> None:
+        refused: list[Message] = []
+        for message in queue:
+            title, body = self._renderer.message(message.facts)  # now, since a column may have been redacted meanwhile
+            try:
+                send(message._replace(title=title, body=body))
+            except channels.Refused as error:
+                self.note_failure(message, error)
+                refused.append(message)
+                continue
+            except DriftError as error:
+                self.note_failure(message, error)
+                return
+            sent = {"state": "sent", "sent_at": now(), "title": title, "body": body}
+            self._record(message, attempts=message.attempts + 1, error=None, **sent)
+            while refused:  # the channel takes others, so these would never go, and must not come after their ends
+                self._record(refused.pop(), state="refused")
+
+    def abandon(self, queue: list[Message]) -> None:
+        for message in queue:
+            log.warning("The monitor no longer has the channel %s, so a message for it stays unsent.", message.channel)
+            self._record(message, state="orphaned")
+
+    def note_failure(self, message: Message, error: DriftError) -> None:
+        self.failures[message.channel] = str(error).rstrip(".")
+        self._record(message, attempts=message.attempts + 1, error=self.failures[message.channel])
+
+    def _record(self, message: Message, **columns: object) -> None:
+        with self._warehouse.writing(self._monitor) as connection:
+            outbox.update(connection, message, **columns)

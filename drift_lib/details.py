@@ -1,0 +1,75 @@
+"""What a measurement or a finding says beside its number."""
+
+from dataclasses import dataclass, fields, replace
+from typing import Any, Literal, NamedTuple
+
+from drift_lib.records import stored
+from drift_lib.redaction import Redaction
+
+# A bin's label is one value of its column, or a range of values, or names neither, as "(missing)" does.
+BinKind = Literal["value", "range", "other"]
+WITHHELD_BIN = "(withheld)"
+
+
+@stored
+class BinShare(NamedTuple):
+    """One bin's share of the rows, before and now."""
+
+    bin: str  # its label
+    was: float
+    now: float
+    part: float = 0.0  # of the Jensen-Shannon divergence, in bits
+    kind: BinKind = "other"
+
+    def without_value(self) -> "BinShare":
+        return self if self.kind == "other" else self._replace(bin=WITHHELD_BIN, kind="other")
+
+
+@stored
+@dataclass(frozen=True, slots=True)
+class Detail:
+    """Each metric sets the few fields that apply to it. The views show those as JSON, under the same names."""
+
+    note: str | None = None  # a sentence for people. It never quotes a value
+
+    # These quote values of `column`, and are removed when it is redacted.
+    column: str | None = None
+    bins: list[BinShare] | None = None  # those that moved most
+    values: dict[str, float] | None = None  # new categories with their shares, or unknown labels with their counts
+    curve: list[list[float]] | None = None  # of calibration: each decile's mean score, share of positives and weight
+
+    relied_on: dict[str, float] | None = None  # each feature's share of what the classifier told the rows apart by
+    rows: int | None = None  # that broke a rule, or could not be read
+    mostly: float | None = None  # the share of rows that must keep the rule
+    infinite: int | None = None  # values
+    labels: int | None = None  # that have come
+    smoothing: float | None = None  # rows added to each bin
+    pooled_from: int | None = None  # the first window of a pool
+    windows: int | None = None  # in the pool
+    version: str | None = None  # of the model
+    unstaged: bool | None = None  # that version has no reference of its own
+    digest: str | None = None  # of a snapshot's counts, to tell a copy by
+    planned: str | None = None  # the holidays and events that excuse this window
+
+    def redacted(self, redaction: Redaction) -> "Detail":
+        if self.column is None or not redaction.covers(self.column):
+            return self
+        bins = self.bins and [share.without_value() for share in self.bins]
+        return replace(self, bins=bins, values=None, curve=None)
+
+    def to_stored(self) -> dict[str, Any]:
+        """The fields that are set, as JSON."""
+        document = {name: value for name in _FIELDS if (value := getattr(self, name)) is not None}
+        if self.bins is not None:
+            document["bins"] = [share._asdict() for share in self.bins]
+        return document
+
+    @staticmethod
+    def from_stored(document: dict[str, Any]) -> "Detail":
+        if "bins" in document:
+            document = document | {"bins": [BinShare(**share) for share in document["bins"]]}
+        return Detail(**document)
+
+
+_FIELDS = [field.name for field in fields(Detail)]
+NO_DETAIL = Detail()

@@ -1,0 +1,134 @@
+"""An incident: its members, its diagnosis, its time line and its messages."""
+
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from drift_lib.facts.statements import Actor, Ending, Headline, Statement, Step
+from drift_lib.findings import Finding
+from drift_lib.model import Kind, Role
+from drift_lib.records import stored
+from drift_lib.series import Subject, Target
+
+State = Literal["open", "acknowledged", "resolved"]
+Question = Literal["pipeline", "noise", "where", "labels", "cost"]  # the playbook's, in its order
+EventKind = Literal["opened", "joined", "escalated", "diagnosed", "acknowledged", "resolved"]
+
+NORMAL: Ending = "back to normal"
+CORRECTED: Ending = "data corrected"
+ACCEPTED: Ending = "accepted"
+DROPPED: Ending = "no longer monitored"
+HANDED_OVER: Ending = "part of a later incident"
+
+CONSEQUENCES: tuple[Role, ...] = ("classifier", "score", "performance")  # the roles that may follow from an input
+ABOUT_LABELS: tuple[Kind, ...] = ("prior_shift", "concept_drift")  # whatever the inputs did before
+TOGETHER = 1  # windows between the starts of sudden alerts that are one event
+
+
+@stored
+@dataclass
+class Member:
+    """One of the judge's alerts, as a part of an incident."""
+
+    target: Target
+    since: int
+    paged: int
+    slow: bool
+    role: Role
+    seen: int  # the latest window when it was last active
+    ended: Ending | None = None
+
+    @property
+    def subject(self) -> Subject:
+        return self.target.subject
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether it is about all of a window's rows."""
+        return self.target.slice.is_whole
+
+    @property
+    def actor(self) -> Actor:
+        return Actor(self.target, self.role)
+
+    @property
+    def awaited(self) -> bool:
+        """Whether it is a snapshot that has not come."""
+        return self.paged > self.seen
+
+
+@stored
+class Evidence(NamedTuple):
+    window: int
+    finding: Finding
+
+
+@stored
+@dataclass(frozen=True)
+class Answer:
+    question: Question
+    statements: list[Statement]
+    evidence: list[Evidence] = field(default_factory=list)
+
+
+@stored
+@dataclass(frozen=True)
+class Diagnosis:
+    kind: Kind
+    title: Statement  # what and where
+    changes: list[Statement]  # the few that matter most
+    step: Step
+    advice: Statement  # the step, for this incident
+    answers: list[Answer]
+    harm: bool = False  # labels show that the model does worse
+    minor: bool = False  # input drift that moves neither the score nor an important feature
+    odds: float | None = None  # of a prior shift: the factor that was last paged
+
+
+@dataclass
+class Incident:
+    monitor: str
+    key: str
+    members: list[Member]
+    diagnosis: Diagnosis
+    last_window: int
+    opened_at: int
+    id: int = 0  # until it is stored
+    state: State = "open"
+    acknowledged_at: int | None = None
+    acknowledged_by: str | None = None
+    resolved_at: int | None = None
+    resolution: Ending | None = None
+
+    @property
+    def kind(self) -> Kind:
+        return self.diagnosis.kind
+
+    @property
+    def headline(self) -> Headline:
+        return Headline(self.kind, self.diagnosis.title)
+
+    @property
+    def since(self) -> int:
+        return min(member.since for member in self.members)
+
+    @property
+    def subjects(self) -> list[Subject]:
+        """Those that the others follow from, or all if there are none such."""
+        inputs = [member for member in self.members if member.role == "input"]
+        return list(dict.fromkeys(member.subject for member in inputs or self.members))
+
+
+class Event(NamedTuple):
+    """One entry of an incident's time line."""
+
+    happened_at: int
+    window: int | None
+    event: EventKind
+    statement: Statement
+
+
+@stored
+@dataclass(frozen=True)
+class MessageFacts:
+    title: Statement
+    lines: list[Statement]

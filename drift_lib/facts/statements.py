@@ -1,0 +1,371 @@
+"""Statements: the single facts that a diagnosis, a time line or a message is made of."""
+
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple, TypeVar, dataclass_transform
+
+from drift_lib.details import BinShare
+from drift_lib.findings import Finding
+from drift_lib.model import Kind, Role
+from drift_lib.records import stored
+from drift_lib.redaction import Redaction
+from drift_lib.series import Layer, Series, Slice, Subject, Target
+
+Fact = TypeVar("Fact")
+# How a member of an incident, or the incident itself, has ended.
+Ending = Literal["back to normal", "data corrected", "accepted", "no longer monitored", "part of a later incident"]
+Step = Literal[
+    "fix the data", "wait", "recalibrate", "move the threshold", "adjust rules", "consider retraining", "do nothing"
+]
+# The statements that have no particulars.
+RemarkCode = Literal[
+    "no_fault",
+    "scores_moved_alone",
+    "counted_exactly",
+    "no_labels",
+    "too_few_labels",
+    "cost_unknown",
+    "check_serving",
+    "check_labels",
+    "meaning_changed",
+    "worse_on_new_rows",
+    "new_categories",
+    "no_one_cause",
+    "scores_moved_too",
+    "labels_show_no_harm",
+    "scores_unmoved",
+    "nothing_broken",
+    "class_shares_changed",
+    "harm_confirmed",
+    "recalibration_changed",
+    "warnings_page_nobody",
+    "channel_works",
+]
+
+
+class Statement:
+    """Each subclass has one function in `drift_lib.render.statements`."""
+
+
+@dataclass_transform(frozen_default=True)
+def statement(cls: type[Fact]) -> type[Fact]:
+    return stored(dataclass(frozen=True)(cls))
+
+
+@stored
+class Figure(NamedTuple):
+    """A performance metric over an incident's windows."""
+
+    metric: str
+    value: float
+    usual: float
+    error: float
+    unit: str
+    windows: int  # or pools
+
+
+@stored
+class Actor(NamedTuple):
+    """An alert as it is named in an incident."""
+
+    target: Target
+    role: Role
+
+
+@statement
+class Remark(Statement):
+    code: RemarkCode
+
+
+@statement
+class Text(Statement):
+    """Words that come as they are, such as a link. They are withheld if they may quote a redacted column."""
+
+    text: str
+    quotes: list[str] = field(default_factory=list)  # the columns whose values it may hold
+
+    def redacted(self, redaction: Redaction) -> Statement:
+        hidden = [column for column in self.quotes if redaction.covers(column)]
+        return Withheld(hidden[0]) if hidden else self
+
+
+@statement
+class Withheld(Statement):
+    column: str
+
+
+@statement
+class AndMore(Statement):
+    count: int
+
+
+# What changed
+
+
+@statement
+class Changed(Statement):
+    finding: Finding
+
+
+@statement
+class WentMissing(Statement):
+    column: str
+    was: float  # the share of rows
+    now: float
+
+
+@statement
+class StuckAtOneValue(Statement):
+    column: str
+    was: float
+    now: float
+
+
+@statement
+class UnitChanged(Statement):
+    column: str
+    factor: float
+    units: str | None  # a known pair that has this factor
+
+
+@statement
+class ValueVanished(Statement):
+    column: str
+    share: BinShare
+
+    def redacted(self, redaction: Redaction) -> "ValueVanished":
+        return ValueVanished(self.column, self.share.without_value()) if redaction.covers(self.column) else self
+
+
+@statement
+class Deployed(Statement):
+    version: str
+    window: int
+
+
+@statement
+class LayerFailed(Statement):
+    layer: Layer
+    error: str
+    repeatedly: bool
+
+
+@statement
+class SnapshotOverdue(Statement):
+    last: int  # the window of the last that came
+
+
+@statement
+class OneClassOfLabels(Statement):
+    label_rate: Figure
+
+
+@statement
+class LabelUnitChanged(Statement):
+    error: Figure
+
+
+@statement
+class MetricFell(Statement):
+    figure: Figure
+
+
+# The playbook's answers
+
+
+@statement
+class SamplingNoise(Statement):
+    finding: Finding
+
+
+@statement
+class Location(Statement):
+    """Where and since when one subject shows in one layer."""
+
+    layer: Layer
+    subject: Subject
+    slices: list[Slice]  # that it is confined to. Empty if the whole window shows it
+    clearest: list[Slice]  # otherwise, the segments that show it most
+    since: int
+    slow: bool
+    ended: Ending | None
+
+
+@statement
+class LabelsShow(Statement):
+    slice: Slice
+    figures: list[Figure]
+
+
+@statement
+class EstimateShows(Statement):
+    figures: list[Figure]
+
+
+@statement
+class OddsMoved(Statement):
+    factor: float
+
+
+@statement
+class Provisional(Statement):
+    window: int
+    matures: int
+
+
+@statement
+class BusinessEffect(Statement):
+    slice: Slice
+    gain: float
+    unit: str
+
+
+@statement
+class PredictedRate(Statement):
+    finding: Finding
+    of_class: bool  # the model has a score for each class
+
+
+# Advice
+
+
+@statement
+class MendCause(Statement):
+    """Of a broken series: what its metric's record advises, or else to check the job that produces its subject."""
+
+    series: Series
+
+
+@statement
+class CheckProducer(Statement):
+    column: str
+
+
+@statement
+class RollBack(Statement):
+    version: str
+
+
+@statement
+class MendIncidentFirst(Statement):
+    incident: int
+
+
+@statement
+class WaitForLabels(Statement):
+    matures: int
+
+
+@statement
+class Recalibrate(Statement):
+    odds: float  # the factor on the scores' odds
+    threshold: float | None  # the present one, if it is fixed
+    equivalent_threshold: float | None  # that makes the same decisions on the raw scores
+    is_first_figure: bool
+
+
+# An incident's title and time line
+
+
+@statement
+class About(Statement):
+    actors: list[Actor]
+
+
+@statement
+class Headline(Statement):
+    kind: Kind
+    title: Statement
+
+
+@statement
+class Joined(Statement):
+    actors: list[Actor]
+
+
+@statement
+class BrokeAnew(Statement):
+    actors: list[Actor]
+
+
+@statement
+class Rediagnosed(Statement):
+    kind: Kind
+
+
+@statement
+class Acknowledged(Statement):
+    by: str
+    why: str | None
+
+
+@statement
+class Ended(Statement):
+    ending: Ending
+
+
+# Warnings
+
+
+@statement
+class ChangedEarlier(Statement):
+    finding: Finding
+    window: int
+    is_over: bool
+
+
+@statement
+class UnstagedVersion(Statement):
+    version: str
+
+
+# The parts of a message
+
+
+@statement
+class PageTitle(Statement):
+    monitor: str
+    headline: Headline
+    since: int
+    escalated: bool
+
+
+@statement
+class ResolvedTitle(Statement):
+    monitor: str
+    headline: Headline
+    ending: Ending
+
+
+@statement
+class WarningsTitle(Statement):
+    monitor: str
+    count: int
+    window: int
+
+
+@statement
+class Bullet(Statement):
+    item: Statement
+
+
+@statement
+class NextStep(Statement):
+    step: Step
+    advice: Statement
+
+
+@statement
+class Lasted(Statement):
+    first: int
+    last: int
+
+
+@statement
+class TestTitle(Statement):
+    monitor: str
+
+
+@statement
+class Contact(Statement):
+    key: str  # of the monitor file
+    text: str

@@ -1,0 +1,156 @@
+"""What a live run knows when it decides: the judge's stored verdicts, and the policy."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import sqlalchemy as sa
+
+from drift_lib import catalog
+from drift_lib.details import Detail
+from drift_lib.facts.incident import Evidence, Member
+from drift_lib.findings import ActiveAlert, Finding
+from drift_lib.incidents import schedule
+from drift_lib.model import RAISED, Role
+from drift_lib.policy.policy import Policy
+from drift_lib.profile.profile import WindowProfile
+from drift_lib.profile.reference import Reference
+from drift_lib.render.renderer import Renderer
+from drift_lib.series import VOLUME, Layer, Series, Subject, Target
+from drift_lib.warehouse import evidence, monitors, summaries, verdicts
+from drift_lib.warehouse.keys import about_subjects
+from drift_lib.warehouse.tables import results, series
+from drift_lib.windows import now
+
+_LATE = Series("schema", VOLUME, "late")
+_MISSING_SNAPSHOT = Finding(_LATE, None, "flag", 1, "critical", 0, detail=Detail(note="The snapshot has not come."))
+
+
+@dataclass
+class IncidentContext:
+    connection: sa.Connection  # in the judge's transaction
+    monitor: int
+    policy: Policy
+    reference: Callable[[int], Reference]
+    profiled: Sequence[int]  # the windows whose rows this run read
+    labelled: Sequence[int]  # and those whose labels it read
+    _raised: dict[tuple[Layer, int], list[Evidence]] = field(default_factory=dict)
+    _profiles: dict[int, WindowProfile] = field(default_factory=dict)
+
+    @cached_property
+    def latest(self) -> int:
+        """The last window that has run."""
+        return max(evidence.latest_windows(self.connection, self.monitor), default=0)
+
+    @cached_property
+    def stride(self) -> float:
+        return schedule.stride(self.connection, self.monitor, self.policy.calendar)
+
+    @cached_property
+    def renderer(self) -> Renderer:
+        return Renderer(self.policy.calendar, self.policy.redaction)
+
+    @cached_property
+    def alerts(self) -> list[ActiveAlert]:
+        """The judge's, and one for a snapshot that is overdue."""
+        alerts = [
+            alert
+            for layer in self.policy.layers
+            for alert in verdicts.active_alerts(self.connection, self.monitor, layer)
+        ]
+        awaited = self._awaited_snapshot()
+        if awaited is None:
+            return alerts
+        others = [alert for alert in alerts if alert.target.subject != VOLUME]
+        return [*others, ActiveAlert(_LATE.target, awaited, awaited, slow=False)]
+
+    @cached_property
+    def alerting(self) -> set[Target]:
+        return {alert.target for alert in self.alerts}
+
+    def windows_between(self, first: int, second: int) -> int:
+        """By how many windows the second comes after the first."""
+        return round((second - first) / self.stride)
+
+    def windows_before(self, window: int, count: int) -> list[int]:
+        return evidence.latest_windows(self.connection, self.monitor, count, window)
+
+    def is_silenced(self, subject: Subject) -> bool:
+        return self.policy.of(subject).silenced
+
+    def member_for(self, alert: ActiveAlert) -> Member:
+        return Member(alert.target, alert.since, alert.paged, alert.slow, self._role(alert), self.latest)
+
+    def evidence_for(self, page: ActiveAlert | Member) -> list[Evidence]:
+        """The raised findings behind a page."""
+        if page.paged > self.latest:
+            return [Evidence(page.paged, _MISSING_SNAPSHOT)]
+        return self._raised_on(page.target, page.paged)
+
+    def raised(self, layer: Layer, window: int) -> list[Evidence]:
+        if (layer, window) not in self._raised:
+            self._raised[layer, window] = self.findings(layer, window, window, results.c.status.in_(RAISED))
+        return self._raised[layer, window]
+
+    def findings(self, layer: Layer, first: int, last: int, *conditions: Any) -> list[Evidence]:
+        """Conditions are on the tables `results` and `series`."""
+        stored = verdicts.findings(self.connection, self.monitor, layer, first, last, *conditions)
+        return [Evidence(window, finding) for window, finding in stored]
+
+    def findings_of(self, layer: Layer, metric: str, first: int, last: int) -> list[Evidence]:
+        return self.findings(layer, first, last, series.c.metric == metric)
+
+    def profiles(self, windows: list[int]) -> dict[int, WindowProfile]:
+        unread = [window for window in windows if window not in self._profiles]
+        self._profiles |= evidence.load_profiles(self.connection, self.monitor, unread)
+        return {window: self._profiles[window] for window in windows if window in self._profiles}
+
+    def still_paged(self, member: Member) -> bool:
+        """False once the window that paged has been restated as one that does not."""
+        return summaries.has_page(self.connection, self.monitor, member.paged, member.target)
+
+    def still_shows(self, member: Member) -> bool:
+        """Whether the latest window has it, as against the judge only waiting to be sure that it is over."""
+        latest_is_young = catalog.LAYERS[member.target.layer].joins_labels
+        if member.paged >= self.latest or latest_is_young:
+            return True
+        return any(finding.status != "warning" for _, finding in self._raised_on(member.target, self.latest))
+
+    def was_rewritten(self, member: Member) -> bool:
+        return verdicts.was_rewritten(self.connection, self.monitor, member.target, member.since)
+
+    def is_watched(self, member: Member) -> bool:
+        """False once its layer or its column has left the monitor."""
+        layers = self.policy.layers
+        if member.target.layer not in layers or member.role != "input":
+            return member.target.layer in layers
+        hiding = [metric.name for layer in layers for metric in catalog.metrics_of(layer) if metric.hides_columns]
+        wanted = about_subjects([member.subject]) | series.c.metric.in_(hiding)
+        return any(self.findings(layer, self.latest, self.latest, wanted) for layer in layers)
+
+    def _raised_on(self, target: Target, window: int) -> list[Evidence]:
+        raised = self.raised(target.layer, window)
+        return [each for each in raised if (each.finding.series.subject, each.finding.series.slice) == target[1:]]
+
+    def _role(self, alert: ActiveAlert) -> Role:
+        critical = [finding.series for _, finding in self.evidence_for(alert) if finding.status != "warning"]
+        if own_roles := [role for key in critical if (role := catalog.metric(key).role)]:
+            return own_roles[0]
+        only_out_of_range = {key.metric for key in critical} == {"out_of_range_share"}
+        if only_out_of_range and alert.target.subject in self.policy.outputs:
+            return "score"  # which has moved, and is no sign of a broken job
+        return catalog.LAYERS[alert.target.layer].role
+
+    def _awaited_snapshot(self) -> int | None:
+        """The usual time of a snapshot that this run looked for, and that is overdue. No window can tell of it."""
+        if self.policy.calendar.unit != "snapshot" or self.profiled:
+            return None
+        due = schedule.due_at(self.connection, monitors.get(self.connection, self.monitor))
+        if due is None:
+            return None
+        usual = int(self.latest + self.stride)
+        while self.policy.at(usual).is_closed:
+            due = int(due + self.stride)
+            usual = int(usual + self.stride)
+        return usual if now() > due else None

@@ -1,0 +1,169 @@
+"""The playbook's questions on labels: what do they say, or when will they, and what does it cost?"""
+
+import math
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from drift_lib.facts import statements as facts
+from drift_lib.facts.incident import Evidence, Member
+from drift_lib.facts.statements import Figure, Remark, Statement
+from drift_lib.findings import Finding
+from drift_lib.incidents.context import IncidentContext
+from drift_lib.incidents.diagnosis.faults import Sign
+from drift_lib.model import RAISED
+from drift_lib.policy.policy import ModelFacts
+from drift_lib.series import MODEL, WHOLE, Slice
+from drift_lib.stats import combining
+from drift_lib.warehouse import evidence, tables
+from drift_lib.warehouse.keys import in_slices
+
+MOST_WINDOWS = 14  # that are taken together
+SHOWN_EVIDENCE = 3
+LEAST_FALL = 0.03  # in AUC or accuracy
+LEAST_RISE = 1.1  # of a regression's error
+LEAST_ODDS = 1.25  # a smaller factor on the odds is no reason to recalibrate
+SURE = 2.5  # standard errors, for a fall or a rise
+SURE_OF_ODDS = 3.5
+MOSTLY_UNFORETOLD = 0.7  # of the change in the label rate, on a log scale
+HUGE_RISE = 10
+_SKILLS = ("roc_auc", "accuracy")
+_TELLING = (*_SKILLS, "mae", "label_rate")
+_SHOWN = (*_TELLING, "precision", "recall")
+
+Figures = dict[str, Figure]  # by metric
+
+
+@dataclass
+class Outcome:
+    statements: list[Statement]
+    cost: list[Statement] = field(default_factory=list)
+    evidence: list[Evidence] = field(default_factory=list)
+    final: bool = False  # there are labels enough to judge by, and the first of the windows is mature
+    worse: bool = False  # the model ranks or predicts worse
+    fall: Figure | None = None  # for a classifier: by how much
+    expected: bool = False  # and the scores alone foretold as much, so what they mean has not changed
+    odds: float | None = None  # the factor by which the labels' odds have left the scores, if they have
+    foretold: bool = False  # the scores account for much of the change in the label rate
+    early: bool = False  # that rests on one window or pool, within which the change may have begun
+    matures: int | None = None
+    signs: list[Sign] = field(default_factory=list)  # that the labels themselves are broken
+
+
+def outcome(context: IncidentContext, members: list[Member]) -> Outcome:
+    policy = context.policy
+    if policy.model is None or policy.label_maturity is None or "performance" not in policy.layers:
+        return Outcome([Remark("no_labels")])
+    performance = [member for member in members if member.role == "performance"]
+    paged = min(performance, key=lambda member: not member.is_whole, default=None)
+    first = paged.since if paged else min(member.since for member in members)
+    found = _findings(context, paged, first)
+    actual = _figures([finding for _, finding in found if finding.series.variant != "estimated"])
+    estimated = _figures([finding for _, finding in found if finding.series.variant == "estimated"])
+    is_young = first in evidence.layer_windows(context.connection, context.monitor, "performance", provisional=True)
+    is_known = any(metric in actual for metric in _TELLING)
+    matures = policy.calendar.end(first) + policy.label_maturity
+
+    result = Outcome([], final=is_known and not is_young, matures=matures)
+    result.evidence = [each for each in found if each.finding.status in ("warning", "critical")][-SHOWN_EVIDENCE:]
+    _note_harm(result, policy.model, found, actual, estimated)
+    _note_odds(result, actual)
+    result.signs = _broken_labels(found, actual) if paged else []
+
+    rows = paged.target.slice if paged else WHOLE
+    result.statements.append(facts.LabelsShow(rows, _shown(actual)) if is_known else Remark("too_few_labels"))
+    if result.odds:
+        result.statements.append(facts.OddsMoved(result.odds))
+    if is_young:
+        result.statements.append(facts.Provisional(first, matures))
+        if _shown(estimated):
+            result.statements.append(facts.EstimateShows(_shown(estimated)))
+    result.cost = _cost(found, rows)
+    return result
+
+
+def _note_harm(result: Outcome, model: ModelFacts, found: list[Evidence], actual: Figures, estimated: Figures) -> None:
+    # With a threshold, accuracy mostly follows the share of positives.
+    skills = ["roc_auc"] if model.task.has_threshold else _SKILLS
+    fallen = [actual[metric] for metric in skills if metric in actual and _fell(actual[metric], actual[metric].usual)]
+    # Every run looks again, so a small fall counts only once the judge, which knows how windows scatter, has raised it.
+    raised = {finding.series.metric for _, finding in found if finding.status in RAISED}
+    fallen = [figure for figure in fallen if figure.metric in raised or figure.usual - figure.value >= 2 * LEAST_FALL]
+    if fallen:
+        result.worse = True
+        result.fall = fallen[0]
+        result.expected = all(f.metric in estimated and not _fell(f, estimated[f.metric].value) for f in fallen)
+    elif error := actual.get("mae"):
+        result.worse = error.value >= max(LEAST_RISE * error.usual, error.usual + SURE * error.error)
+
+
+def _fell(figure: Figure, level: float) -> bool:
+    return level - figure.value >= max(LEAST_FALL, SURE * figure.error)
+
+
+def _note_odds(result: Outcome, actual: Figures) -> None:
+    odds = actual.get("odds_ratio")
+    rate = actual.get("label_rate")
+    if not odds or not rate or odds.usual <= 0 or odds.value <= 0:
+        return
+    factor = odds.value / odds.usual
+    unforetold = abs(math.log(factor))
+    has_moved = unforetold >= max(math.log(LEAST_ODDS), SURE_OF_ODDS * odds.error / odds.value)
+    result.early = odds.windows < 2
+    # One window that has just paged is likely a high one, so it must show more than that the odds have moved.
+    change_in_rate = abs(math.log(max(rate.value, 1e-9) / max(rate.usual, 1e-9)))
+    result.foretold = unforetold < MOSTLY_UNFORETOLD * change_in_rate and (result.early or not has_moved)
+    result.odds = factor if has_moved and not result.foretold else None
+
+
+def _broken_labels(found: list[Evidence], actual: Figures) -> list[Sign]:
+    """The world does not lose a whole class overnight, or make a model ten times as wrong."""
+    unknown = [f for _, f in found if f.series.metric == "unknown_labels" and f.status == "warning"]
+    statements: list[Statement] = [facts.Changed(finding) for finding in unknown[-1:]]
+    if (rate := actual.get("label_rate")) and rate.value in (0, 1):
+        statements.append(facts.OneClassOfLabels(rate))
+    if (error := actual.get("mae")) and error.value >= HUGE_RISE * error.usual > 0:
+        statements.append(facts.LabelUnitChanged(error))
+    return [Sign(MODEL, statement, Remark("check_labels")) for statement in statements]
+
+
+def _cost(found: list[Evidence], rows: Slice) -> list[Statement]:
+    gains = [finding for _, finding in found if finding.series.metric == "business_gain"]
+    if not gains:
+        return []
+    # Single windows or pools, but not both.
+    total = sum(gain.value or 0 for gain in gains if gain.series.variant == gains[0].series.variant)
+    return [facts.BusinessEffect(rows, total, gains[0].unit)]
+
+
+def _findings(context: IncidentContext, paged: Member | None, first: int) -> list[Evidence]:
+    """Of the windows that paged and the raised ones after them, or with no such page, of the incident's latest."""
+    has_figure = tables.results.c.value.is_not(None) & (tables.results.c.status != "insufficient")
+    if paged is None:
+        first = max([first, *context.windows_before(context.latest, MOST_WINDOWS)[:1]])
+        return context.findings("performance", first, context.latest, has_figure, in_slices([WHOLE]))
+    rows = paged.target.slice._replace(model_class=None)  # only all classes together can explain one of them
+    last = int(paged.paged + MOST_WINDOWS * context.stride)
+    found = context.findings("performance", first, last, has_figure, in_slices([rows]))
+    raised = {window for window, finding in found if finding.status != "ok"}
+    return [each for each in found if each.window <= paged.paged or each.window in raised]
+
+
+def _figures(findings: list[Finding]) -> Figures:
+    """Pools take the place of single windows, which had too few labels if there are pools at all."""
+    by_series = defaultdict(list)
+    for finding in findings:
+        if finding.usual is not None:
+            by_series[finding.series].append(finding)
+    figures = {}
+    for series in sorted(by_series, key=lambda series: series.variant == "pooled"):
+        windows = by_series[series]
+        observations = [combining.Observation(f.value or 0, f.usual or 0, f.sampling or 0) for f in windows]
+        value, usual, error, count = (combining.ratio if series.metric == "odds_ratio" else combining.mean)(
+            observations
+        )
+        figures[series.metric] = Figure(series.metric, value, usual, error, windows[0].unit, count)
+    return figures
+
+
+def _shown(figures: Figures) -> list[Figure]:
+    return [figures[metric] for metric in _SHOWN if metric in figures]

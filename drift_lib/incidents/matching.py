@@ -1,0 +1,114 @@
+"""Matching the judge's alerts with the members of incidents: which are known, which are new, and which have ended."""
+
+from typing import NamedTuple
+
+from drift_lib.facts.incident import ACCEPTED, CORRECTED, DROPPED, HANDED_OVER, NORMAL, Incident, Member
+from drift_lib.facts.statements import Ending
+from drift_lib.findings import ActiveAlert
+from drift_lib.incidents.context import IncidentContext
+from drift_lib.incidents.grouping import SOON, covers
+from drift_lib.judge.alerts import SAME_EVENT
+from drift_lib.judge.faults import CALM_WINDOWS
+
+
+class Unannounced(NamedTuple):
+    """The alerts that no incident has."""
+
+    current: list[Member]  # which the latest window shows
+    over: list[Member]  # which this run found in earlier windows only
+
+
+def match(context: IncidentContext, incidents: list[Incident], new_pages: list[ActiveAlert]) -> Unannounced:
+    """Bring the incidents' members up to date with the active alerts, and return the rest."""
+    over = [context.member_for(page) for page in new_pages if page not in context.alerts]
+    paged_now = {page.paged for page in new_pages}
+    current = []
+    for alert in context.alerts:
+        if _wider_slice_alerts(context, alert) or _update_member(context, incidents, alert):
+            continue
+        member = context.member_for(alert)
+        if context.still_shows(member):
+            current.append(member)
+        elif member.paged in paged_now:  # a rewrite or a backfill found it
+            over.append(member)
+    return Unannounced(current, over)
+
+
+def retells(context: IncidentContext, old: Member, new: Member) -> bool:
+    """Whether a page in an earlier window only tells again of what a member has told."""
+    if old.subject != new.subject or old.role != new.role or not covers(old, new):
+        return False
+    return _is_redated(context, old, new) or abs(context.windows_between(old.paged, new.paged)) <= SAME_EVENT
+
+
+def was_revealed_by_labels(context: IncidentContext, member: Member) -> bool:
+    """As against a page that comes of running an old window again."""
+    maturity = context.policy.label_maturity
+    if member.role != "performance" or maturity is None:
+        return False
+    matures = context.policy.calendar.end(member.paged) + maturity
+    was_restated = member.paged in context.labelled and member.paged not in context.profiled
+    return was_restated or context.windows_between(matures, context.latest) <= 1
+
+
+def ending_of(context: IncidentContext, member: Member) -> Ending | None:
+    """How a member has ended, if it has. One that still shows is marked as seen."""
+    is_alerting = member.target in context.alerting
+    if is_alerting and context.still_shows(member):
+        member.seen = context.latest
+        return None
+    if member.awaited:
+        return CORRECTED if context.latest > member.seen else None
+    if not context.is_watched(member):
+        return DROPPED
+    if context.policy.was_accepted(member.subject, after=member.paged, until=context.latest):
+        return ACCEPTED
+    if is_alerting:
+        return None
+    if member.role == "performance":
+        return _ending_of_performance(context, member)
+    return CORRECTED if context.was_rewritten(member) else NORMAL
+
+
+def _ending_of_performance(context: IncidentContext, member: Member) -> Ending | None:
+    if context.still_paged(member):  # it was over by the time that labels showed it
+        return NORMAL if context.latest > member.seen else None
+    if member.paged in context.profiled and member.paged < context.latest:
+        return CORRECTED
+    # Young windows are restated in every run, and a verdict that hovers must not flap.
+    return NORMAL if context.windows_between(member.seen, context.latest) >= CALM_WINDOWS else None
+
+
+def _wider_slice_alerts(context: IncidentContext, alert: ActiveAlert) -> bool:
+    """The whole window speaks for its segments, and so does a model version for its own."""
+    target = alert.target
+    return any(target._replace(slice=wider) in context.alerting for wider in target.slice.enclosing())
+
+
+def _update_member(context: IncidentContext, incidents: list[Incident], alert: ActiveAlert) -> bool:
+    """Bring an alert's member up to date, and tell whether it has one."""
+    for incident in incidents:
+        for member in reversed(incident.members):
+            if member.target != alert.target or member.ended == HANDED_OVER:
+                continue
+            is_same_page = member.paged == alert.paged
+            turned_sudden = member.slow and not alert.slow
+            if incident.state == "resolved":
+                if incident.resolution == ACCEPTED and is_same_page:
+                    return True
+            elif is_same_page or (not turned_sudden and _is_redated(context, member, alert)):
+                member.since = alert.since
+                member.paged = alert.paged
+                member.seen = context.latest
+                member.ended = None
+                return True
+    return False
+
+
+def _is_redated(context: IncidentContext, old: Member, new: ActiveAlert | Member) -> bool:
+    """Whether a page is an announced one, to which restated windows have given another date."""
+    if new.since <= old.paged and old.since <= new.paged:
+        return True
+    gap = max(context.windows_between(old.paged, new.since), context.windows_between(new.paged, old.since))
+    reach = SOON if old.role == "performance" else SAME_EVENT
+    return gap <= reach and not context.still_paged(old)

@@ -1,0 +1,77 @@
+"""When a monitor's next window should have run, from the warehouse alone."""
+
+from datetime import timedelta
+from itertools import pairwise
+from statistics import median
+from typing import Any
+
+import sqlalchemy as sa
+from pydantic import TypeAdapter
+
+from drift_lib.config.source import Ready
+from drift_lib.warehouse import evidence, tables
+from drift_lib.warehouse.monitors import calendar_of
+from drift_lib.windows import DAY, HOUR, SECONDS, Calendar
+
+# Snapshots have no schedule but their own past. It is learned from the last few, or from four weeks if that is more.
+RECENT_SNAPSHOTS = 15
+RECENT_SECONDS = 28 * DAY
+MOST_SNAPSHOTS = 1000  # that are read, which covers four weeks of hourly ones
+LEAST_GAPS = 3
+LEAST_SECONDS = 7 * DAY - HOUR  # only a whole week shows whether they skip weekends. Summer time may shorten it
+
+
+def stride(connection: sa.Connection, monitor: int, calendar: Calendar) -> float:
+    """The usual time from one window to the next, in seconds."""
+    if calendar.unit != "snapshot":
+        return SECONDS[calendar.unit]
+    return median(_gaps(_snapshots(connection, monitor)[-RECENT_SNAPSHOTS:]) or [DAY])
+
+
+def last_judged(connection: sa.Connection, monitor: int) -> int | None:
+    layers = tables.layers.c
+    query = sa.select(layers.window_start).filter_by(monitor_id=monitor).where(layers.severity.is_not(None))
+    return connection.scalar(query.order_by(layers.window_start.desc()).limit(1))
+
+
+def due_at(connection: sa.Connection, monitor: sa.Row[Any]) -> int | None:
+    """None if the monitor has not run, or has had too few snapshots to tell."""
+    window = last_judged(connection, monitor.id)
+    if window is None:
+        return None
+    calendar = calendar_of(monitor.settings)
+    waiting = _waiting_seconds(monitor.settings)
+    if calendar.unit != "snapshot":
+        return int(calendar.end(calendar.end(window)) + waiting + _grace(SECONDS[calendar.unit]))
+    starts = _snapshots(connection, monitor.id)
+    older = [start for start in starts[:-RECENT_SNAPSHOTS] if start >= window - RECENT_SECONDS]
+    gaps = _gaps(older + starts[-RECENT_SNAPSHOTS:])
+    if len(gaps) < LEAST_GAPS or sum(gaps) < LEAST_SECONDS:
+        return None
+    margin = max(_grace(median(gaps)), max(gaps) - median(gaps))
+    return int(window + max(gaps) + waiting + margin)
+
+
+def _snapshots(connection: sa.Connection, monitor: int) -> list[int]:
+    """The times of those that have run, after those of the reference."""
+    ran = evidence.latest_windows(connection, monitor, MOST_SNAPSHOTS)
+    summaries = connection.scalars(sa.select(tables.references.c.summary).filter_by(monitor_id=monitor))
+    fitted_on = {start for summary in summaries for start in summary["last_windows"] if ran and start < ran[0]}
+    return sorted({*ran, *fitted_on})
+
+
+def _gaps(starts: list[int]) -> list[int]:
+    return [after - before for before, after in pairwise(starts)]
+
+
+def _waiting_seconds(settings: dict[str, Any]) -> float:
+    """How long a run may wait for its data."""
+    waits = [settings.get("delay", 0)]
+    if "ready" in settings:
+        waits.append(settings["ready"].get("timeout", Ready.model_fields["timeout"].default))
+    return sum(TypeAdapter(timedelta).validate_python(wait).total_seconds() for wait in waits)
+
+
+def _grace(stride: float) -> float:
+    """Time for the run itself and its retries: a quarter of a window, from an hour to a day."""
+    return min(max(stride / 4, HOUR), DAY)

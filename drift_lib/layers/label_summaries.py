@@ -1,0 +1,132 @@
+"""What a join with the labels can be asked to give.
+
+Each of these is a description that an engine is handed beside the `Join`. `of` makes the summary from joined windows,
+wherever the rows are: in Spark it runs in the executors, and only its packed results come back.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from drift_lib.labels.baseline import LabelBaseline, learn
+from drift_lib.labels.join import MOST_ROWS, JoinedWindow
+from drift_lib.labels.reading import Join
+from drift_lib.labels.scoring import Scoring
+from drift_lib.layers.performance import Performance
+from drift_lib.measurements import Measurement, for_history
+from drift_lib.records import stored
+from drift_lib.tasks.outcomes import Outcomes
+
+
+class WindowPlan(NamedTuple):
+    start: int
+    references: dict[str | None, int]  # the version of the reference in force for each model version
+    rows: float  # about how many the scan reads
+
+
+@stored
+class WindowPerformance(NamedTuple):
+    start: int
+    parts: dict[int, list[Measurement]]  # by the version of the reference
+
+
+@stored
+class LabelProblem(NamedTuple):
+    section: str | None  # of the monitor file. None if it may be meant, and is only worth a note
+    text: str
+
+
+@dataclass(frozen=True)
+class MeasurePerformance:
+    """The performance layer's measurements of each window."""
+
+    windows: list[WindowPlan]  # one for each of the join's
+    runs: list[range]  # adjoining stretches of their indices that split no pool, and so can be measured apart
+    references: dict[int, tuple[Scoring, LabelBaseline]]  # by version
+
+    def of(self, join: Join, joined: Iterator[JoinedWindow], run: range) -> Iterator[WindowPerformance]:
+        layers = {version: Performance(*pair, join.as_of) for version, pair in self.references.items()}
+        for index, window in _with_gaps(joined, run):
+            plan = self.windows[index]
+            staged = [name for name in plan.references if name]
+            parts = {}
+            for model_version, version in plan.references.items():
+                if version in layers:
+                    parts[version] = _measure(layers[version], plan, window, model_version, staged)
+            yield WindowPerformance(plan.start, {version: part for version, part in parts.items() if part})
+
+
+@dataclass(frozen=True)
+class LearnBaseline:
+    """What a reference's labels show, if any of its rows can get one."""
+
+    scoring: Scoring
+    runs: list[range]  # one, of all the join's windows
+    model_version: str | None
+    staged: list[str]
+    reference_rows: int
+
+    def of(self, join: Join, joined: Iterator[JoinedWindow], run: range) -> Iterator[LabelBaseline]:
+        parts = [window.of_version(self.model_version, self.staged) for window in joined]
+        by_window = {int(part.window[0]): part for part in parts if len(part)}
+        if not by_window:
+            return
+        rows = Outcomes.concatenated(list(by_window.values()))
+        calendar = join.config.calendar
+        ages = [join.as_of - calendar.end(start) if join.windows else np.inf for start in by_window]
+        row_ages = np.repeat(ages, [len(part) for part in by_window.values()])
+        baseline = learn(self.scoring, rows, row_ages, dated=bool(join.windows))
+        baseline.observable = len(rows) / min(self.reference_rows, MOST_ROWS)
+
+        layer = Performance(self.scoring, baseline, join.as_of)
+        for span in join.windows or ():
+            if measurements := for_history(layer.measure(span.start, by_window.get(span.start))):
+                baseline.history[span.start] = measurements
+        yield baseline
+
+
+@dataclass(frozen=True)
+class FindProblems:
+    """Mistakes in the monitor file that only the reference's scores and labels show."""
+
+    runs: list[range]  # one, of all the join's windows
+
+    def of(self, join: Join, joined: Iterator[JoinedWindow], run: range) -> Iterator[LabelProblem]:
+        assert join.windows
+        scoring = Scoring(join.config, join.segments)
+        parts = [window.outcomes for window in joined]
+        rows = Outcomes.concatenated(parts) if parts else None
+        has_matured = join.as_of >= join.windows[0].end + join.labels.matures_in
+        if has_matured and (problem := scoring.problem(rows)):
+            labelling_began_later = rows and not rows.has_label.any()
+            yield LabelProblem(None if labelling_began_later else "labels", f"In the reference, {problem}")
+        if rows and (problem := scoring.scorer.setting_problem(rows)):
+            yield LabelProblem("model", problem)
+
+
+LabelSummary = MeasurePerformance | LearnBaseline | FindProblems
+
+
+def _measure(
+    layer: Performance, plan: WindowPlan, window: JoinedWindow | None, model_version: str | None, staged: list[str]
+) -> list[Measurement]:
+    """What concerns the window as a whole goes with the main reference."""
+    is_main = model_version is None
+    if window is None:
+        return layer.measure(plan.start, None) + (layer.unobserved(plan.rows) if is_main else [])
+    rows = window.of_version(model_version, staged)
+    if is_main:
+        return layer.measure(plan.start, rows, window.versions) + layer.join_notes(window)
+    return layer.measure(plan.start, rows)
+
+
+def _with_gaps(joined: Iterator[JoinedWindow], run: range) -> Iterator[tuple[int, JoinedWindow | None]]:
+    """Every index of the run, with None for the windows that have no rows."""
+    following = run.start
+    for window in joined:
+        yield from ((index, None) for index in range(following, window.index))
+        yield window.index, window
+        following = window.index + 1
+    yield from ((index, None) for index in range(following, run.stop))

@@ -1,0 +1,187 @@
+"""Columns of numbers. Their coarse bins are: missing, unseen, below the reference's range, its ranges, and above."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+
+from drift_lib import values
+from drift_lib.details import BinKind, Detail
+from drift_lib.errors import UserError
+from drift_lib.model import ColumnType
+from drift_lib.profile.bins import (
+    FIRST_ORDERED,
+    Bins,
+    Coded,
+    ColumnCounts,
+    Declaration,
+    Distance,
+    LeftOut,
+    OddRows,
+    Unsuitable,
+    holds_times_or_structs,
+    numbered_labels,
+)
+from drift_lib.profile.kinds.edge_search import EdgeSearch
+from drift_lib.profile.kinds.number_edges import ROUNDING, choose_edges, quantiles
+from drift_lib.profile.survey import Survey
+from drift_lib.records import stored
+from drift_lib.stats import divergences
+
+CONTINUOUS_EDGES = 70  # with more, most of the reference's 99 percentiles differ
+MOST_UNREADABLE = 0.25  # cells of other text for each number, in a column that still counts as numeric
+LEAST_SERIAL_ROWS = 50  # fewer distinct whole numbers may well be measurements
+_ID_NAME = re.compile(r"(?i:(^|[^a-z])(id|key|index|uuid))$|[a-z]I[dD]$")
+
+
+@stored
+@dataclass(frozen=True, eq=False)
+class NumberBins(Bins):
+    """Fine bin i lies below edges[i]. Then come the bin above the last edge, and the bin for missing values."""
+
+    ordered = True
+
+    edges: np.ndarray
+    coarse: np.ndarray
+    labels: list[str]
+
+    @classmethod
+    def fit(cls, name: str, survey: Survey, declared: Declaration) -> Self | None:
+        is_declared = declared.numeric or declared.edges
+        if declared.categorical or holds_times_or_structs(survey) or not (is_declared or _reads_as_numbers(survey)):
+            return None
+        if not survey.cells.counts.size and (survey.words or not declared.edges):
+            raise UserError(f"The reference has no numbers in {name!r}. Name another column, or choose other rows.")
+        if not is_declared and _is_serial(name, survey, declared.sample):
+            raise Unsuitable(LeftOut.IDS)
+        return cls(*choose_edges(survey.cells, declared.edges))
+
+    def encode(self, array: pa.Array) -> Coded:
+        numbers, unreadable = values.numbers(array)
+        finite = np.isfinite(numbers)
+        if finite.all():
+            return Coded(self.search(numbers), numbers, unreadable)
+        odd_rows = np.flatnonzero(~finite)
+        odd_values = numbers[odd_rows]
+        numbers = numbers.copy()
+        numbers[odd_rows] = np.where(odd_values > 0, self.edges[-1], self.edges[0])
+        codes = self.search(numbers)
+        above = len(self.edges)
+        codes[odd_rows] = np.select([odd_values < 0, odd_values > 0], [0, above], above + 1)
+        infinite = np.zeros(len(codes), bool)
+        infinite[odd_rows] = ~np.isnan(odd_values)
+        return Coded(codes, numbers, unreadable, infinite)
+
+    def search(self, numbers: np.ndarray) -> np.ndarray:
+        """The fine bin of each finite number."""
+        return self._search.find(numbers)
+
+    def without_values(self, key: str) -> "NumberBins":
+        """The edges stay, since nothing can be counted without them."""
+        return RedactedNumberBins(self.edges, self.coarse, numbered_labels(len(self.labels)))
+
+    def kind_of(self, index: int) -> BinKind:
+        if index < FIRST_ORDERED:
+            return "other"
+        fine = np.flatnonzero(self.coarse == index)
+        if fine[0] == 0 or fine[-1] == len(self.edges):  # open to one side
+            return "range"
+        low = self.edges[fine[0] - 1]
+        high = self.edges[fine[-1]]
+        holds_one_value = high - low <= max(3 * ROUNDING * abs(low), np.finfo(float).tiny)
+        return "value" if holds_one_value else "range"
+
+    @property
+    def continuous(self) -> bool:
+        return len(self.edges) > CONTINUOUS_EDGES
+
+    def value_type(self, stored: ColumnType) -> ColumnType:
+        return "boolean" if stored == "boolean" else "number"
+
+    def count_survey(self, survey: Survey) -> tuple[np.ndarray, np.ndarray] | None:
+        """Edges that were chosen from a survey never split one of its cells."""
+        if survey.words:
+            return None
+        codes = self.encode(values.from_numpy(survey.cells.low)).codes
+        size = len(self.coarse)
+        return np.bincount(codes, survey.cells.counts, size), np.bincount(codes, survey.cells.sums, size)
+
+    def odd_rows(self, window: ColumnCounts, reference: ColumnCounts, in_reference: bool) -> Iterator[OddRows]:
+        # A new row lies outside the range of n others two times in n + 1, which their own counts cannot show.
+        outside: float = _outside(window)
+        if in_reference:
+            outside += window.rows * 2 / (reference.rows + 1)
+        usual = (_outside(reference) + 2) / (reference.rows + 2)
+        infinite = Detail(infinite=window.infinite) if window.infinite else None
+        yield OddRows("out_of_range_share", min(outside, window.rows), usual, infinite)
+
+        unreadable = Detail(rows=window.unreadable) if window.unreadable else None
+        yield OddRows("unreadable_share", window.unreadable, reference.unreadable / reference.rows, unreadable)
+        if self.continuous and window.at_extremes is not None:
+            yield OddRows("at_minimum_share", window.at_extremes[0])
+            yield OddRows("at_maximum_share", window.at_extremes[1])
+
+    def distances(
+        self, reference_counts: np.ndarray, reference_sums: np.ndarray, counts: np.ndarray, sums: np.ndarray
+    ) -> Iterator[Distance]:
+        present = np.s_[..., :-1]  # without the bin of missing values
+        reference_counts = reference_counts[present]
+        reference_sums = reference_sums[present]
+        counts = counts[present]
+        sums = sums[present]
+        if not reference_counts.any():
+            return
+        rows = counts.sum(1)
+        moved = divergences.wasserstein(self.edges, reference_counts, reference_sums, counts, sums)
+        means = sums.sum(1) / np.maximum(rows, 1)
+        yield Distance("ks", np.where(rows, divergences.ks(reference_counts, counts), np.nan))
+        yield Distance("wasserstein", np.where(rows, moved, np.nan))
+        yield Distance("mean", np.where(rows, means, np.nan), float(reference_sums.sum() / reference_counts.sum()))
+
+    @cached_property
+    def _search(self) -> EdgeSearch:
+        return EdgeSearch(self.edges)
+
+
+@stored
+@dataclass(frozen=True, eq=False)
+class RedactedNumberBins(NumberBins):
+    def kind_of(self, index: int) -> BinKind:
+        return "other"
+
+
+def _outside(counts: ColumnCounts) -> int:
+    return counts.coarse[FIRST_ORDERED] + counts.coarse[-1]
+
+
+def _reads_as_numbers(survey: Survey) -> bool:
+    numbers = int(survey.cells.counts.sum())
+    are_codes = survey.types == ["text"] and not survey.fractions  # whole numbers, stored as text on purpose
+    if not numbers or are_codes:
+        return False
+    parsed, unreadable = values.numbers(values.from_texts(list(survey.words)))
+    if np.isfinite(parsed).any():  # zero-padded codes
+        return False
+    other_text = 0 if unreadable is None else int(np.array(list(survey.words.values()))[unreadable].sum())
+    return other_text + survey.forgotten <= numbers * MOST_UNREADABLE
+
+
+def _is_serial(name: str, survey: Survey, sample: float) -> bool:
+    """`sample` is the share of the source's rows that was surveyed."""
+    cells = survey.cells
+    rows = int(cells.counts.sum())
+    width = cells.high[-1] - cells.low[0]
+    if survey.fractions or survey.repeats or rows < LEAST_SERIAL_ROWS or width < rows - 1:
+        return False
+    if _ID_NAME.search(name):
+        return True
+    # Once values share cells, repeats can hide. A serial number still fills its range: nine tenths of it at least,
+    # with the median within a twentieth of the middle.
+    all_rows = rows / sample
+    median = quantiles(cells.low, cells.counts, [0.5])[0]
+    middle = (cells.low[0] + cells.high[-1]) / 2
+    return bool(abs(median - middle) < all_rows / 20 and width < 1.1 * all_rows)

@@ -1,0 +1,1 @@
+"""Managing references: fitting them, following edits of the monitor file, and laying accepts over them."""

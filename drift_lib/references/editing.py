@@ -1,0 +1,91 @@
+"""Bringing one reference in line with an edited monitor file."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from drift_lib import catalog
+from drift_lib.config import MonitorConfig
+from drift_lib.errors import UserError
+from drift_lib.job import Job
+from drift_lib.model import Span
+from drift_lib.packing import fingerprint
+from drift_lib.profile.bins import LeftOut
+from drift_lib.profile.reference import Origin, Reference
+from drift_lib.references import history
+from drift_lib.references.building import build
+from drift_lib.references.edits import Edit, fit_settings
+from drift_lib.references.layouts import NoRows
+from drift_lib.series import ALL, Series, Subject
+
+RECENT_WINDOWS = 28  # that an added feature is fitted on, when the reference's rows are gone or do not have it
+
+
+def edited(job: Job, old: Reference, edit: Edit) -> Reference:
+    if not edit.reads_rows:
+        return _trimmed(job.config, old)
+    best = None
+    for attempt in _attempts(job, old, edit):
+        if best is None or len(attempt.columns) > len(best.columns):
+            best = attempt
+        if not any(why == LeftOut.NO_VALUES and name not in old.left_out for name, why in best.left_out.items()):
+            break
+    if best is None and not job.staged_versions():
+        raise UserError(
+            "The edited monitor needs the reference's rows, and the source no longer has them."
+            " Point `reference` at rows that it has."
+        )
+    return best or _trimmed(job.config, old)  # a model version that is out of use, and whose rows are gone
+
+
+def _attempts(job: Job, old: Reference, edit: Edit) -> Iterator[Reference]:
+    """The reference rebuilt on its own rows, and then on the latest windows."""
+    origins = [] if old.origin.path and not Path(old.origin.path).exists() else [old.origin]
+    if latest := job.latest_windows(RECENT_WINDOWS):
+        origins.append(Origin(windows=[Span(window, job.config.calendar.end(window)) for window in latest]))
+    for origin in origins:
+        try:
+            yield build(job, origin, old.model_version, None if edit.afresh else old, set(map(Subject.of, edit.refit)))
+        except NoRows:
+            continue
+
+
+def _trimmed(config: MonitorConfig, old: Reference) -> Reference:
+    """Without the features and segments that the monitor has dropped, which needs no rows."""
+    dropped = set() if config.features is None else {*old.layout.features, *old.left_out} - set(config.features)
+    layout = replace(
+        old.layout,
+        bins={name: bins for name, bins in old.layout.bins.items() if name not in dropped},
+        segments={name: values for name, values in old.layout.segments.items() if name in config.segments},
+    )
+    types = {name: kind for name, kind in old.types.items() if name in layout.columns}
+    trimmed = replace(
+        old,
+        layout=layout,
+        columns={name: old.columns[name] for name in layout.bins},
+        types=types,
+        others=sorted({*old.others, *old.types} - set(types)),
+        left_out={name: why for name, why in old.left_out.items() if name not in dropped},
+        settings=fit_settings(config),
+    )
+    return trimmed if layout.features == old.layout.features else _with_narrower_sample(trimmed, old.layout.features)
+
+
+def _with_narrower_sample(reference: Reference, old_features: list[str]) -> Reference:
+    """What was learned of whole rows no longer holds, and is learned again as windows come."""
+    features = reference.layout.features
+    is_kept = np.array([name in features for name in old_features])
+    sample = reference.sample and replace(reference.sample, codes=reference.sample.codes[:, is_kept])
+    gone = {ALL, *(Subject.of(name) for name in old_features if name not in features)}
+
+    def still_holds(series: Series) -> bool:
+        return series.subject not in gone and catalog.metric(series).rests_on != "sample"
+
+    return replace(
+        reference,
+        sample=sample,
+        keys=reference.keys | {ALL: fingerprint(features, sample)},
+        history=history.only(reference.history, still_holds),
+    )

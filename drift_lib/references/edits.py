@@ -1,0 +1,93 @@
+"""What an edit of the monitor file means for a reference that was fitted before it."""
+
+from dataclasses import dataclass, field
+from pathlib import PurePath
+
+from drift_lib.config import MonitorConfig
+from drift_lib.profile.reference import FitSettings, Reference
+from drift_lib.redaction import Redaction
+from drift_lib.references.history import learning_layers
+
+
+@dataclass
+class Edit:
+    notes: list[str] = field(default_factory=list)  # what will happen, for people. Empty: nothing will
+    afresh: bool = False  # every subject is fitted again
+    regridded: bool = False  # windows are cut elsewhere
+    refit: set[str] = field(default_factory=set)  # the columns that get new bins
+    reads_rows: bool = False
+
+    def note(self, text: str, names: set[str], reads_rows: bool = True) -> None:
+        if names:
+            self.notes.append(f"{text}: {', '.join(sorted(names))}.")
+            self.reads_rows |= reads_rows
+
+
+def fit_settings(config: MonitorConfig) -> FitSettings:
+    """A file counts by its name alone, so that a monitor's folder can move."""
+    reference = config.reference.model_dump(mode="json", exclude_defaults=True)
+    if config.reference.source and config.reference.source.path:
+        reference["source"]["path"] = PurePath(config.reference.source.path).name
+    model = config.model
+    return FitSettings(
+        grid=[config.window, config.timezone],
+        reference=[config.timestamp, reference],
+        features=None if config.features is None else sorted(config.features),
+        roles=sorted(config.roles),
+        categorical=sorted(config.categorical),
+        bins={name: list(edges) for name, edges in config.bins.items()},
+        segments=sorted(config.segments),
+        id=list(config.id),
+        outputs=[model.task, model.outputs, model.threshold] if model else None,
+        version=config.version_column,
+        layers=sorted(learning_layers(config)),
+    )
+
+
+def edit_of(config: MonitorConfig, reference: Reference, is_main: bool) -> Edit:
+    """`is_main`: it is the one that the file's `reference` describes, and not a staged version's or an accept's."""
+    old = reference.settings
+    new = fit_settings(config)
+    if old.grid != new.grid:
+        note = "The windows are cut differently, so everything is fitted again."
+        return Edit([note], afresh=True, regridded=True, reads_rows=True)
+    if is_main and old.reference != new.reference:
+        return Edit(["The reference has changed, so everything is fitted again."], afresh=True, reads_rows=True)
+
+    edit = Edit()
+    _note_features(edit, reference, new)
+    _note_bins(edit, config, reference, new)
+    edit.note("Fits the new segments", set(new.segments) - set(old.segments))
+    edit.note("Stops measuring the segments", set(old.segments) - set(new.segments), reads_rows=False)
+    edit.note("Learns the usual range of the layers", set(new.layers) - set(old.layers))
+    changed = {
+        "id": old.id != new.id,
+        "version": old.version != new.version,
+        "outputs": old.outputs and not new.outputs,
+    }
+    edit.note("Reads the reference's rows again, for", {key for key in changed if changed[key]})
+    return edit
+
+
+def _note_features(edit: Edit, reference: Reference, new: FitSettings) -> None:
+    old = reference.settings
+    had = {*reference.layout.features, *reference.left_out}
+    if new.features is not None and new.features != old.features:
+        edit.note("Fits the new features", set(new.features) - had)
+        edit.note("Stops measuring, and keeps the history of", had - set(new.features), reads_rows=False)
+    elif new.features is None and (old.features is not None or old.roles != new.roles):
+        edit.note("Takes as features all columns but", set(new.roles))
+
+
+def _note_bins(edit: Edit, config: MonitorConfig, reference: Reference, new: FitSettings) -> None:
+    old = reference.settings
+    rebinned = set(old.categorical) ^ set(new.categorical)
+    rebinned |= {name for name in {*old.bins, *new.bins} if old.bins.get(name) != new.bins.get(name)}
+    if config.model and old.outputs != new.outputs:
+        rebinned |= set(config.model.outputs)
+    edit.note("Fits again, on new bins", rebinned)
+
+    redaction = Redaction.of(config.redact, key="")
+    revealed = {name for name in reference.redacted_columns if not redaction.covers(name)}
+    edit.note("Fits again, to show the values of", revealed)
+    edit.refit = rebinned | revealed

@@ -1,0 +1,151 @@
+"""Freezing references: the first fit, a staged model version, and an edited file."""
+
+import logging
+from pathlib import Path
+
+import sqlalchemy as sa
+
+from drift_lib import redacting, values
+from drift_lib.errors import UserError
+from drift_lib.job import Job
+from drift_lib.packing import pack
+from drift_lib.profile.reference import Origin, Reference
+from drift_lib.references import origins, timeline
+from drift_lib.references.building import build
+from drift_lib.references.editing import edited
+from drift_lib.references.edits import edit_of
+from drift_lib.references.layouts import NoRows
+from drift_lib.warehouse import actions, references
+
+log = logging.getLogger(__name__)
+
+
+def ensure(job: Job) -> None:
+    """Fit a reference if there is none, and bring those that there are in line with the monitor file."""
+    redacting.enforce(job)
+    main = _fitted(job).get(None)
+    if main is None or edit_of(job.config, job.reference(main), is_main=True).afresh:
+        fit(job)
+    _edit_accepts(job)
+    for version in _fitted(job).values():
+        old = job.reference(version)
+        edit = edit_of(job.config, old, is_main=False)
+        if edit.notes:
+            with_edit = edited(job, old, edit)
+            with job.warehouse.writing(job.monitor) as connection:
+                if _replace(job, connection, old, with_edit):
+                    _record(job, connection, with_edit, "refit", None, " ".join(edit.notes))
+    with job.warehouse.writing(job.monitor) as connection:
+        timeline.refresh(connection, job.monitor)
+    job.record_settings()
+
+
+def fit(job: Job, path: str | None = None, version: str | None = None, actor: str | None = None) -> Reference:
+    """From the monitor file's reference or from a file. With `version`, for that model version's rows alone."""
+    if version is not None and not (path and job.config.version_column):
+        raise UserError("Staging a model version needs `--reference FILE`, and `model.version` in the monitor file.")
+    version = None if version is None else values.spelled(version)
+    redacting.enforce(job)
+    fitted = _fitted(job)
+    _refuse_other_windows(job, fitted)
+    old = job.reference(fitted[version]) if version in fitted else None
+    reference = _build(job, Origin(path=str(Path(path).resolve())) if path else origins.configured(job.engine), version)
+    if old and (old.keys, old.settings) == (reference.keys, reference.settings):
+        return old
+
+    with job.warehouse.writing(job.monitor) as connection:
+        if _replace(job, connection, old, reference):
+            _record(job, connection, reference, "fit" if version is None else "stage", actor, None)
+            if old:
+                _supersede_accepts(job, connection, old, reference, actor)
+            timeline.refresh(connection, job.monitor)
+    return job.reference(_fitted(job)[version])
+
+
+def _fitted(job: Job) -> dict[str | None, int]:
+    monitor = job.monitor
+    with job.warehouse.reading() as connection:
+        return references.fitted(connection, monitor)
+
+
+def _refuse_other_windows(job: Job, fitted: dict[str | None, int]) -> None:
+    edits = (edit_of(job.config, job.reference(version), is_main=False) for version in fitted.values())
+    if any(edit.regridded for edit in edits) and job.latest_windows():
+        raise UserError(
+            f"{job.config.name} has history under another `window` or `timezone`. Put those back, or give the monitor"
+            " a new `name` to start a second history."
+        )
+
+
+def _build(job: Job, origin: Origin, version: str | None) -> Reference:
+    try:
+        reference = build(job, origin, version)
+    except NoRows:
+        raise origins.range_error(job.engine, origin, "has no rows") from None
+    if not reference.layout.bins and "univariate" in job.config.active_layers:
+        raise UserError("The reference has no column that drift can be measured on. Name some under `features`.")
+    if version is not None and (absent := sorted(set(reference.layout.features) - set(job.engine.columns()))):
+        log.warning(
+            "The source does not have %s yet, and the rows of %s will page without them. If they are no features,"
+            " list those under `features`.",
+            ", ".join(absent),
+            version,
+        )
+    return reference
+
+
+def _replace(job: Job, connection: sa.Connection, old: Reference | None, new: Reference) -> bool:
+    """Store a reference in place of another. False if another run has just done so."""
+    current = references.fitted(connection, job.monitor).get(new.model_version)
+    if current != (old.version if old else None):
+        return False
+    references.retire(connection, job.monitor, [old.version] if old else [])
+    references.save(connection, job.monitor, new)
+    return True
+
+
+def _record(
+    job: Job, connection: sa.Connection, reference: Reference, action: str, actor: str | None, reason: str | None
+) -> None:
+    detail = {"reference_versions": [reference.version], "model_version": reference.model_version}
+    actions.record(connection, job.monitor, action, actor, reason, detail=detail)
+
+
+def _edit_accepts(job: Job) -> None:
+    """The rows of an accept need the same features, bins and segments as the reference that it lies over."""
+    with job.warehouse.reading() as connection:
+        accepts = references.list_accepts(connection, job.monitor, superseded=False)
+    for accept in accepts:
+        with job.warehouse.reading() as connection:
+            old = references.load_accepted_rows(connection, accept.id)
+        edit = edit_of(job.config, old, is_main=False)
+        if edit.notes:
+            content = pack(edited(job, old, edit))
+            with job.warehouse.writing(job.monitor) as connection:
+                references.update_accept(connection, accept.id, content=content)
+                overlaid = references.overlaid(connection, job.monitor)
+                outdated = [validity.version for recipe, validity in overlaid.items() if accept.id in recipe.accepts]
+                references.retire(connection, job.monitor, outdated)
+
+
+def _supersede_accepts(job: Job, connection: sa.Connection, old: Reference, new: Reference, actor: str | None) -> None:
+    """End the accepts that a new reference speaks for. That is never done in silence."""
+    for accept in references.list_accepts(connection, job.monitor, superseded=False, model_version=new.model_version):
+        if _may_show_change(old, new, references.load_accepted_rows(connection, accept.id)):
+            references.update_accept(connection, accept.id, superseded=True)
+            subjects = ", ".join(subject.name for subject in accept.subjects or ()) or None
+            since = job.config.calendar.label(accept.valid_from)
+            reason = (
+                f"Reference {new.version} is of newer rows, and takes the place of the accept in force from {since}."
+            )
+            detail = {"reference_versions": [new.version]}
+            actions.record(connection, job.monitor, "supersede", actor, reason, subject=subjects, detail=detail)
+            log.warning("%s It was of %s.", reason, subjects or "all subjects")
+
+
+def _may_show_change(old: Reference, new: Reference, accepted_rows: Reference) -> bool:
+    """Whether a new reference has rows that may be from after an accepted change, and that the old one lacked."""
+    if new.span is None:  # another training file is taken for a newer one
+        return any(old.keys.get(subject, key) != key for subject, key in new.keys.items() if subject.kind == "column")
+    change_began = accepted_rows.span.start if accepted_rows.span else 0
+    return new.span.end > max(change_began, old.span.end if old.span else 0)

@@ -1,0 +1,72 @@
+"""Learning what a reference's labels show. It is learned again in each run until they are mature, and then frozen."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from drift_lib.config import MonitorConfig
+from drift_lib.job import Job
+from drift_lib.labels.baseline import LabelBaseline
+from drift_lib.labels.join import MOST_ROWS
+from drift_lib.labels.reading import Join
+from drift_lib.labels.scoring import Scoring
+from drift_lib.layers.label_summaries import LearnBaseline
+from drift_lib.packing import fingerprint
+from drift_lib.profile.reference import Reference
+from drift_lib.references import origins
+from drift_lib.series import Subject
+from drift_lib.warehouse import references
+
+
+def baseline_key(config: MonitorConfig, reference: Reference) -> str:
+    """A fingerprint of all that the reference's labels depend on, but for where their files are."""
+    assert config.labels and config.model
+    settings = [config.labels.model_dump(mode="json", exclude={"source"}), config.model.model_dump(mode="json")]
+    scores = reference.keys.get(Subject.of(config.model.outputs[0]))
+    return fingerprint(settings, reference.label_origin.identity(), reference.model_version, scores)
+
+
+def baseline_of(job: Job, reference: Reference, scoring: Scoring, as_of: int) -> LabelBaseline:
+    key = baseline_key(job.config, reference)
+    span = reference.label_origin.span
+    is_mature = span is None or as_of >= span.end + scoring.labels.matures_in
+    with job.warehouse.reading() as connection:
+        stored = references.load_label_baseline(connection, job.monitor, key)
+    if stored and stored.final and is_mature and _serves(stored, scoring):
+        return stored
+
+    baseline = _learn(job, reference, scoring, as_of)
+    if baseline is None and stored:  # its rows have gone since
+        baseline = replace(stored, final=is_mature)
+    baseline = baseline or LabelBaseline(final=is_mature, unusable=span is not None)
+    baseline.segments = list(scoring.segments)
+    with job.warehouse.writing(job.monitor) as connection:
+        references.save_label_baseline(connection, job.monitor, key, baseline)
+    return baseline
+
+
+def _serves(baseline: LabelBaseline, scoring: Scoring) -> bool:
+    """Whether it has figures for the segments and the classes that are now measured."""
+    hidden = {part.column for series in baseline.series for part in series.slice if part and part.hidden}
+    shown = {name for name in (*scoring.segments, scoring.labels.column) if not scoring.redaction.covers(name)}
+    return set(scoring.segments) <= set(baseline.segments) and hidden.isdisjoint(shown)
+
+
+def _learn(job: Job, reference: Reference, scoring: Scoring, as_of: int) -> LabelBaseline | None:
+    """None if the reference has no rows that can get a label."""
+    origin = reference.label_origin
+    engine = origins.engine_of(job.engine, origin)
+    if not origin.is_main_source:
+        columns = engine.columns()
+        can_join = engine.labels is not None and set(job.config.join_keys) <= set(columns)
+        if not reference.layout.outputs or not (can_join or scoring.labels.column in columns):
+            return None
+    job.progress("Learning from the reference's labels", 0, 1)
+    windows = len(origin.windows) if origin.windows else 1
+    rates = np.full(windows, MOST_ROWS / max(reference.rows, MOST_ROWS))
+    staged = job.staged_versions() if origin.is_main_source else []
+    summary = LearnBaseline(scoring, [range(windows)], reference.model_version, staged, reference.rows)
+    learned: list[LabelBaseline] = list(
+        engine.join(Join(job.config, origin.windows, as_of, scoring.segments, rates), summary)
+    )
+    return learned[0] if learned else None

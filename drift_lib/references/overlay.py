@@ -1,0 +1,124 @@
+"""Making one reference out of two, subject by subject. No rows are read."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+import numpy as np
+
+from drift_lib import catalog
+from drift_lib.packing import fingerprint
+from drift_lib.profile.bins import UNSEEN
+from drift_lib.profile.layout import Layout
+from drift_lib.profile.reference import Column, Reference
+from drift_lib.profile.sample import Sample
+from drift_lib.references import history
+from drift_lib.series import ALL, MODEL, VOLUME, ColumnValue, Series, Subject
+from drift_lib.stats import recoding
+
+
+def lay_over(under: Reference, accepted_rows: Reference, subjects: Collection[Subject] | None) -> Reference:
+    """`under`, with some subjects as they are in a reference that was fitted on accepted rows. None means all.
+
+    How the features go together is always taken from the accepted rows, which alone show the new beside the old.
+    """
+    candidates = {VOLUME, MODEL, *map(Subject.of, (*under.columns, *under.layout.segments))}
+    never_had = {Subject.of(name) for name in under.columns if name not in accepted_rows.column_names}
+    kept = never_had if subjects is None else candidates - set(subjects)
+    merged = with_subjects_of(accepted_rows, under, kept)
+
+    has_every_feature = [each for each in (accepted_rows, under) if set(merged.layout.features) <= set(each.columns)]
+    sample = _matching_sample((has_every_feature or [accepted_rows])[0], merged)
+    return replace(merged, sample=sample, keys=merged.keys | {ALL: fingerprint(merged.layout.features, sample)})
+
+
+def with_subjects_of(reference: Reference, other: Reference, subjects: Collection[Subject]) -> Reference:
+    """A copy of `reference`, with all that `other` knows of some subjects in place of its own."""
+    names = [name for name in other.columns if Subject.of(name) in subjects]
+    layout = _layout(reference.layout, other.layout, names, subjects)
+    columns = {}
+    for name in layout.bins:
+        source, fallback = (other, reference) if name in names else (reference, other)
+        columns[name] = _with_segments(name, source, fallback, layout.all_segments)
+
+    def is_others(series: Series) -> bool:
+        """What was measured on the sample of whole rows stays with that sample."""
+        return series.subject in subjects and catalog.metric(series).rests_on != "sample"
+
+    others_history = {layer: windows for layer, windows in other.history.items() if layer in reference.history}
+    own_history = history.only(
+        reference.history, lambda series: series.layer not in other.history or not is_others(series)
+    )
+    has_others_outputs = bool(layout.outputs) and set(layout.output_columns) <= set(names)
+    return replace(
+        reference,
+        layout=layout,
+        columns=columns,
+        types=reference.types | {name: other.types[name] for name in names if name in other.types},
+        left_out={name: why for name, why in reference.left_out.items() if name not in names},
+        predictions=other.predictions if has_others_outputs else reference.predictions,
+        keys=reference.keys | {subject: other.keys[subject] for subject in other.keys if subject in subjects},
+        history=history.merged(history.only(others_history, is_others), own_history),
+        label_origin=other.label_origin if MODEL in subjects else reference.label_origin,
+    )
+
+
+def _layout(own: Layout, other: Layout, names: list[str], subjects: Collection[Subject]) -> Layout:
+    bins = own.bins | {name: other.bins[name] for name in names}
+    outputs = own.outputs or (other.outputs if set(other.output_columns) <= set(names) else None)
+    output_columns = outputs.columns if outputs else []
+    features = [name for name in bins if name not in (*output_columns, *other.output_columns)]
+    segments = {
+        name: other.segments.get(name, values) if Subject.of(name) in subjects else values
+        for name, values in own.segments.items()
+    }
+    return replace(
+        own, bins={name: bins[name] for name in (*features, *output_columns)}, segments=segments, outputs=outputs
+    )
+
+
+def _with_segments(name: str, source: Reference, fallback: Reference, segments: list[ColumnValue]) -> Column:
+    """A column of `source`. Counts for a segment that it lacks come from `fallback`, if that has the same bins."""
+    column = source.columns[name]
+    lacking = [segment for segment in segments if segment not in column.segments]
+    counts = column.segments | {segment: np.zeros(column.whole.shape[1], np.int64) for segment in lacking}
+    by_window = column.segment_history | {segment: np.zeros_like(column.whole) for segment in lacking}
+    if lacking and fingerprint(source.layout.bins[name]) == fingerprint(fallback.layout.bins.get(name)):
+        other = fallback.columns[name]
+        _, own_windows, other_windows = np.intersect1d(column.windows, other.windows, return_indices=True)
+        for segment in filter(other.segments.__contains__, lacking):
+            counts[segment] = other.segments[segment]
+            by_window[segment][own_windows] = other.segment_history[segment][other_windows]
+    return replace(
+        column,
+        segments={segment: counts[segment] for segment in segments},
+        segment_history={segment: by_window[segment] for segment in segments},
+    )
+
+
+def _matching_sample(source: Reference, merged: Reference) -> Sample | None:
+    """The sample of `source`, on the bins and with the shares that each feature has in `merged`.
+
+    A feature's normal may have changed since the sample was taken, as when an accept of it has ended. No real rows
+    show that state, and a classifier would tell every window from rows that still had the old one.
+    """
+    sample = source.sample
+    if sample is None or not merged.layout.features:
+        return sample
+    old_codes = dict(zip(source.layout.features, sample.codes.T, strict=True))
+    columns = []
+    for name in merged.layout.features:
+        codes = old_codes.get(name, np.zeros(len(sample.weights), np.uint8))
+        if source.keys.get(Subject.of(name)) != merged.keys[Subject.of(name)]:
+            codes = _recoded(name, codes, sample.weights, source, merged)
+        columns.append(codes.astype(np.uint8))
+    return replace(sample, codes=np.column_stack(columns))
+
+
+def _recoded(name: str, codes: np.ndarray, weights: np.ndarray, source: Reference, merged: Reference) -> np.ndarray:
+    bins = merged.layout.bins[name]
+    target = merged.counts[0, merged.layout.coarse[name]]
+    if bins.ordered or name not in source.columns:
+        return recoding.by_rank(codes, weights, target)
+    new_code = {label: code for code, label in enumerate(bins.labels)}
+    same_label = np.array([new_code.get(label, UNSEEN) for label in source.layout.bins[name].labels])
+    return recoding.by_fewest_moves(same_label[codes], weights, target)

@@ -1,0 +1,135 @@
+"""Numbers and findings in words, the same in the terminal, in messages and on pages."""
+
+from collections.abc import Iterable
+
+from drift_lib.catalog.metrics import CONTRACT_METRICS, JSD
+from drift_lib.details import BinShare
+from drift_lib.findings import Finding
+from drift_lib.series import Slice
+
+MOST_LISTED = 3
+_SILENT_UNITS = ("auc", "flag", "note", "statistic", "score", "ratio")  # the metric's name says it all
+_CONTRACT_KEYS = {metric: key for key, metric in CONTRACT_METRICS.items()}
+AGAINST = {"reference": " against the reference", "recent": " against recent windows", None: ""}
+
+
+def percent(share: float) -> str:
+    """With two figures that count, and never rounded to 0% or 100%."""
+    hundredths = 100 * share
+    if 0 < hundredths < 0.005:
+        return "<0.01%"
+    if hundredths in (0, 100) or 9.95 <= hundredths <= 99.5:
+        return f"{hundredths:.0f}%"
+    return f"{hundredths:.1f}%" if 0.95 <= hundredths < 99.95 else f"{hundredths:.2f}%"
+
+
+def amount(value: float | None, unit: str) -> str:
+    if value is None:
+        return "n/a"
+    if unit == "share":
+        return percent(value)
+    if unit == "rows" or abs(value) >= 1000:
+        number = f"{value:,.0f}"
+    else:
+        number = f"{value:.3f}" if unit == "auc" else f"{value:.3g}"
+    return number if unit in _SILENT_UNITS else f"{number} {unit.replace('_', ' ')}"
+
+
+def shift(was: float, now: float, unit: str = "share") -> str:
+    return f"{amount(was, unit)} -> {amount(now, unit)}"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
+
+
+def listed(names: Iterable[str]) -> str:
+    distinct = list(dict.fromkeys(names))
+    if len(distinct) <= MOST_LISTED:
+        return ", ".join(distinct)
+    shown = distinct[: MOST_LISTED - 1]
+    return f"{', '.join(shown)} and {len(distinct) - len(shown)} more"
+
+
+def where(subject: str, segment: str | None) -> str:
+    return subject if segment is None else f"{subject} in {segment}"
+
+
+def inside(rows: Slice) -> str:
+    """The end of a phrase, such as " in country=NA". Nothing for the whole window."""
+    return where("", rows.name)
+
+
+def moved(column: str, share: BinShare) -> str:
+    """Such as "merchant=crypto 0% -> 2.1%", or "amount 10 to 20: 9% -> 30%"."""
+    name = f"{column}={share.bin}" if share.kind == "value" else f"{column} {share.bin}:"
+    return f"{name} {shift(share.was, share.now)}"
+
+
+def change(finding: Finding) -> str:
+    """What a finding says has changed, in one short line."""
+    series = finding.series
+    detail = finding.detail
+    if detail.bins:
+        return moved(finding.subject, detail.bins[0]) + inside(series.slice)
+    if detail.note:
+        named = f" They are: {', '.join(list(detail.values)[:MOST_LISTED])}." if detail.values else ""
+        return f"{where(finding.subject, finding.segment)}: {detail.note}{named}"
+    if detail.values:
+        value, share = next(iter(detail.values.items()))
+        return moved(finding.subject, BinShare(value, 0, share, kind="value")) + inside(series.slice)
+    if rule := _CONTRACT_KEYS.get(series.metric):
+        return f"{finding.subject} breaks its contract ({rule}) in {percent(finding.value or 0)} of rows"
+    if detail.relied_on is not None:
+        return _classifier_change(finding)
+    is_own_name = series.subject.kind != "column" and finding.metric == finding.subject
+    name = finding.metric if is_own_name else f"{finding.subject} {finding.metric}"
+    usual = "" if finding.usual is None else f"{amount(finding.usual, finding.unit)} -> "
+    return f"{name} {usual}{amount(finding.value, finding.unit)}{inside(series.slice)}"
+
+
+def sampling_effect(finding: Finding) -> str:
+    """What sampling alone would do, as the end of a sentence."""
+    verb = "give" if finding.series.metric == JSD else "move it by"
+    return f"alone would {verb} about {amount(finding.sampling, finding.unit)}."
+
+
+def explanation(finding: Finding) -> list[str]:
+    """The value, the usual range, the bands and where they came from, and what sampling alone would give."""
+
+    def shown(value: float | None) -> str:
+        return amount(value, finding.unit)
+
+    was_judged = finding.status != "ok" or finding.warning_at is not None
+    verdict = f": {finding.status}" if was_judged else ""
+    lines = [f"{finding.metric}{AGAINST[finding.baseline]} is {shown(finding.value)}{verdict}."]
+    if finding.low is not None:
+        lines.append(f"Its 95% interval is {shown(finding.low)} to {shown(finding.high)}.")
+    if finding.usual_high is not None:
+        lines.append(f"The usual range is {shown(finding.usual_low)} to {shown(finding.usual_high)}.")
+    if finding.warning_at is not None:
+        bands = f"It warns at {shown(finding.warning_at)} and is critical at {shown(finding.critical_at)}"
+        lines.append(f"{bands}, {_basis(finding.history)}.")
+    if finding.sampling is not None:
+        lines.append(f"Sampling {sampling_effect(finding)}")
+    if finding.detail.planned:
+        lines.append(f"This window is planned ({finding.detail.planned}), so it does not page and is not learned from.")
+    if finding.detail.note:
+        lines.append(finding.detail.note)
+    return lines
+
+
+def _classifier_change(finding: Finding) -> str:
+    is_joint = finding.series.metric == "joint_roc_auc"
+    what = "features go together differently" if is_joint else "rows differ from the reference"
+    by = f", by {', '.join(finding.detail.relied_on)}" if finding.detail.relied_on else ""
+    figure = f"classifier {finding.metric} {amount(finding.value, finding.unit)}"
+    return f"{what}{inside(finding.series.slice)}{by} ({figure})"
+
+
+def _basis(history: int | None) -> str:
+    if history is None:
+        return "as the monitor file sets"
+    if history == 0:
+        return "from sampling noise and a least effect size, as there is no history yet"
+    return f"from this window's size and the movement in {counted(history, 'earlier window')}"

@@ -1,0 +1,84 @@
+"""What the performance layer asks of a kind of model."""
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Callable
+from pkgutil import resolve_name
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from drift_lib import values
+from drift_lib.config.model import LabelsConfig, ModelConfig
+from drift_lib.details import Detail
+from drift_lib.stats import metrics
+from drift_lib.stats.metrics import Estimate
+from drift_lib.tasks.outcomes import UNKNOWN_CLASS, Outcomes
+
+ROWS_PER_EVIDENCE = 3  # labelled rows that tell about as much as one row of a binary model's smaller class
+
+
+class ReadLabels(NamedTuple):
+    labels: np.ndarray  # as in `Outcomes.label`
+    unknown: Counter[str]  # the rows of each label that is none of the model's classes
+
+
+class Scores(NamedTuple):
+    """Metrics by their names in the catalog."""
+
+    overall: dict[str, Estimate]
+    by_class: dict[str, dict[str, Estimate]]
+
+
+class Scorer(ABC):
+    def __init__(self, model: ModelConfig, labels: LabelsConfig) -> None:
+        self.model = model
+        self.labels = labels
+
+    @abstractmethod
+    def read_labels(self, labels: pa.Array) -> ReadLabels:
+        """`labels` is text, and null where none has come."""
+
+    @abstractmethod
+    def score(self, rows: Outcomes) -> Scores:
+        """Every row has a label."""
+
+    def evidence(self, rows: Outcomes) -> float:
+        """How much labelled rows can tell, in rows of a binary model's smaller class."""
+        return metrics.effective_rows(rows.weight) / ROWS_PER_EVIDENCE
+
+    def output_classes(self) -> list[int]:
+        """The class whose chance each output is. Empty if the outputs are no chances."""
+        return []
+
+    def label_problem(self, rows: Outcomes) -> str | None:
+        """Why these labelled rows say nothing of the model, with the likely cure."""
+        return None
+
+    def setting_problem(self, rows: Outcomes) -> str | None:
+        """A key under `model` that these rows' scores show to be wrong, with the cure."""
+        return None
+
+    def doubt(self, metric: str, estimate: Estimate) -> str | None:
+        """Why a figure must not be judged, however many rows it has."""
+        return None
+
+    def detail(self, metric: str, rows: Outcomes) -> Detail | None:
+        """What to store beside a metric of a whole window."""
+        return None
+
+
+def scorer_for(model: ModelConfig, labels: LabelsConfig) -> Scorer:
+    scorer: Scorer = resolve_name(model.spec.scorer)(model, labels)
+    return scorer
+
+
+def read_classes(labels: pa.Array, class_of: Callable[[str], int]) -> ReadLabels:
+    """`class_of` gives a label's class, or UNKNOWN_CLASS."""
+    distinct, indices = values.categories(labels)
+    names = distinct.to_pylist()
+    classes = [class_of(name) for name in names]
+    counts = np.bincount(indices, minlength=len(names)).tolist()
+    unknown = Counter({name: counts[index] for index, name in enumerate(names) if classes[index] == UNKNOWN_CLASS})
+    return ReadLabels(np.array([*classes, np.nan])[indices], unknown)

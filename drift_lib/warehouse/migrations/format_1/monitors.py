@@ -1,0 +1,2 @@
+def convert_monitors(c):
+    pass
