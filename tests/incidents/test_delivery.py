@@ -16,6 +16,8 @@ from aiosmtpd.controller import Controller
 from drift_lib import DriftError, Monitor, UserError
 from drift_lib.config.notify import Channel, Hours
 from drift_lib.delivery import calls, channels
+from drift_lib.facts.incident import MessageFacts
+from drift_lib.facts.statements import Text
 from drift_lib.incidents import routing
 from drift_lib.pipeline import steps
 from drift_lib.warehouse import outbox
@@ -115,7 +117,7 @@ def test_a_message_that_is_refused_holds_up_no_later_page(shop, server, monkeypa
 
 def test_a_channel_that_hangs_holds_up_no_other(shop, server, monkeypatch):
     shop.edit(notify=[{"url": f"json://{server.host}/hang?rto=60"}, {"url": "file:pages.txt"}])
-    channels.check(shop.monitor.config, send=False)  # Apprise loads its plugins
+    channels.check(shop.monitor.job().policy(), send=False)  # Apprise loads its plugins
     monkeypatch.setattr(calls, "PATIENCE", 1.0)
     with pytest.raises(DriftError, match="did not answer"):
         shop.run(CENTS)
@@ -193,10 +195,10 @@ def test_hours_that_cannot_be_read_are_refused(shop):
 def test_check_tries_every_channel_and_leaves_no_alert_open(shop, server, caplog):
     urls = ["pagerduty://routing@key", "nonsense://s3cret", "slack://s3cret", "file:pages.txt", "file:no/such.txt"]
     shop.edit(notify=[{"url": url} for url in urls])
-    problems = channels.check(shop.monitor.config, False, str(shop.file))
+    problems = channels.check(shop.monitor.job().policy(), False, str(shop.file))
     assert [problem.split()[2] for problem in problems] == ["nonsense", "slack", "file-2"]
     assert (server.received, shop.sent()) == ([], [])
-    assert channels.check(shop.monitor.config, True, str(shop.file)) == problems
+    assert channels.check(shop.monitor.job().policy(), True, str(shop.file)) == problems
     assert [each["event_action"] for each in at(server, "/v2")] == ["trigger", "resolve"]
     assert "Test message" in shop.sent()[0]
     assert "s3cret" not in caplog.text + " ".join(problems)
@@ -215,5 +217,6 @@ def test_a_service_that_takes_html_gets_names_as_text(monkeypatch):
     reply = SimpleNamespace(status_code=200, content=b'{"ok": true}', headers={}, text="")
     monkeypatch.setattr(requests, "post", lambda url, data, **_: posted.append(json.loads(data)) or reply)
     send = channels.sender(Channel(url="tgram://123456789:abcdefg_hijklmnop/100"), None)
-    send(outbox.Message("chat", "opened", "key", "<i>x</i>", '<a href="y">z</a>'))
+    title, body = "<i>x</i>", '<a href="y">z</a>'
+    send(outbox.Message("chat", "opened", "key", title, body, MessageFacts(Text(title), [Text(body)])))
     assert "&lt;i&gt;x" in posted[0]["text"] and "&lt;a href" in posted[0]["text"]

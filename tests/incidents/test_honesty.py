@@ -8,7 +8,6 @@ from contextlib import closing
 import pandas as pd
 import pytest
 
-from drift_lib.incidents import reading
 from tests.incidents.test_diagnosis import setting
 from tests.incidents.timeline import INPUTS, LABELLED, SCORED, Timeline, blank, day, plus, times
 
@@ -77,7 +76,7 @@ def test_a_column_that_is_accepted_as_gone_shows_when_it_returns(shop):
         return rows.drop(columns="height")
 
     shop.days(3, gone)
-    assert shlex.split(reading.commands(shop.record())["accept"])[5:] == ["--feature=height"]
+    assert shlex.split(shop.record().commands["accept"])[5:] == ["--feature=height"]
     shop.monitor.accept(day(0), ["height"])
     (notice,) = shop.run(gone)
     assert "Resolved, accepted" in notice

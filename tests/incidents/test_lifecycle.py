@@ -5,7 +5,6 @@ import shlex
 import pytest
 
 from drift_lib import DriftError, UserError
-from drift_lib.incidents import reading
 from drift_lib.pipeline import measuring, steps
 from drift_lib.warehouse import actions
 from tests.incidents.timeline import INPUTS, SCORED, Timeline, blank, day, plus, times
@@ -99,7 +98,7 @@ def test_a_fault_that_a_rewrite_reveals_in_an_old_window_only_warns(shop):
 def test_the_accept_command_of_an_incident_resolves_it(tmp_path):
     shop = Timeline(tmp_path, **SCORED)
     assert len(shop.days(5, plus("age", 8))) == 1
-    words = shlex.split(reading.commands(shop.record())["accept"])
+    words = shlex.split(shop.record().commands["accept"])
     assert words[:4] == ["drift", "accept", str(shop.file), "--from"]
     shop.monitor.accept(words[4], [word.removeprefix("--feature=") for word in words[5:]])
     (notice,) = shop.days(4, plus("age", 8))

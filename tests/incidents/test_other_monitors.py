@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from drift_lib.dashboard import report
-from drift_lib.incidents import reading, scene
+from drift_lib.incidents import context
 from drift_lib.pipeline import steps
 from tests.incidents.timeline import INPUTS, Timeline, day, times
 
@@ -35,7 +35,7 @@ def look(monkeypatch):
 
     def at(timeline, number, hour):
         moment = int((pd.Timestamp(day(number)) + pd.Timedelta(hours=hour)).timestamp())
-        for module in (steps, scene):
+        for module in (steps, context):
             monkeypatch.setattr(module, "now", lambda: moment)
         timeline.monitor.run()
         return timeline.sent()
@@ -51,7 +51,7 @@ def test_a_snapshot_that_does_not_come_pages_once_and_resolves_when_it_does(tmp_
     assert page.startswith(f"[shop] Pipeline fault: volume, since {day(8)} 06:00")
     assert f"No snapshot has come since that of {day(7)} 06:00." in page
     assert shop.again() + look(shop, 9, 13) == []
-    assert list(reading.commands(shop.record())) == ["ack", "silence"]
+    assert list(shop.record().commands) == ["ack", "silence"]
     assert "No snapshot has come" in report.write(shop.monitor.job().warehouse, "shop", tmp_path / "r.html").read_text()
 
     shop.write(10, times("amount", 100))

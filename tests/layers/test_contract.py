@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from drift_lib import Monitor, UserError
-from drift_lib.layers import contract
+from drift_lib.layers import rule_columns
 from tests.worlds import day, during, monitor, payments, select, settings
 
 
@@ -15,7 +15,7 @@ def shares(watching, metric):
 
 @pytest.mark.parametrize("at_once", [500_000, 100])
 def test_every_row_of_every_window_is_checked(monkeypatch, at_once):
-    monkeypatch.setattr(contract, "ROWS_AT_ONCE", at_once)
+    monkeypatch.setattr(rule_columns, "ROWS_AT_ONCE", at_once)
     rows = payments(3, rows=2000)
     second = rows.index[during(rows, 1)]
     rows.loc[second[:700], "amount"] = -1.0

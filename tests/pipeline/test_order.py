@@ -3,12 +3,14 @@
 import shutil
 import sys
 
+import loky
 import numpy as np
 import pandas as pd
 import pytest
 
 from drift_lib import UserError, parallel
-from drift_lib.pipeline import judging, runs, scanning, steps, workers
+from drift_lib.pipeline import folding, runs, steps, workers
+from drift_lib.profile import scans
 from tests.worlds import LABELS, MODEL, comparable, day, during, monitor, payments, select
 
 DAYS = 20
@@ -68,7 +70,7 @@ def test_backfilling_the_references_own_windows_changes_no_later_verdict(expecte
 def test_an_interrupted_backfill_goes_on_where_it_stopped(expected, monkeypatch):
     watching, read, scan = monitor(ROWS, **KEYS), [], steps.scan
     watching.fit()
-    monkeypatch.setattr(scanning, "SCAN_ROWS", 3000)
+    monkeypatch.setattr(scans, "SCAN_ROWS", 3000)
 
     def interrupted(job, windows, late):
         read.append(len(windows))
@@ -121,14 +123,17 @@ def test_running_again_without_a_layer_drops_its_results():
     assert fewer.view().groupby("window_start").layer.nunique().tolist() == [3, 1]
 
 
-@pytest.mark.parametrize("broken", [False, True])
+@pytest.mark.parametrize("broken", [None, "ends at once", "cannot start"])
 def test_layers_that_are_judged_in_other_processes_give_the_same(expected, warehouse, monkeypatch, broken):
-    folded_here, fold = [], judging.fold
-    monkeypatch.setattr(judging, "fold", lambda *given: folded_here.append(given[2]) or fold(*given))
+    folded_here, fold = [], folding.fold
+    monkeypatch.setattr(folding, "fold", lambda *given: folded_here.append(given[2]) or fold(*given))
     monkeypatch.setattr(workers, "LEAST_WINDOWS", 5)
     monkeypatch.setattr(parallel, "WORKERS", 2)
     if broken:
-        monkeypatch.setattr(sys, "executable", shutil.which("false"))
+        with loky.ProcessPoolExecutor(1) as pool:  # its trackers outlive a test, so they need the true interpreter
+            pool.submit(int).result()
+        program = shutil.which("false") if broken == "ends at once" else "/no/such/python"
+        monkeypatch.setattr(sys, "executable", program)
     watching = monitor(ROWS, warehouse, **KEYS)
     watching.backfill(day(0), day(DAYS - 2))
     assert len(folded_here) == (len(watching.config.active_layers) if broken else 1)

@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -110,12 +111,11 @@ def test_the_label_in_the_later_file_wins_and_labels_from_this_machine_are_limit
     config = Monitor(settings(source=source, engine="spark", model=MODEL, labels=labels)).config
 
     def positives(labels=None):
-        def count(joined, _):
+        def count(join, joined, run):
             return [int((window.outcomes.label == 1).sum()) for window in joined]
 
-        return engine_for(config, config.source, labels=labels).join(
-            Join(config, None, 2**31, {}, np.ones(1)), count, [range(1)]
-        )
+        summary = SimpleNamespace(runs=[range(1)], of=count)
+        return engine_for(config, config.source, labels=labels).join(Join(config, None, 2**31, {}, np.ones(1)), summary)
 
     assert positives() == [len(rows)] and positives(rows[:0]) == [0]
     monkeypatch.setattr("drift_lib.spark.engine.MOST_SENT", 100)

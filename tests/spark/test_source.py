@@ -4,12 +4,14 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from drift_lib.pipeline.origins import filled
 
 from drift_lib import UserError
 from drift_lib.config.loading import parse
+from drift_lib.engine import SurveyPlan
 from drift_lib.engines import engine_for
 from drift_lib.model import Span
+from drift_lib.profile.rows import VersionFilter
+from drift_lib.references.origins import rows_by_window
 from drift_lib.spark import tasks
 from drift_lib.spark.session import session
 from tests.worlds import LABELS, MODEL, settings
@@ -43,8 +45,8 @@ def passed_on(reading):
 def test_timestamps_fall_in_the_same_windows_and_are_filtered_by_spark(spark, tmp_path, times, most):
     pd.DataFrame({"TS": times.mask(times.index == 0), "a.b`": 1}).to_parquet(tmp_path / "rows.parquet")
     local, remote = (engine({"path": str(tmp_path / "rows.parquet")}, kind) for kind in ("local", "spark"))
-    found = filled(remote, hours(remote))
-    assert found == filled(local, hours(local)) and sum(found.values()) == 150
+    found = rows_by_window(remote, hours(remote))
+    assert found == rows_by_window(local, hours(local)) and sum(found.values()) == 150
     assert remote.columns() == local.columns() and passed_on(remote) <= most
 
 
@@ -58,7 +60,7 @@ def test_the_filter_reaches_the_scan_and_dated_folders_are_passed_over(spark, tm
     assert passed_on(reading) == passed_on(engine({"table": "dated"})) == 150
     assert passed_on(engine({"path": str(tmp_path / "rows"), "prune": False})) == 151
     spark.sql("DROP TABLE dated")
-    assert reading.survey(["zip"], [], [], None, None, [])["zip"].words == {"01234": len(rows)}
+    assert reading.survey(SurveyPlan(["zip"], [], [], None, VersionFilter()))["zip"].words == {"01234": len(rows)}
     reading.source.rows(list, [], hours(reading)[0])[0].explain("formatted")
     plan = capsys.readouterr().out
     assert "GreaterThanOrEqual(ts," in plan and "ReadSchema: struct<ts:timestamp>" in plan
@@ -70,7 +72,7 @@ def test_samples_true_counts_and_stamps_of_a_csv_file(spark, tmp_path):
     source = {"path": str(tmp_path / "rows.csv"), "sample": 0.5, "updated_at": "changed"}
     local, remote = engine(source, "local"), engine(source)
     spans = hours(local)
-    assert (filled(remote, spans), remote.stamps(spans)) == (filled(local, spans), local.stamps(spans))
+    assert (rows_by_window(remote, spans), remote.stamps(spans)) == (rows_by_window(local, spans), local.stamps(spans))
     assert 50 < passed_on(engine(source | {"sample": 0.25}, id=[])) < 200
 
 
