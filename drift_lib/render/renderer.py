@@ -68,6 +68,7 @@ class ShownIncident:
 
     id: int
     monitor: str
+    key: str
     state: State
     kind: Kind
     title: str
@@ -119,6 +120,7 @@ class Renderer:
         return ShownIncident(
             id=incident.id,
             monitor=incident.monitor,
+            key=incident.key,
             state=incident.state,
             kind=incident.kind,
             title=diagnosis.title,
