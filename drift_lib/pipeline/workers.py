@@ -5,10 +5,11 @@ they found in its own transaction. The pool is loky's, since the standard librar
 each worker, or else forks a process that has threads.
 """
 
+import logging
 import pickle
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Future
-from contextlib import contextmanager
+from concurrent.futures import BrokenExecutor, Future
+from contextlib import ExitStack, contextmanager
 from multiprocessing import current_process
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -25,6 +26,9 @@ from drift_lib.warehouse import Warehouse, evidence
 LEAST_WINDOWS = 1000  # with fewer, starting a process costs about as much as it saves
 IDLE_SECONDS = 10  # after which a worker ends by itself, even if its caller was killed
 MOST_FINDINGS = "univariate"  # the layer that the caller judges itself, if it is among them
+# With a safe path, a file in the user's folder cannot stand in for a module that a worker imports as it starts.
+_ENVIRONMENT = {"OMP_NUM_THREADS": "1", "PYTHONSAFEPATH": "1"}
+log = logging.getLogger(__name__)
 
 
 @contextmanager
@@ -44,7 +48,6 @@ def started(
     from loky import ProcessPoolExecutor
 
     url = job.warehouse.engine.url.render_as_string(hide_password=False)
-    pool = ProcessPoolExecutor(len(long) - 1, timeout=IDLE_SECONDS, env={"OMP_NUM_THREADS": "1"})
 
     def steps(layer: Layer, work: "Future[int]", file: Path) -> Iterator[folding.Step]:
         if work.exception():  # it is done again here, where its error can be reported
@@ -53,15 +56,17 @@ def started(
         with file.open("rb") as written:
             yield from (pickle.load(written) for _ in range(work.result()))
 
-    with TemporaryDirectory(prefix="drift-") as folder:
+    with TemporaryDirectory(prefix="drift-") as folder, ExitStack() as stack:
+        folds = {}
         try:
-            folds = {}
+            pool = ProcessPoolExecutor(len(long) - 1, timeout=IDLE_SECONDS, env=_ENVIRONMENT)
+            stack.callback(pool.shutdown, kill_workers=True)
             for layer in long[1:]:
                 file = Path(folder, layer)
                 folds[layer] = steps(layer, pool.submit(_fold, job.config, url, layer, waiting[layer][0], file), file)
-            yield folds
-        finally:
-            pool.shutdown(kill_workers=True)
+        except (BrokenExecutor, NotImplementedError, OSError) as error:  # such as on a system with no semaphores
+            log.info("A worker could not start (%s), so this process judges its layer.", type(error).__name__)
+        yield folds
 
 
 def _fold(config: MonitorConfig, url: str, layer: Layer, first: int, file: Path) -> int:
