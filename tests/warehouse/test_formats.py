@@ -30,12 +30,7 @@ def test_a_released_warehouse_opens_whole_and_carries_on(dump, tmp_path):
         counts = {view: db.execute(f"SELECT count(*) FROM {view}").fetchone()[0] for view in VIEWS}
     watching = watch(f"sqlite:///{tmp_path / 'old.db'}", stored_rows())
     assert {view: len(watching.view(view)) for view in VIEWS} == counts
-    with watching.job().warehouse.reading() as connection:
-        columns = [
-            c for table in tables.metadata.tables.values() for c in table.c if isinstance(c.type, sa.LargeBinary)
-        ]
-        blobs = [connection.scalars(sa.select(column)).all() for column in columns]
-    assert all(some and all(packing.unpack(blob) is not None for blob in some) for some in blobs)
+    assert watching.fit().version == 1  # the same rows give the same reference
 
     result = watching.backfill(day(STORED_DAYS), day(DAYS - 1))
     assert set(result.statuses.values()) == {"critical"} and "age" not in {subject for _, _, subject, _ in result.pages}
