@@ -47,14 +47,16 @@ def reconcile(context: IncidentContext, new_pages: list[ActiveAlert]) -> list[In
 
     # What was corrected or accepted ends first. What calms down in this very window still takes in what it led to.
     _end([(member, ending) for member, ending in endings if ending != NORMAL])
-    groups = _without_resolved(context, groups)
+    ended_first, groups = _split_resolved(groups)
 
     # A fault that is over wakes nobody, unless only labels could have shown it.
     over = _untold(context, over, recent, current)
     revealed = [member for member in over if matching.was_revealed_by_labels(context, member)]
     grouping.add_to_groups(context, groups, current + revealed)
     _end(endings)
-    groups = _without_resolved(context, groups)
+    calmed_down, groups = _split_resolved(groups)
+    for incident, resolution in (*ended_first, *calmed_down):  # only now has each of their members its ending
+        _resolve(context, incident, resolution)
 
     paged = [incident for group in groups if (incident := _open_or_update(context, group, groups))]
     covered = [member for group in groups for member in group.members]
@@ -82,16 +84,17 @@ def _end(endings: list[tuple[Member, Ending | None]]) -> None:
         member.ended = member.ended or ending
 
 
-def _without_resolved(context: IncidentContext, groups: list[Group]) -> list[Group]:
-    """Resolve the incidents that are over, and return the other groups. One that has just been joined is not over."""
+def _split_resolved(groups: list[Group]) -> tuple[list[tuple[Incident, Ending]], list[Group]]:
+    """The incidents that are over, and the other groups. One that has just been joined is not over."""
+    resolved = []
     remaining = []
     for group in groups:
         resolution = _resolution(group)
         if group.incident and resolution and not group.joined:
-            _resolve(context, group.incident, resolution)
+            resolved.append((group.incident, resolution))
         else:
             remaining.append(group)
-    return remaining
+    return resolved, remaining
 
 
 def _resolution(group: Group) -> Ending | None:

@@ -69,6 +69,8 @@ def test_accepting_an_input_accepts_what_it_did_to_the_score_and_the_label_rate(
     assert "Resolved, accepted" in notice
     assert "critical" not in shop.monitor.view("window_status").status.tolist()[-4:]
     assert shop.monitor.view("actions").query("action == 'accept'").incident_id.tolist() == [1]
+    endings = {member.role: member.ended for member in shop.record().incident.members}
+    assert (endings["input"], endings["classifier"]) == ("accepted", "back to normal")
 
 
 def test_a_column_that_is_accepted_as_gone_shows_when_it_returns(shop):
