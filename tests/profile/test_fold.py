@@ -14,6 +14,7 @@ from drift_lib.profile.kinds.numbers import NumberBins
 from drift_lib.profile.layout import Layout
 from drift_lib.profile.sample import hash_ids
 from drift_lib.profile.survey import Tally, survey
+from drift_lib.series import ColumnValue
 from drift_lib.sources import Batch
 from tests.worlds import payments
 
@@ -21,6 +22,8 @@ ROWS = payments(0, rows=150)
 ROWS.loc[::17, "amount"] = np.nan
 ROWS.loc[::50, "id"] = 3
 FEATURES = ["amount", "age", "merchant"]
+USA = ColumnValue("country", "US")
+NAMIBIA = ColumnValue("country", "NA")
 quick = settings(max_examples=25, derandomize=True, deadline=None)
 
 
@@ -33,7 +36,7 @@ def batches(frame, cuts=()):
 
 def layout_of(parts):
     bins, _ = fitting.choose_bins(survey(parts, FEATURES, ()), fitting.Declared())
-    return Layout(bins, {"country": ["US", "NA"]}, ["id"])
+    return Layout(bins, {"country": [USA, NAMIBIA]}, ["id"])
 
 
 @quick
@@ -59,7 +62,7 @@ def test_counts_are_those_of_a_histogram_whole_and_by_segment():
     expected = np.histogram(ROWS.amount.dropna(), [-np.inf, *layout.bins["amount"].edges, np.inf])[0]
     assert profile.fine[layout.fine["amount"]].tolist() == [*expected, ROWS.amount.isna().sum()]
     namibia = dict(
-        zip(layout.bins["merchant"].labels, profile.segments["country=NA"][layout.coarse["merchant"]], strict=True)
+        zip(layout.bins["merchant"].labels, profile.segments[NAMIBIA][layout.coarse["merchant"]], strict=True)
     )
     assert {k: v for k, v in namibia.items() if v} == ROWS[ROWS.country == "NA"].merchant.value_counts().to_dict()
 
