@@ -1,23 +1,22 @@
 """The dashboard's routes. All of them only read, and all of them ask who is reading."""
 
-import logging
 from collections.abc import Awaitable, Callable
 from typing import Annotated
 
 import sqlalchemy as sa
 from fastapi import APIRouter, Depends, FastAPI, Query, Request, Response
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import HTMLResponse, RedirectResponse, StreamingResponse
+from fastapi.responses import HTMLResponse, StreamingResponse
 from starlette.exceptions import HTTPException
 
 from drift_lib.dashboard import export, pages
+from drift_lib.dashboard.error_pages import error_page
 from drift_lib.dashboard.links import Links
-from drift_lib.dashboard.pages import MayRead, NotFound
-from drift_lib.dashboard.rendering import policy, render
+from drift_lib.dashboard.pages import MayRead
+from drift_lib.dashboard.rendering import content_security_policy
 from drift_lib.dashboard.scope import Scope
-from drift_lib.errors import DriftError, UserError
+from drift_lib.errors import DriftError
 from drift_lib.warehouse import Warehouse
-from drift_lib.warehouse.connection import NoWarehouse
 
 Text = Annotated[str, Query(pattern=r"^[^\x00]*$")]  # PostgreSQL's text cannot hold that character
 routes = APIRouter(default_response_class=HTMLResponse)
@@ -35,12 +34,15 @@ class Visit:
     ) -> None:
         self.may_read: MayRead = request.state.may_read
         self.warehouse: Warehouse = request.app.state.warehouse()
-        self.range = first, last, windows
-        given = zip(("from", "to", "windows"), self.range, strict=True)
-        self.links = Links(_root(request), tuple((key, value) for key, value in given if value))
+        self.first = first
+        self.last = last
+        self.window_count = windows
+        period = {"from": first, "to": last, "windows": windows}
+        self.links = Links(_root(request), {key: value for key, value in period.items() if value})
 
-    def scope(self, connection: sa.Connection, monitor: str) -> Scope:
-        return pages.find(connection, monitor, self.may_read).for_a_page(*self.range).checked()
+    def scope(self, connection: sa.Connection, name: str) -> Scope:
+        monitor = pages.find(connection, name, self.may_read)
+        return Scope(monitor).for_a_page(self.first, self.last, self.window_count).checked()
 
 
 Visiting = Annotated[Visit, Depends()]
@@ -62,9 +64,10 @@ def monitor(visit: Visiting, monitor: str, skip: Annotated[int, Query(ge=0)] = 0
 def feature(visit: Visiting, monitor: str, name: Text, window: str = "", segment: Text = "") -> str:
     """The name is in the query, since a column may be called `..` or hold a slash."""
     with visit.warehouse.reading() as connection:
-        scope, start = visit.scope(connection, monitor), None
+        scope = visit.scope(connection, monitor)
+        start = None
         if window:
-            start = scope.between(window, window).checked().windows[-1]
+            start = scope.between(window, window).checked().last
             if start not in scope.windows:
                 scope = scope.for_a_page(None, window)
         return pages.feature(scope, visit.links, name, start, segment or None)
@@ -81,9 +84,11 @@ def findings(visit: Visiting, monitor: str, subject: Text = "") -> StreamingResp
     with visit.warehouse.reading() as connection:
         scope = visit.scope(connection, monitor)
         if scope.trimmed:  # a download may take its time, and cannot say that it was cut
-            scope = scope.between(*visit.range[:2])
-    saved = {"Content-Disposition": f'attachment; filename="{scope.name}-findings.csv"'}
-    return StreamingResponse(export.findings_csv(visit.warehouse, scope, subject or None), 200, saved, "text/csv")
+            scope = scope.between(visit.first, visit.last)
+        wanted = scope.monitor.subject_names.resolve(subject) if subject else None
+    headers = {"Content-Disposition": f'attachment; filename="{scope.monitor.name}-findings.csv"'}
+    lines = export.findings_csv(visit.warehouse, scope, wanted)
+    return StreamingResponse(lines, headers=headers, media_type="text/csv")
 
 
 @routes.get("/incidents/{number}")
@@ -106,40 +111,24 @@ def create(
     def admit(request: Request, may_read: Annotated[MayRead, Depends(reader)]) -> None:
         request.state.may_read = may_read
 
+    def on_error(request: Request, error: Exception) -> Response:
+        return error_page(request, error, Links(_root(request)), login)
+
     app = FastAPI(openapi_url=None, dependencies=[Depends(admit)])
-    app.state.warehouse, app.state.login = warehouse, login
+    app.state.warehouse = warehouse
     app.include_router(routes)
     app.middleware("http")(_with_headers)
     for kind in (DriftError, HTTPException, RequestValidationError):
-        app.add_exception_handler(kind, _trouble)
+        app.add_exception_handler(kind, on_error)
     return app
 
 
 async def _with_headers(request: Request, proceed: Callable[[Request], Awaitable[Response]]) -> Response:
     response = await proceed(request)
-    response.headers["Content-Security-Policy"] = f"{policy()}; frame-ancestors 'self'"
+    response.headers["Content-Security-Policy"] = f"{content_security_policy()}; frame-ancestors 'self'"
     response.headers["X-Content-Type-Options"] = "nosniff"
     response.headers["Cache-Control"] = "no-store"
     return response
-
-
-def _trouble(request: Request, error: Exception) -> Response:
-    links, login = Links(_root(request)), request.app.state.login
-    if isinstance(error, NoWarehouse):
-        return HTMLResponse(pages.no_monitors(links, str(error)), 200 if request.url.path == links.home() else 404)
-    if isinstance(error, HTTPException):
-        if login and error.status_code in (401, 403) and "text/html" in request.headers.get("accept", ""):
-            return RedirectResponse(login(f"{request.url.path}?{request.url.query}".rstrip("?")))
-        status, text = error.status_code, f"{error.detail}."
-    elif isinstance(error, RequestValidationError):
-        status, text = 400, " ".join(f"`{each['loc'][-1]}` in the address: {each['msg']}." for each in error.errors())
-    elif isinstance(error, UserError):
-        status, text = 404 if isinstance(error, NotFound) else 400, str(error)
-    else:
-        logging.getLogger(__name__).error("%s", error)
-        status, text = 503, "The warehouse did not answer. The server's log says why."
-    page = render("message", links=links, title="Nothing to show", text=text, onward=(links.home(), "All monitors"))
-    return HTMLResponse(page, status)
 
 
 def _root(request: Request) -> str:

@@ -2,53 +2,102 @@
 
 from dataclasses import dataclass
 
-from drift_lib.dashboard import charts, marks, queries
+from drift_lib.dashboard import charts, queries
 from drift_lib.dashboard.charts import Chart
-from drift_lib.dashboard.queries import Series
+from drift_lib.dashboard.marks import Mark, marks
+from drift_lib.dashboard.raised import is_raised
 from drift_lib.dashboard.scope import Scope
+from drift_lib.dashboard.stored_monitor import StoredMonitor
 from drift_lib.incidents import reading
-from drift_lib.incidents.reading import Dossier
+from drift_lib.packing import pack
+from drift_lib.render.renderer import Renderer, ShownEvent, ShownIncident
+from drift_lib.series import WHOLE, Series
 from drift_lib.warehouse import incidents, tables
-from drift_lib.warehouse.incidents import Incident
-from drift_lib.warehouse.summaries import RAISED
+from drift_lib.warehouse.outbox import Message
+from drift_lib.warehouse.verdicts import Timeline
 
-BEFORE, AFTER, MOST_WINDOWS = 21, 7, 120  # windows around an incident on its charts
+# The windows on an incident's charts.
+WINDOWS_BEFORE = 21
+WINDOWS_AFTER = 7
+MOST_WINDOWS = 120
 MOST_CHARTS = 4
 
 
 @dataclass(frozen=True)
 class IncidentPage:
-    about: Dossier
+    incident: ShownIncident
+    events: list[ShownEvent]
+    messages: list[Message]
     scope: Scope  # the windows around it
     charts: list[Chart]
-    marks: list[marks.Mark]
+    marks: list[Mark]
     commands: dict[str, str]
 
 
-def incidents_in(scope: Scope) -> list[Incident]:
-    """Those that overlap the windows in view."""
+def incidents_in(scope: Scope) -> list[ShownIncident]:
+    """The incidents that overlap the windows in view."""
     columns = tables.incidents.c
-    reaches = (columns.last_window >= scope.windows[0]) | (columns.state != "resolved")
-    # One on a snapshot that has not come begins after the last window.
-    begun = [columns.since <= scope.windows[-1]] if scope.windows[-1] < scope.stored[-1] else []
-    return incidents.load(scope.connection, columns.monitor_id == scope.id, reaches, *begun)
+    conditions = [
+        columns.monitor_id == scope.monitor.id,
+        (columns.last_window >= scope.first) | (columns.state != "resolved"),
+    ]
+    # An incident on a snapshot that has not come begins after the latest window, and is shown with it.
+    if scope.last < scope.monitor.windows[-1]:
+        conditions.append(columns.since <= scope.last)
+    return [scope.monitor.renderer.incident(incident) for incident in incidents.load(scope.connection, *conditions)]
 
 
-def incident_page(monitor: Scope, about: Dossier) -> IncidentPage:
-    incident = about.incident
-    before = [window for window in monitor.stored if window < incident.since][-BEFORE:]
-    after = [window for window in monitor.stored if window > incident.last_window][:AFTER]
-    scope = monitor.over(min(before, default=incident.since), max(after, default=incident.last_window))
-    scope = scope.over(scope.windows[0], scope.windows[:MOST_WINDOWS][-1])
-    evidence = [each for answer in incident.diagnosis.answers for each in answer.evidence]
-    evidence.sort(key=lambda each: each.finding.status not in RAISED)
-    wanted = {(layer, f.subject, f.metric): Series(*f[:5]) for _, layer, f in evidence[::-1] if f.unit != "flag"}
-    drawn: list[Chart] = []
-    for _, layer, finding in evidence:
-        if len(drawn) < MOST_CHARTS and (series := wanted.pop((layer, finding.subject, finding.metric), None)):
-            history = queries.histories(scope, layer, **series._asdict()).get(series, {})
-            drawn += [chart] if (chart := charts.single(scope, series, history)) else []
-    commands = {} if incident.state == "resolved" else reading.commands(about)
+def incident_page(monitor: StoredMonitor, number: int) -> IncidentPage:
+    connection = monitor.connection
+    renderer = monitor.renderer
+    record = reading.record_of(connection, number)
+    stored, _ = reading.find(connection, number)
+    incident = renderer.incident(stored)
+    scope = _windows_around(monitor, incident)
+    commands = dict(record.commands)
     if incident.state == "acknowledged":
         del commands["ack"]
-    return IncidentPage(about, scope, drawn, marks.marks(scope, [incident]), commands)
+    return IncidentPage(
+        incident=incident,
+        events=[renderer.event(event) for event in incidents.events(connection, number)],
+        messages=[_without_values(message, renderer) for message in record.messages],
+        scope=scope,
+        charts=_charts(scope, incident),
+        marks=marks(scope, [incident]),
+        commands=commands,
+    )
+
+
+def _without_values(message: Message, renderer: Renderer) -> Message:
+    """A message that has no redacted value keeps its text, which is the record of what was sent."""
+    if pack(renderer.redaction.apply(message.facts)) == pack(message.facts):
+        return message
+    text = renderer.message(message.facts)
+    return message._replace(title=text.title, body=text.body)
+
+
+def _windows_around(monitor: StoredMonitor, incident: ShownIncident) -> Scope:
+    before = [window for window in monitor.windows if window < incident.since][-WINDOWS_BEFORE:]
+    after = [window for window in monitor.windows if window > incident.last_window][:WINDOWS_AFTER]
+    scope = Scope(monitor).over(min(before, default=incident.since), max(after, default=incident.last_window))
+    return scope.over(scope.first, scope.windows[:MOST_WINDOWS][-1])
+
+
+def _charts(scope: Scope, incident: ShownIncident) -> list[Chart]:
+    drawn = []
+    for timeline in _evidence_timelines(incident):
+        if chart := charts.timeline_chart(scope, timeline, queries.history_of(scope, timeline)):
+            drawn.append(chart)
+        if len(drawn) == MOST_CHARTS:
+            break
+    return drawn
+
+
+def _evidence_timelines(incident: ShownIncident) -> list[Timeline]:
+    """One time line for each subject and metric in the evidence. Those that were raised come first."""
+    findings = [evidence.finding for answer in incident.diagnosis.answers for evidence in answer.evidence]
+    timelines: dict[Series, Timeline] = {}
+    for finding in sorted(findings, key=lambda finding: not is_raised(finding)):
+        if finding.unit != "flag":
+            timelines.setdefault(finding.series._replace(slice=WHOLE), Timeline.of(finding))
+    return list(timelines.values())

@@ -1,99 +1,131 @@
 """The model's performance, with the estimate, the provisional figures and the mature ones kept apart."""
 
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from drift_lib.dashboard import charts, queries
+from drift_lib import catalog
+from drift_lib.catalog.metrics import COVERAGE
+from drift_lib.dashboard import captions, charts, queries, selection
+from drift_lib.dashboard.calibration import Calibration, calibration
 from drift_lib.dashboard.charts import Chart, Line
-from drift_lib.dashboard.queries import History, LayerState, Series
+from drift_lib.dashboard.queries import Histories, History, LayerStates
 from drift_lib.dashboard.scope import Scope
-from drift_lib.dashboard.versions import Leaders, led
-from drift_lib.labels.baseline import COVERAGE
-from drift_lib.layers.performance import ESTIMATED, JUDGED, POOLED
-from drift_lib.model import Finding
+from drift_lib.dashboard.traffic import Leaders
+from drift_lib.findings import Finding
+from drift_lib.series import Layer, Series
+from drift_lib.warehouse.keys import in_slices
 
 
-class Figures(NamedTuple):
+class LatestFigures(NamedTuple):
     """A metric's latest figure of each kind."""
 
-    about: Series
+    metric: str
+    unit: str
     estimate: Finding | None
     provisional: Finding | None
     mature: Finding | None
 
     @property
     def usual(self) -> float | None:
-        return next((each.usual for each in (self.mature, self.estimate) if each and each.usual is not None), None)
-
-
-class Calibration(NamedTuple):
-    window: str
-    provisional: bool
-    finding: Finding
-    points: list[tuple[float, float, float, float]]  # x and y in percent; the mean score and the share of positives
-    ticks: list[tuple[float, float]]
+        for finding in (self.mature, self.estimate):
+            if finding and finding.usual is not None:
+                return finding.usual
+        return None
 
 
 @dataclass(frozen=True)
 class Performance:
     charts: list[Chart]
     windows: list[str | None]  # that the estimates, the provisional figures and the mature ones are from
-    figures: list[Figures]
+    figures: list[LatestFigures]
     calibration: Calibration | None
 
 
-def performance(scope: Scope, states: dict[int, LayerState], leading: Leaders) -> Performance:
-    young = {window for window, state in states.items() if state.provisional}
-    measured: dict[str, History] = {}
-    abouts: dict[str, Series] = {}
-    for about, history in led(queries.histories(scope, "performance", segment=scope.wholes), leading).items():
-        # A metric is in two series: one for the windows that had labels enough to judge, and one for the rest.
-        measured.setdefault(about.metric, {}).update({w: f for w, f in history.items() if f.value is not None})
-        abouts[about.metric.removeprefix(ESTIMATED).removeprefix(POOLED)] = about
+@dataclass
+class _MetricHistory:
+    """One metric's findings of each kind."""
 
-    def kinds(metric: str) -> list[History]:
-        actual = measured.get(metric, {})
-        provisional, mature = ({w: f for w, f in actual.items() if (w in young) == side} for side in (True, False))
-        return [measured.get(ESTIMATED + metric, {}), provisional, mature]
+    series: Series
+    unit: str
+    estimate: History = field(default_factory=dict)
+    provisional: History = field(default_factory=dict)
+    mature: History = field(default_factory=dict)
+    pooled: History = field(default_factory=dict)
 
-    abouts = {metric: about._replace(metric=metric) for metric, about in abouts.items()}
-    judged, drawn = JUDGED[scope.settings.get("model", {}).get("task", "binary")], []
-    for metric in (name for name in (*judged, "business_value") if name in abouts):
-        estimate, provisional, mature = kinds(metric)
-        pooled = measured.get(POOLED + metric, {})
-        lines = [
-            Line("mature", "faint" if pooled else "value", mature),
-            Line("provisional", "provisional", provisional),
-            Line("estimate, without labels", "estimate", estimate),
-            Line("pooled over several windows", "value", pooled, sparse=True),
-        ]
-        drawn.append(charts.chart(scope, "Model", abouts[metric], lines))
-    if COVERAGE in abouts:
-        _, provisional, mature = kinds(COVERAGE)
-        lines = [Line("mature", "value", mature), Line("provisional", "provisional", provisional)]
-        drawn.append(charts.chart(scope, "Rows with a label", abouts[COVERAGE], lines))
+    def add(self, window: int, finding: Finding, is_provisional: bool) -> None:
+        if finding.series.variant == "estimated":
+            self.estimate[window] = finding
+        elif finding.series.variant == "pooled":
+            self.pooled[window] = finding
+        elif is_provisional:
+            self.provisional[window] = finding
+        else:
+            self.mature[window] = finding
 
-    names = sorted(abouts, key=lambda metric: (metric not in judged, metric))
-    every = [kinds(metric) for metric in names]
-    latest = [max((window for each in every for window in each[kind]), default=None) for kind in range(3)]
-    figures = [
-        Figures(abouts[metric], *(history.get(window or 0) for history, window in zip(each, latest, strict=True)))
-        for metric, each in zip(names, every, strict=True)
-    ]
+
+def performance(scope: Scope, layer: Layer, states: LayerStates, leaders: Leaders) -> Performance:
+    provisional = {window for window, state in states.items() if state.provisional}
+    histories = leaders.follow(queries.histories(scope, layer, in_slices(scope.monitor.whole_slices)))
+    metrics = _by_metric(histories, provisional)
+    judged = selection.judged_metrics(layer, scope.monitor.task)
+    judged_first = [metrics[name] for name in sorted(metrics, key=lambda name: (name not in judged, name))]
+    windows, figures = _latest(judged_first)
     return Performance(
-        [each for each in drawn if each],
-        [None if window is None else scope.calendar.label(window) for window in latest],
-        [each for each in figures if any(each[1:])],
-        _calibration(scope, measured.get("calibration_error", {}), young),
+        charts=_charts(scope, layer, metrics),
+        windows=[scope.label_of(window) for window in windows],
+        figures=figures,
+        calibration=calibration(scope, histories, provisional),
     )
 
 
-def _calibration(scope: Scope, history: History, young: set[int]) -> Calibration | None:
-    curves = {window: curve for window, finding in history.items() if (curve := (finding.detail or {}).get("curve"))}
-    if not curves or scope.settings["model"].get("score") in scope.redacted:  # its points are values of the score
-        return None
-    window = max(curves, key=lambda window: (window not in young, window))
-    top = min(1.1 * max(max(score, found) for score, found, _ in curves[window]), 1) or 1
-    points = [(round(100 * s / top, 1), round(100 - 100 * f / top, 1), s, f) for s, f, _ in curves[window]]
-    ticks = [(round(100 * step / top, 1), step) for step in charts.round_steps(0, top)]
-    return Calibration(scope.calendar.label(window), window in young, history[window], points, ticks)
+def _by_metric(histories: Histories, provisional: Collection[int]) -> dict[str, _MetricHistory]:
+    """A metric has several time lines: its variants, and one for the windows that had too few labels to judge."""
+    metrics: dict[str, _MetricHistory] = {}
+    for timeline, history in histories.items():
+        metric = metrics.setdefault(timeline.series.metric, _MetricHistory(timeline.series, timeline.unit))
+        metric.unit = timeline.unit  # the monitor file may have renamed it, and then the latest name holds
+        for window, finding in history.items():
+            if finding.value is not None:
+                metric.add(window, finding, window in provisional)
+    return metrics
+
+
+def _charts(scope: Scope, layer: Layer, metrics: dict[str, _MetricHistory]) -> list[Chart]:
+    names = selection.charted_performance_metrics(layer, scope.monitor.task)
+    drawn = [_chart(scope, metrics[name], "Model") for name in names if name in metrics and name != COVERAGE]
+    if COVERAGE in metrics:
+        drawn.append(_chart(scope, metrics[COVERAGE], "Rows with a label"))
+    return [chart for chart in drawn if chart]
+
+
+def _chart(scope: Scope, metric: _MetricHistory, default_title: str) -> Chart | None:
+    lines = [
+        Line("mature", "faint" if metric.pooled else "value", metric.mature),
+        Line("provisional", "provisional", metric.provisional),
+        Line("estimate, without labels", "estimate", metric.estimate),
+        Line("pooled over several windows", "value", metric.pooled, sparse=True),
+    ]
+    title = catalog.metric(metric.series).title or default_title
+    return charts.chart(scope, title, captions.with_unit(metric.series.metric, metric.unit), lines)
+
+
+def _latest(metrics: list[_MetricHistory]) -> tuple[list[int | None], list[LatestFigures]]:
+    """The last window that has each kind of figure, and each metric's figures in those windows."""
+    estimated = _last_window(metric.estimate for metric in metrics)
+    provisional = _last_window(metric.provisional for metric in metrics)
+    mature = _last_window(metric.mature for metric in metrics)
+    figures = []
+    for metric in metrics:
+        findings = (_at(metric.estimate, estimated), _at(metric.provisional, provisional), _at(metric.mature, mature))
+        if any(findings):
+            figures.append(LatestFigures(metric.series.metric, metric.unit, *findings))
+    return [estimated, provisional, mature], figures
+
+
+def _last_window(histories: Iterable[History]) -> int | None:
+    return max((window for history in histories for window in history), default=None)
+
+
+def _at(history: History, window: int | None) -> Finding | None:
+    return None if window is None else history.get(window)

@@ -10,10 +10,10 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
-from drift_lib import wording
-from drift_lib.dashboard import charts
+from drift_lib.catalog.metrics import JSD
+from drift_lib.dashboard import captions, selection
 from drift_lib.dashboard.links import anchor
-from drift_lib.incidents.messages import headline
+from drift_lib.render import wording
 
 
 def render(template: str, **values: Any) -> str:
@@ -21,17 +21,25 @@ def render(template: str, **values: Any) -> str:
 
 
 @cache
-def policy() -> str:
-    """The Content-Security-Policy. It is in the page too, so that it holds for a report that is opened as a file."""
-    style, script = (base64.b64encode(hashlib.sha256(text.encode()).digest()).decode() for text in _assets())
-    return (
-        f"default-src 'none'; style-src 'sha256-{style}'; script-src 'sha256-{script}'; img-src data:;"
-        " base-uri 'none'; form-action 'self'"
-    )
+def content_security_policy() -> str:
+    """It is in the page as well as in a header, so that it holds for a report that is opened as a file."""
+    directives = [
+        "default-src 'none'",
+        f"style-src 'sha256-{_digest(_asset('style.css'))}'",
+        f"script-src 'sha256-{_digest(_asset('copy.js'))}'",
+        "img-src data:",
+        "base-uri 'none'",
+        "form-action 'self'",
+    ]
+    return "; ".join(directives)
 
 
-def _assets() -> list[str]:
-    return [(files(__package__) / "templates" / name).read_text("utf-8") for name in ("style.css", "copy.js")]
+def _asset(name: str) -> str:
+    return (files(__package__) / "templates" / name).read_text("utf-8")
+
+
+def _digest(text: str) -> str:
+    return base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()
 
 
 @cache
@@ -43,9 +51,20 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         auto_reload=False,
     )
-    style, script = map(Markup, _assets())
-    words = (wording.amount, wording.percent, wording.where, wording.change, wording.explanation)
-    environment.globals.update({each.__name__: each for each in (*words, charts.measure, headline, anchor)})
-    environment.globals.update(shell=shlex.join, style=style, script=script, policy=policy())
+    environment.globals.update(
+        amount=wording.amount,
+        percent=wording.percent,
+        explanation=wording.explanation,
+        change=captions.change,
+        measure=captions.measure,
+        with_unit=captions.with_unit,
+        feature_layers=selection.feature_layers,
+        anchor=anchor,
+        shell=shlex.join,
+        style=Markup(_asset("style.css")),
+        script=Markup(_asset("copy.js")),
+        policy=content_security_policy(),
+        JSD=JSD,
+    )
     environment.filters["arrows"] = lambda text: text.replace(" -> ", " → ")
     return environment

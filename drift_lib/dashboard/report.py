@@ -3,17 +3,18 @@
 from os import PathLike
 from pathlib import Path
 
-from drift_lib.dashboard.feature_page import feature_page
+from drift_lib.catalog.metrics import JSD
+from drift_lib.dashboard.feature_page import feature_page_at_worst
 from drift_lib.dashboard.incident_page import incident_page, incidents_in
 from drift_lib.dashboard.links import Links
 from drift_lib.dashboard.marks import marks
-from drift_lib.dashboard.monitor_page import monitor_page
+from drift_lib.dashboard.monitor_page import MonitorPage, monitor_page
 from drift_lib.dashboard.rendering import render
 from drift_lib.dashboard.review import review
-from drift_lib.dashboard.scope import Scope, scope_of
+from drift_lib.dashboard.scope import Scope
+from drift_lib.dashboard.stored_monitor import StoredMonitor
 from drift_lib.errors import UserError
-from drift_lib.incidents.reading import dossier
-from drift_lib.warehouse import Warehouse, references
+from drift_lib.warehouse import Warehouse, monitors
 from drift_lib.windows import Moment, now
 
 MOST_FEATURES = 6  # that get a section of their own
@@ -26,15 +27,16 @@ def write(
     first: Moment | None = None,
     last: Moment | None = None,
 ) -> Path:
-    """Of the windows from `first` to `last`, both included; by default, of all."""
+    """Write a report on the windows from `first` to `last`, both included. By default it has all."""
     path = Path(out)
     if path.suffix.lower() not in (".html", ".htm"):  # so that a slip cannot overwrite a monitor file or the data
         raise UserError(f"A report is HTML, so {path} must end in .html.")
     with warehouse.reading() as connection:
-        monitor = references.find_monitor(connection, monitor_name)
-        if monitor is None or not (whole := scope_of(connection, monitor)).stored:
+        row = monitors.find(connection, monitor_name)
+        monitor = None if row is None else StoredMonitor.from_row(connection, row)
+        if monitor is None or not monitor.windows:
             raise UserError(f"The warehouse has no history of {monitor_name}. Run `drift backfill` first.")
-        html = _html(whole.between(first, last).checked())
+        html = _html(Scope(monitor).between(first, last).checked())
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(html, "utf-8")
@@ -44,24 +46,28 @@ def write(
 
 
 def _html(scope: Scope) -> str:
-    page, incidents = monitor_page(scope, Links()), incidents_in(scope)
-    worst = [
-        each.series.subject
-        for each in page.raised
-        if (each.series.metric, each.status) == ("js_divergence", "critical")
-    ]
-    names = list(dict.fromkeys([*worst, *(row.name for row in page.heat.rows[:1])]))[:MOST_FEATURES]
-    features = [found for name in names if (found := feature_page(scope, name, at_worst=True))]
+    page = monitor_page(scope, Links())
+    incidents = incidents_in(scope)
+    feature_pages = [feature_page_at_worst(scope, name) for name in _notable_features(page)]
+    features = [feature for feature in feature_pages if feature]
     return render(
         "report",
         scope=scope,
         links=Links(features=[each.name for each in features]),
         page=page,
         incidents=incidents,
-        details=[incident_page(scope, dossier(scope.connection, each.id)) for each in incidents],
+        details=[incident_page(scope.monitor, each.id) for each in incidents],
         features=features,
         marks=marks(scope, incidents),
-        review=review(scope, [each.id for each in incidents]),
+        review=review(scope, incidents),
         raised=page.raised,
         written=now(),
     )
+
+
+def _notable_features(page: MonitorPage) -> list[str]:
+    """The columns whose drift was critical, and the one at the top of the heat map."""
+    critical = [raised.series for raised in page.raised if raised.status == "critical"]
+    names = [series.subject.column for series in critical if series.metric == JSD]
+    names += [row.name for row in page.heat.rows[:1]]
+    return list(dict.fromkeys(names))[:MOST_FEATURES]

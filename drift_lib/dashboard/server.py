@@ -20,18 +20,22 @@ PASSWORD = "DRIFT_DASHBOARD_PASSWORD"
 
 
 def serve(host: str, port: int, names: Collection[str], announce: Callable[[str], None]) -> None:
-    """Until it is interrupted. `names` are further host names that browsers may know it by."""
+    """Serve until interrupted. `names` are further host names that browsers may know it by."""
     password = os.environ.get(PASSWORD) or None
     if not password and not _is_loopback(host):
         raise UserError(f"Other machines could read the dashboard at {host}. Set {PASSWORD}, or leave out --host.")
     warehouse = Warehouse(create=False)
+    is_ipv6 = ":" in host
     try:
-        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if is_ipv6 else socket.AF_INET)
     except OSError as error:
         raise UserError(f"Cannot listen on {host}, port {port}: {error.strerror}. Try another --port.") from None
-    linked = _host_name(os.environ.get("DRIFT_BASE_URL", ""))
-    app = guarded(create(lambda: warehouse), {host, *names, *([linked] if linked else [])}, password)
-    announce(f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}/")
+    allowed_names = {host, *names}
+    if name_in_messages := _host_name(os.environ.get("DRIFT_BASE_URL", "")):
+        allowed_names.add(name_in_messages)
+    app = guarded(create(lambda: warehouse), allowed_names, password)
+    host_in_url = f"[{host}]" if is_ipv6 else host
+    announce(f"http://{host_in_url}:{listener.getsockname()[1]}/")
     uvicorn.Server(uvicorn.Config(app, log_level="warning", server_header=False)).run([listener])
 
 

@@ -1,4 +1,4 @@
-"""A column's shares by bin, from the stored profiles: in one window, in those before it, and over time."""
+"""A column's shares by bin: in the reference, in one window, in those before it, and over time."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -6,20 +6,23 @@ from typing import NamedTuple
 import numpy as np
 import sqlalchemy as sa
 
-from drift_lib import wording
-from drift_lib.dashboard.grids import MOST_CELLS, Cell
+from drift_lib.dashboard.bin_counts import BinCounts
+from drift_lib.dashboard.cells import MOST_CELLS, Cell
 from drift_lib.dashboard.scope import Scope
 from drift_lib.judge.checks import angle
 from drift_lib.model import MIN_ROWS
 from drift_lib.profile.bins import FIRST_ORDERED
-from drift_lib.profile.reference import Reference
+from drift_lib.render import wording
+from drift_lib.series import Series
 from drift_lib.stats.divergences import js_parts, shares
-from drift_lib.warehouse import evidence, references, tables
+from drift_lib.warehouse import tables
 
 RECENT_WINDOWS = 14
 PROFILE_BYTES = 12_000_000  # that one feature unpacks. A profile holds every column, so a wide monitor shows fewer
-MOST_REFERENCES = 3
-_STEPS = (0.06, 0.15, 0.35)  # of a bin's movement, as Cohen's h, at which its shade deepens
+LEAST_PROFILES = 10  # however large they are
+_SHADE_STEPS = (0.06, 0.15, 0.35)  # of a bin's movement, as Cohen's h, at which its shade deepens
+
+_Counts = dict[int, np.ndarray]  # the rows in each bin, by window
 
 
 class Bin(NamedTuple):
@@ -40,74 +43,93 @@ class Shares:
     new_values: dict[str, int]
     drawn: list[str]  # the windows that the cells stand for
 
+    @property
+    def largest_share(self) -> float:
+        return max(max(each.reference, each.recent or 0, each.current) for each in self.bins)
+
+    @property
+    def largest_part(self) -> float:
+        return max(each.part for each in self.bins)
+
 
 def shares_of(
-    scope: Scope, name: str, segment: str | None, window: int, version: int, calm: list[int]
+    scope: Scope, series: Series, window: int, reference_version: int, normal_windows: list[int]
 ) -> Shares | None:
-    """`calm` are the earlier windows that may count as recent. None if the window's profile is gone."""
-    known = {version: references.load(scope.connection, scope.id, version)}
-    reference = known[version]
-    size = sa.select(sa.func.length(tables.windows.c.profile)).filter_by(monitor_id=scope.id, window_start=window)
-    packed = scope.connection.scalar(size)
-    if not packed or (line := _line(reference, name, segment)) is None:
+    """`normal_windows` are the earlier ones that may count as recent. None if the window's profile is gone."""
+    reader = BinCounts(scope.monitor, series.subject.column, series.slice, reference_version)
+    reference = reader.of_reference()
+    current = None if reference is None else reader.of_window(window)
+    if reference is None or current is None:
         return None
-    room = min(max(PROFILE_BYTES // packed, 10), MOST_CELLS)
-    recent = calm[-min(RECENT_WINDOWS, room // 2) :]
-    spread = np.linspace(0, len(scope.windows) - 1, min(room, len(scope.windows))).round().astype(int)
-    drawn = [scope.windows[place] for place in spread]
+    limit = _profile_limit(scope, window)
+    recent = normal_windows[-min(RECENT_WINDOWS, limit // 2) :]
+    drawn = _evenly_spaced(scope.windows, limit)
+    counts = _read(reader, {*recent, *drawn} - {window}) | {window: current.counts}
+    recent_counts = [counts[start] for start in recent if start in counts]
 
-    counts: dict[int, np.ndarray] = {}
-    new_values: dict[str, int] = {}
-    for start in sorted({window, *recent, *drawn}, reverse=True):
-        for profile in evidence.load_profiles(scope.connection, scope.id, [start]).values():
-            for other, part in zip(profile.versions, profile.parts, strict=True):
-                same_model = scope.references[other - 1].model_version == reference.model_version
-                if other not in known and same_model and len(known) < MOST_REFERENCES:
-                    known[other] = references.load(scope.connection, scope.id, other)
-                place = _line(known[other], name, segment) if other in known else None
-                if place is not None and known[other].labels(name) == reference.labels(name):
-                    layout = known[other].layout
-                    counts[start] = part.counts(layout, layout.segment_names)[place, layout.coarse[name]]
-                    new_values = part.new_values.get(name, {}) if start == window else new_values
-    if window not in counts:
-        return None
-
-    frozen = reference.counts[line, reference.layout.coarse[name]]
-    was, now = shares(frozen), shares(counts[window])
-    before = [counts[start] for start in recent if start in counts]
-    lately = shares(np.sum(before, axis=0)) if before else None
-    history = [shares(counts[w]) if w in counts and counts[w].sum() >= MIN_ROWS else None for w in drawn]
-    labels, parts = [scope.calendar.label(start) for start in drawn], js_parts(was, now) * bool(now.any())
-    used = was + sum(counts.values()) > 0
-    bins = [
-        Bin(
-            label,
-            float(was[i]),
-            None if lately is None else float(lately[i]),
-            float(now[i]),
-            float(parts[i]),
-            [
-                _cell(when, was[i], None if each is None else each[i])
-                for when, each in zip(labels, history, strict=True)
-            ],
-        )
-        for i, label in enumerate(reference.labels(name, scope.redacted))
-        if i < FIRST_ORDERED or used[i]
-    ]
-    named = new_values if name not in scope.redacted and segment in scope.wholes else {}
-    return Shares(bins, int(counts[window].sum()), int(frozen.sum()), len(before), named, labels)
+    cells = _cells(scope, drawn, counts, shares(reference))
+    bins = _bins(reader.labels, reference, recent_counts, current.counts, cells)
+    has_rows = reference + sum(counts.values()) > 0
+    return Shares(
+        bins=[each for index, each in enumerate(bins) if index < FIRST_ORDERED or has_rows[index]],
+        rows=int(current.counts.sum()),
+        reference_rows=int(reference.sum()),
+        recent_windows=len(recent_counts),
+        # A profile does not count new values by segment.
+        new_values=current.new_values if series.slice in scope.monitor.whole_slices else {},
+        drawn=[scope.calendar.label(start) for start in drawn],
+    )
 
 
-def _line(reference: Reference, name: str, segment: str | None) -> int | None:
-    """A segment's place in a reference's counts, if it has that segment and that column."""
-    lines = [reference.segment(each) for each in (None, *reference.layout.segment_names)]
-    return lines.index(segment) if segment in lines and name in reference.layout.bins else None
+def _profile_limit(scope: Scope, window: int) -> int:
+    """How many profiles may be read, if they are as large as this window's."""
+    query = sa.select(sa.func.length(tables.windows.c.profile))
+    size = scope.connection.scalar(query.filter_by(monitor_id=scope.monitor.id, window_start=window)) or 1
+    return min(max(PROFILE_BYTES // size, LEAST_PROFILES), MOST_CELLS)
 
 
-def _cell(window: str, was: float, now: float | None) -> Cell:
-    if now is None:
-        return Cell("none", f"{window}: too few rows, or no profile on these bins")
+def _evenly_spaced(windows: list[int], most: int) -> list[int]:
+    indices = np.linspace(0, len(windows) - 1, min(most, len(windows))).round().astype(int)
+    return [windows[index] for index in indices]
+
+
+def _read(reader: BinCounts, windows: set[int]) -> _Counts:
+    """The latest are read first, since the reader loads only a few references."""
+    counts = {}
+    for window in sorted(windows, reverse=True):
+        if found := reader.of_window(window):
+            counts[window] = found.counts
+    return counts
+
+
+def _bins(
+    labels: list[str], reference: np.ndarray, recent: list[np.ndarray], current: np.ndarray, cells: list[list[Cell]]
+) -> list[Bin]:
+    reference_shares = shares(reference)
+    current_shares = shares(current)
+    recent_shares = shares(np.sum(recent, axis=0)).tolist() if recent else [None] * len(labels)
+    parts = js_parts(reference_shares, current_shares) if current.any() else np.zeros(len(labels))
+    columns = (labels, reference_shares.tolist(), recent_shares, current_shares.tolist(), parts.tolist(), cells)
+    return [Bin(*fields) for fields in zip(*columns, strict=True)]
+
+
+def _cells(scope: Scope, windows: list[int], counts: _Counts, reference_shares: np.ndarray) -> list[list[Cell]]:
+    """A row of cells for each bin."""
+    rows: list[list[Cell]] = [[] for _ in reference_shares]
+    for window in windows:
+        label = scope.calendar.label(window)
+        if window in counts and counts[window].sum() >= MIN_ROWS:
+            for row, was, now in zip(rows, reference_shares, shares(counts[window]), strict=True):
+                row.append(_cell(label, was, now))
+        else:
+            for row in rows:
+                row.append(Cell("none", f"{label}: too few rows, or no profile on these bins"))
+    return rows
+
+
+def _cell(window: str, was: float, now: float) -> Cell:
     moved = float(angle(now) - angle(was))
-    depth = sum(abs(moved) >= step for step in _STEPS)
-    shade = f"{'more' if moved > 0 else 'less'}{depth}" if depth else "calm"
+    depth = sum(abs(moved) >= step for step in _SHADE_STEPS)
+    direction = "more" if moved > 0 else "less"
+    shade = f"{direction}{depth}" if depth else "calm"
     return Cell(shade, f"{window}: {wording.percent(now)}, and {wording.percent(was)} in the reference")

@@ -3,7 +3,7 @@
 import sqlalchemy as sa
 
 from drift_lib.model import STATUSES, Status
-from drift_lib.series import Subject, Target
+from drift_lib.series import Slice, Subject, Target
 from drift_lib.warehouse.keys import subject_of, target_columns, target_of
 from drift_lib.warehouse.tables import layers, pages, series
 
@@ -32,3 +32,10 @@ def subjects(connection: sa.Connection, monitor: int) -> set[Subject]:
     """All that the monitor has had a finding on."""
     query = sa.select(series.c.subject_kind, series.c.subject).filter_by(monitor_id=monitor).distinct()
     return {subject_of(kind, name) for kind, name in connection.execute(query)}
+
+
+def slices(connection: sa.Connection, monitor: int) -> list[Slice]:
+    """All that the monitor has had a finding in, the oldest first."""
+    query = sa.select(series.c.slice).filter_by(monitor_id=monitor)
+    query = query.group_by(series.c.slice).order_by(sa.func.min(series.c.id))
+    return [Slice.from_text(text) for text in connection.scalars(query)]

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from drift_lib.dashboard.pages import find
+from drift_lib.dashboard.scope import Scope
 from tests import worlds
 
 COLUMN = "<img src=x onerror=alert(1)>/../$(touch pwned) 'a\""
@@ -43,3 +45,8 @@ def fill(url, **more):
     watching.backfill(worlds.day(0), worlds.day(DAYS - 2), as_of=worlds.day(DAYS - 2))
     watching.run(worlds.day(DAYS - 1), as_of=worlds.day(DAYS - 1))
     return watching
+
+
+def scope(connection):
+    """All of its windows."""
+    return Scope(find(connection, "shop", lambda name: True)).between(None, None)

@@ -15,10 +15,11 @@ from drift_lib.dashboard.feature_page import feature_page
 from drift_lib.dashboard.links import Links
 from drift_lib.dashboard.marks import marks
 from drift_lib.dashboard.monitor_page import monitor_page
-from drift_lib.dashboard.pages import find
+from drift_lib.series import WHOLE, ColumnValue, Slice
 from drift_lib.warehouse import Warehouse
 from tests import worlds
 from tests.dashboard import shop
+from tests.dashboard.reading import links_in
 
 FEATURE = "/monitors/shop/feature?" + urlencode({"name": shop.COLUMN})
 PAGES = ["/", "/monitors/shop", FEATURE, "/monitors/shop/review", "/incidents/1"]
@@ -29,11 +30,11 @@ HIDDEN = [f"/monitors/shop/feature?name={name}" for name in ("diagnosis", "salar
 @pytest.fixture
 def scope(shop_url):
     with Warehouse(shop_url).reading() as connection:
-        yield find(connection, "shop", lambda name: True).between(None, None)
+        yield shop.scope(connection)
 
 
-def links_in(page):
-    return {html.unescape(each).split("#")[0] for each in re.findall(r'href="(/[^"]*)"', page)}
+def country(value):
+    return Slice(segment=ColumnValue("country", value))
 
 
 def test_all_monitors_shows_incidents_silences_and_overdue_runs(own_url, client_of):
@@ -58,26 +59,26 @@ def test_the_bins_parts_add_up_to_the_finding_and_recent_leaves_out_the_fault(sc
     assert bins["(missing)"].current == 0
     assert page.shares.recent_windows == shop.FAULT
     assert list(page.shares.new_values) == [shop.VALUE]
-    assert [row.name for row in page.segments] == [None, "country=NA", "country=US"]
+    assert [row.slice for row in page.segments] == [WHOLE, country("NA"), country("US")]
 
 
 def test_a_segments_shares_are_those_of_its_rows(scope):
     rows = shop.rows()
     mine = rows[worlds.during(rows, 3) & (rows.country == "NA")][shop.COLUMN]
-    shares = feature_page(scope, shop.COLUMN, scope.windows[3], "country=NA").shares
+    shares = feature_page(scope, shop.COLUMN, scope.windows[3], country("NA")).shares
     assert {b.label: b.current for b in shares.bins if b.current} == pytest.approx(dict(mine.value_counts(True)))
 
 
 def test_estimates_provisional_and_mature_figures_stand_apart(scope):
     performance = monitor_page(scope, Links()).layers[-1].performance
     assert performance.windows == [str(worlds.day(day)) for day in (11, 11, 8)]
-    auc = next(each for each in performance.figures if each.about.metric == "roc_auc")
+    auc = next(each for each in performance.figures if each.metric == "roc_auc")
     assert (auc.estimate.metric, auc.mature.metric) == ("estimated_roc_auc", "roc_auc")
     assert (performance.calibration.window, len(performance.calibration.points)) == (str(worlds.day(8)), 10)
 
 
 def test_a_worse_challenger_is_seen_to_be_worse_on_the_shared_windows(scope):
-    (pair,) = monitor_page(scope, Links()).pairs
+    (pair,) = monitor_page(scope, Links()).comparisons
     assert (pair.champion, pair.challenger) == ("v1", "v2")
     assert pair.scope.labels == [str(worlds.day(day)) for day in range(1, 6)]
     auc = pair.metrics[0]
@@ -96,13 +97,13 @@ def test_time_lines_run_on_through_a_retraining(tmp_path):
     watching.fit(tmp_path / "v2.parquet", "v2")
     watching.backfill(worlds.day(0), worlds.day(3))
     with Warehouse(url).reading() as connection:
-        scope = find(connection, "shop", lambda name: True).between(None, None)
+        scope = shop.scope(connection)
         page = monitor_page(scope, Links())
-        assert feature_page(scope, "amount").segment == "version=v2"
+        assert feature_page(scope, "amount").series.slice == Slice(ColumnValue("version", "v2"))
     volume, amounts = (layer.charts[0] for layer in page.layers[:2])
     assert len(volume.points) == len(amounts.points) == 4
     assert amounts.latest.segment == "version=v2"
-    assert page.pairs[0].metrics[0].windows == 2
+    assert page.comparisons[0].metrics[0].windows == 2
 
 
 def test_events_versions_and_references_are_marked(own_url):
@@ -110,7 +111,7 @@ def test_events_versions_and_references_are_marked(own_url):
     watching.accept(worlds.day(shop.FAULT), ["amount"])
     watching.run(worlds.day(shop.DAYS))
     with Warehouse(own_url).reading() as connection:
-        found = marks(find(connection, "shop", lambda name: True).between(None, None), [])
+        found = marks(shop.scope(connection), [])
     assert [(each.what.tag, each.when[:10]) for each in found] == [
         (tag, str(worlds.day(day))) for tag, day in (("v2", 1), ("E", 6), ("R2", shop.DAYS))
     ]
@@ -188,6 +189,15 @@ def test_every_route_refuses_a_stranger(client_of, shop_url):
     client = client_of(shop_url, reader=nobody)
     assert {client.get(page).status_code for page in [*PAGES, CSV]} == {401}
     assert {client.get(page).status_code for page in ("/docs", "/redoc", "/openapi.json")} == {404}
+
+
+def test_a_strangers_browser_is_sent_to_the_login(client_of, shop_url):
+    def nobody():
+        raise HTTPException(401, "Not authenticated")
+
+    client = client_of(shop_url, reader=nobody, login=lambda page: f"/login?next={page}")
+    response = client.get("/incidents/1", headers={"accept": "text/html"}, follow_redirects=False)
+    assert response.headers["location"] == "/login?next=/incidents/1"
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,42 @@
+"""All monitors: how each stands, and its recent windows."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import sqlalchemy as sa
+
+from drift_lib.dashboard import queries
+from drift_lib.dashboard.cells import Cell, status_strip
+from drift_lib.dashboard.scope import Scope
+from drift_lib.dashboard.stored_monitor import StoredMonitor
+from drift_lib.incidents.status import MonitorStatus
+from drift_lib.model import STATUSES
+from drift_lib.warehouse import incidents, monitors
+
+STRIP_WINDOWS = 45
+
+
+class MonitorCard(NamedTuple):
+    status: MonitorStatus
+    scope: Scope
+    strip: list[Cell]  # empty if it has not run
+
+
+def monitor_cards(connection: sa.Connection, statuses: list[MonitorStatus]) -> list[MonitorCard]:
+    """Those that need someone come first."""
+    return [_card(connection, status) for status in sorted(statuses, key=_urgency, reverse=True)]
+
+
+def _urgency(monitor: MonitorStatus) -> tuple[bool, bool, int]:
+    return bool(monitor.incidents), monitor.overdue, STATUSES.index(monitor.status or "insufficient")
+
+
+def _card(connection: sa.Connection, status: MonitorStatus) -> MonitorCard:
+    monitor = StoredMonitor.from_row(connection, monitors.get(connection, status.id))
+    unresolved = incidents.unresolved(connection, monitor.id)
+    status = replace(status, incidents=[monitor.renderer.incident(incident) for incident in unresolved])
+    recent = monitor.windows[-STRIP_WINDOWS:]
+    if not recent:
+        return MonitorCard(status, Scope(monitor), [])
+    scope = Scope(monitor).over(recent[0], recent[-1])
+    return MonitorCard(status, scope, status_strip(scope, queries.statuses(scope)))
