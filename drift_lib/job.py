@@ -33,7 +33,9 @@ class Job:
     @cached_property
     def monitor(self) -> int:
         """Its id in the warehouse."""
-        return monitors.register(self.warehouse, self.config.name, self.settings, self.path)
+        # A name under `redact` may be a slip for any column. `record_settings` stores the rest once it is checked.
+        settings = settings_without_values(self.settings, Redaction(everything=bool(self.config.redact)))
+        return monitors.register(self.warehouse, self.config.name, settings, self.path)
 
     @cached_property
     def settings(self) -> dict[str, Any]:

@@ -14,6 +14,7 @@ from drift_lib.config.source import SourceConfig
 from drift_lib.connections import address
 from drift_lib.errors import DriftError, UserError
 from drift_lib.sources.cells import column_of
+from drift_lib.sources.driver_errors import first_line, without_values
 from drift_lib.sources.frames import plain
 from drift_lib.sources.parts import batch_rows
 
@@ -66,14 +67,16 @@ class Database:
 
     @contextmanager
     def _result(self, statement: Any) -> Iterator[Any]:
+        running = None
         try:
             with self._engine().connect() as connection:
                 self._prepare(connection)
+                running = statement
                 with connection.execute(statement, execution_options={"stream_results": True}) as result:
                     yield result
         except sa.exc.SQLAlchemyError as error:
             driver_error = getattr(error, "orig", None)
-            raise self._explain(driver_error or error) from None
+            raise self._explain(driver_error or error, running) from None
 
     def _engine(self) -> sa.Engine:
         try:
@@ -94,15 +97,21 @@ class Database:
             connection.exec_driver_sql("PRAGMA query_only = ON")
             driver.create_function("md5", 1, lambda text: md5(text.encode(), usedforsecurity=False).hexdigest())
 
-    def _explain(self, error: BaseException) -> DriftError:
-        """Turn a driver's error into a `UserError`, or into a plain `DriftError` if another try may succeed."""
-        reason = str(error).strip().partition("\n")[0]
+    def _explain(self, error: BaseException, statement: Any) -> DriftError:
+        """Turn a driver's error into a `UserError`, or into a plain `DriftError` if another try may succeed.
+
+        `statement` is None if the error came before it ran, and so can quote no row.
+        """
+        reason = first_line(error)
         for secret in self._secrets():
             reason = reason.replace(secret, "***")
-        reason = reason[:_REASON_LENGTH].rstrip(". ")
         # A name such as "blocked_users" must not pass for a lock. SQLite's "no such table" does not quote the name.
         without_names = re.sub(r'"[^"]*"', "", reason)
-        if _TRANSIENT_FAILURE.search(without_names) and "no such" not in reason:
+        is_transient = _TRANSIENT_FAILURE.search(without_names) and "no such" not in reason
+        if statement is not None:
+            reason = without_values(reason, error, written=f"{self.url} {statement}")
+        reason = reason[:_REASON_LENGTH].rstrip(". ")
+        if is_transient:
             return DriftError(f"The source's database cannot be read now: {reason}.")
         return UserError(f"The source's database cannot be read: {reason}. Check the address and the table or query.")
 
@@ -149,13 +158,15 @@ class DuckDatabase(Database):
         parameters = [compiled.params[name] for name in compiled.positiontup]
         path = self.url.database or ":memory:"
         settings: dict[str, Any] = {"autoinstall_known_extensions": False}  # a query must not start a download
+        running = None
         try:
             with duckdb.connect(path, read_only=path != ":memory:", config=settings) as connection:
                 connection.execute("SET enable_progress_bar = false")
                 connection.execute("SET TimeZone = ?", [self.timezone])
+                running = compiled
                 yield connection.sql(str(compiled), params=parameters)
         except (duckdb.Error, pa.ArrowException, OSError) as error:
-            raise self._explain(error) from None
+            raise self._explain(error, running) from None
 
 
 def _read_infinity_as_null(connection: Any) -> None:

@@ -126,8 +126,10 @@ class NumberNormalizer:
         # Programs that write decimal commas separate cells with semicolons, so elsewhere 1.234 is what it seems.
         if not other_marks and "." in example and self.delimiter != ";":
             return "."
+        look_alike = "1.234" if "." in example else "1,234"  # an error is stored and sent, so it quotes no cell
         raise UserError(
-            f"In {self.path}, {example!r} in the column {name!r} could have a decimal mark or a thousands separator. "
+            f"In {self.path}, the column {name!r} has a number like {look_alike!r}, "
+            "which could have a decimal mark or a thousands separator. "
             'Say which mark is the decimal one under `source`: `decimal: ","` or `decimal: "."`.'
         )
 
