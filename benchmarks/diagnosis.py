@@ -17,6 +17,7 @@ import real
 import streams
 
 from drift_lib import Monitor
+from drift_lib.series import VOLUME, Subject
 
 # What a person who knew the planted cause would call each.
 KINDS = dict.fromkeys(streams.INCIDENTS, "covariate_drift")
@@ -64,10 +65,11 @@ def planted(name: str, seed: int, data: Path, folder: Path) -> list[tuple[bool, 
             monitor.run(day)
         done = fault.start + real.FAULT_DAYS * DAY
         start = fault.start.timestamp()
+        subject = Subject.of(fault.column) if fault.column else VOLUME
         found = [
             incident
             for incident in monitor.incidents(resolved=False)
-            if any(m.paged >= start and m.subject == (fault.column or "row_count") for m in incident.members)
+            if any(m.paged >= start and m.subject == subject for m in incident.members)
         ]
         said = f"{found[0].kind:16} {found[0].diagnosis.changes[:1]}" if found else "no incident"
         print(f"{name:8} {fault.kind:13} {said}", flush=True)

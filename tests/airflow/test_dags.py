@@ -35,7 +35,7 @@ def test_each_file_becomes_the_dag_of_the_design(in_airflow, tmp_path):
     assert tasks["profile"] == set(LAYERS)
     assert all(tasks[layer] == {"decide", "finished"} for layer in LAYERS)
     assert tasks["decide"] == {"notify", "all_clear", "critical_incident"}
-    assert dags["drift_plain"][1]["profile"] == set(LAYERS[:3])
+    assert dags["drift_plain"][1]["profile"] == {"schema", "univariate", "multivariate"}
     assert not heavy
 
 
