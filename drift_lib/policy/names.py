@@ -27,3 +27,7 @@ class SubjectNames:
         """A name that `resolve` reads back as this subject."""
         is_shadowed = subject.kind != "column" and self.resolve(subject.name) != subject
         return f"({subject.name})" if is_shadowed else subject.name
+
+    def listed(self, subjects: Iterable[Subject] | None) -> str | None:
+        """For the record of an action. None stands for all subjects, there as here."""
+        return None if subjects is None else ", ".join(map(self.spell, subjects))

@@ -55,7 +55,7 @@ def accept(
         applying = in_force(references.validities(connection, job.monitor), next_window)
         versions = [applying[name] for name in parts]
         about = {
-            "subject": ", ".join(subject.name for subject in subjects or ()) or None,
+            "subject": policy.names.listed(subjects),
             "until": until,
             "detail": {"from": calendar.label(start), "reference_versions": versions},
         }
@@ -77,7 +77,8 @@ def _next_window(job: Job, start: int, until: int | None) -> int:
 
 def _subjects_of(job: Job, current: list[Reference]) -> set[Subject]:
     columns = {name for reference in current for name in (*reference.columns, *reference.left_out)}
-    return {*BUILT_IN_SUBJECTS, *map(Subject.of, columns | set(job.config.features or ()))}
+    columns |= {*(job.config.features or ()), *job.config.segments}
+    return {*BUILT_IN_SUBJECTS, *map(Subject.of, columns)}
 
 
 def _resolve(policy: Policy, name: str, known: set[Subject]) -> Subject:

@@ -23,7 +23,10 @@ from drift_lib.series import ALL, Series, Subject
 RECENT_WINDOWS = 28  # that an added feature is fitted on, when the reference's rows are gone or do not have it
 
 
-def edited(job: Job, old: Reference, edit: Edit) -> Reference:
+def edited(job: Job, old: Reference, edit: Edit) -> Reference | None:
+    """None if there is nothing to change, or nothing that can be changed without rows that are gone."""
+    if not edit.notes:
+        return None
     if not edit.reads_rows:
         return _trimmed(job.config, old)
     best = None
@@ -32,12 +35,15 @@ def edited(job: Job, old: Reference, edit: Edit) -> Reference:
             best = attempt
         if not any(why == LeftOut.NO_VALUES and name not in old.left_out for name, why in best.left_out.items()):
             break
-    if best is None and not job.staged_versions():
+    if best is not None:
+        return best
+    if not job.staged_versions():
         raise UserError(
             "The edited monitor needs the reference's rows, and the source no longer has them."
             " Point `reference` at rows that it has."
         )
-    return best or _trimmed(job.config, old)  # a model version that is out of use, and whose rows are gone
+    # It is of a model version that is out of use, and whose rows are gone.
+    return None if old.settings == fit_settings(job.config) else _trimmed(job.config, old)
 
 
 def _attempts(job: Job, old: Reference, edit: Edit) -> Iterator[Reference]:

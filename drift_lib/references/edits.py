@@ -14,8 +14,14 @@ class Edit:
     notes: list[str] = field(default_factory=list)  # what will happen, for people. Empty: nothing will
     afresh: bool = False  # every subject is fitted again
     regridded: bool = False  # windows are cut elsewhere
-    refit: set[str] = field(default_factory=set)  # the columns that get new bins
+    rebinned: set[str] = field(default_factory=set)  # the columns that get other bins
+    revealed: set[str] = field(default_factory=set)  # those that are no longer redacted, and need their values back
     reads_rows: bool = False
+
+    @property
+    def refit(self) -> set[str]:
+        """The columns that are fitted again."""
+        return self.rebinned | self.revealed
 
     def note(self, text: str, names: set[str], reads_rows: bool = True) -> None:
         if names:
@@ -90,4 +96,5 @@ def _note_bins(edit: Edit, config: MonitorConfig, reference: Reference, new: Fit
     redaction = Redaction.of(config.redact, key="")
     revealed = {name for name in reference.redacted_columns if not redaction.covers(name)}
     edit.note("Fits again, to show the values of", revealed)
-    edit.refit = rebinned | revealed
+    edit.rebinned = rebinned
+    edit.revealed = revealed

@@ -3,12 +3,14 @@
 import logging
 from pathlib import Path
 
+import numpy as np
 import sqlalchemy as sa
 
 from drift_lib import redacting, values
 from drift_lib.errors import UserError
 from drift_lib.job import Job
 from drift_lib.packing import pack
+from drift_lib.policy.names import SubjectNames
 from drift_lib.profile.reference import Origin, Reference
 from drift_lib.references import origins, timeline
 from drift_lib.references.building import build
@@ -30,8 +32,7 @@ def ensure(job: Job) -> None:
     for version in _fitted(job).values():
         old = job.reference(version)
         edit = edit_of(job.config, old, is_main=False)
-        if edit.notes:
-            with_edit = edited(job, old, edit)
+        if with_edit := edited(job, old, edit):
             with job.warehouse.writing(job.monitor) as connection:
                 if _replace(job, connection, old, with_edit):
                     _record(job, connection, with_edit, "refit", None, " ".join(edit.notes))
@@ -118,11 +119,9 @@ def _edit_accepts(job: Job) -> None:
     for accept in accepts:
         with job.warehouse.reading() as connection:
             old = references.load_accepted_rows(connection, accept.id)
-        edit = edit_of(job.config, old, is_main=False)
-        if edit.notes:
-            content = pack(edited(job, old, edit))
+        if with_edit := edited(job, old, edit_of(job.config, old, is_main=False)):
             with job.warehouse.writing(job.monitor) as connection:
-                references.update_accept(connection, accept.id, content=content)
+                references.update_accept(connection, accept.id, content=pack(with_edit))
                 overlaid = references.overlaid(connection, job.monitor)
                 outdated = [validity.version for recipe, validity in overlaid.items() if accept.id in recipe.accepts]
                 references.retire(connection, job.monitor, outdated)
@@ -130,10 +129,11 @@ def _edit_accepts(job: Job) -> None:
 
 def _supersede_accepts(job: Job, connection: sa.Connection, old: Reference, new: Reference, actor: str | None) -> None:
     """End the accepts that a new reference speaks for. That is never done in silence."""
+    names = SubjectNames({*old.columns, *new.columns})
     for accept in references.list_accepts(connection, job.monitor, superseded=False, model_version=new.model_version):
-        if _may_show_change(old, new, references.load_accepted_rows(connection, accept.id)):
+        if _may_show_change(job, old, new, references.load_accepted_rows(connection, accept.id)):
             references.update_accept(connection, accept.id, superseded=True)
-            subjects = ", ".join(subject.name for subject in accept.subjects or ()) or None
+            subjects = names.listed(accept.subjects)
             since = job.config.calendar.label(accept.valid_from)
             reason = (
                 f"Reference {new.version} is of newer rows, and takes the place of the accept in force from {since}."
@@ -143,9 +143,15 @@ def _supersede_accepts(job: Job, connection: sa.Connection, old: Reference, new:
             log.warning("%s It was of %s.", reason, subjects or "all subjects")
 
 
-def _may_show_change(old: Reference, new: Reference, accepted_rows: Reference) -> bool:
+def _may_show_change(job: Job, old: Reference, new: Reference, accepted_rows: Reference) -> bool:
     """Whether a new reference has rows that may be from after an accepted change, and that the old one lacked."""
     if new.span is None:  # another training file is taken for a newer one
-        return any(old.keys.get(subject, key) != key for subject, key in new.keys.items() if subject.kind == "column")
+        return not _has_same_rows(job, old, new)
     change_began = accepted_rows.span.start if accepted_rows.span else 0
     return new.span.end > max(change_began, old.span.end if old.span else 0)
+
+
+def _has_same_rows(job: Job, old: Reference, new: Reference) -> bool:
+    """Rows without dates are known by their counts, in the columns whose bins no edit has moved."""
+    comparable = (old.columns.keys() & new.columns.keys()) - edit_of(job.config, old, is_main=False).rebinned
+    return all(np.array_equal(old.columns[name].fine, new.columns[name].fine) for name in comparable)

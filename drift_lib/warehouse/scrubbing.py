@@ -32,6 +32,7 @@ _PACKED = (
     tables.notices.c.facts,
     tables.incident_events.c.facts,
 )
+_BY_SERIES = (results, tables.verdict_changes)  # the tables that hold a series' values
 
 
 def scrub(connection: sa.Connection, monitor: int, renderer: Renderer) -> None:
@@ -98,7 +99,8 @@ def _scrub_series(connection: sa.Connection, monitor: int, redaction: Redaction)
             revealing.append(row.id)
         elif hidden != key:
             _rename_series(connection, row, hidden, ids.get((hidden.to_stored(), row.baseline, row.unit)))
-    connection.execute(results.delete().filter_by(monitor_id=monitor).where(results.c.series_id.in_(revealing)))
+    for table in _BY_SERIES:
+        connection.execute(table.delete().filter_by(monitor_id=monitor).where(table.c.series_id.in_(revealing)))
 
 
 def _rename_series(connection: sa.Connection, row: sa.Row[Any], key: Series, existing_id: int | None) -> None:
@@ -106,7 +108,7 @@ def _rename_series(connection: sa.Connection, row: sa.Row[Any], key: Series, exi
     if existing_id is None:
         connection.execute(series.update().filter_by(id=row.id).values(series_columns(key)))
         return
-    for table in (results, tables.verdict_changes):
+    for table in _BY_SERIES:
         update = table.update().filter_by(monitor_id=row.monitor_id, series_id=row.id)
         connection.execute(update.values(series_id=existing_id))
     connection.execute(series.delete().filter_by(id=row.id))
@@ -116,7 +118,9 @@ def _scrub_details(connection: sa.Connection, monitor: int, redaction: Redaction
     def hide(detail: dict[str, Any]) -> dict[str, Any]:
         return Detail.from_stored(detail).redacted(redaction).to_stored()
 
-    _rewrite(connection, monitor, results.c.detail, hide, results.c.detail["column"].as_string().is_not(None))
+    # Searched as text, since PostgreSQL refuses to look into a JSON document that has a null character anywhere.
+    names_a_column = sa.cast(results.c.detail, sa.Text).contains('"column"')
+    _rewrite(connection, monitor, results.c.detail, hide, names_a_column)
 
 
 def _scrub_pages(connection: sa.Connection, monitor: int, redaction: Redaction) -> None:
