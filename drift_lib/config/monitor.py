@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import timedelta
-from typing import Literal, Self
+from typing import Literal, NamedTuple, Self
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from pydantic import Field, field_validator, model_validator
@@ -16,6 +16,19 @@ from drift_lib.config.source import NO_DATABASE, Ready, SourceConfig
 from drift_lib.model import edges_problem
 from drift_lib.redaction import normal_name
 from drift_lib.windows import Calendar, Unit
+
+
+class Conflict(NamedTuple):
+    """A problem that involves several keys."""
+
+    key: str  # at the top level, whose line is given for it
+    reason: str
+
+
+class Inconsistent(ValueError):
+    def __init__(self, conflicts: list[Conflict]) -> None:
+        super().__init__("; ".join(conflict.reason for conflict in conflicts))
+        self.conflicts = conflicts
 
 
 class ReferenceConfig(Section):
@@ -106,30 +119,35 @@ class MonitorConfig(Section):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if problems := [*self._missing_keys(), *self._conflicts()]:
-            raise ValueError("; ".join(problems))
+        if conflicts := [*self._missing_keys(), *self._contradictions()]:
+            raise Inconsistent(conflicts)
         return self
 
-    def _missing_keys(self) -> Iterator[str]:
+    def _missing_keys(self) -> Iterator[Conflict]:
         if self.labels and not self.model:
-            yield "`labels` needs `model`"
+            yield Conflict("labels", "`labels` needs `model`")
         if self.labels and self.labels.source and not self.join_keys:
-            yield "labels from another source need `id` or `labels.join_on`"
+            yield Conflict("labels", "labels from another source need `id` or `labels.join_on`")
         for layer in set(self.layers or ()) - set(self._possible_layers):
-            yield f"the {layer} layer needs `{LAYERS[layer].needs}`"
+            yield Conflict("layers", f"the {layer} layer needs `{LAYERS[layer].needs}`")
         if self.ready and self.ready.sql and self.source.in_catalog:
-            yield "`ready.sql` needs a source with `url` or `connection`"
+            yield Conflict("ready", "`ready.sql` needs a source with `url` or `connection`")
 
-    def _conflicts(self) -> Iterator[str]:
+    def _contradictions(self) -> Iterator[Conflict]:
         naming = {normal_name(name) for name in (*self.segments, self.version_column) if name}
         for name in self.redact:
             if normal_name(name) in naming:
-                yield f"{name!r} cannot be redacted, since findings are named after its values"
+                yield Conflict("redact", f"{name!r} cannot be redacted, since findings are named after its values")
         for name in set(self.bins) & set(self.categorical):
-            yield f"{name!r} cannot have `bins` and be `categorical`"
-        sources = (self.source, self.reference.source, self.labels and self.labels.source)
-        if self.engine != "spark" and any(source and source.in_catalog for source in sources):
-            yield NO_DATABASE
+            yield Conflict("bins", f"{name!r} cannot have `bins` and be `categorical`")
+        sources = {
+            "source": self.source,
+            "reference": self.reference.source,
+            "labels": self.labels and self.labels.source,
+        }
+        for key, source in sources.items():
+            if source and source.in_catalog and self.engine != "spark":
+                yield Conflict(key, NO_DATABASE)
 
     @property
     def calendar(self) -> Calendar:

@@ -10,7 +10,7 @@ from pydantic_core import ErrorDetails
 
 from drift_lib.config import shapes
 from drift_lib.config.document import Place
-from drift_lib.config.monitor import MonitorConfig
+from drift_lib.config.monitor import Inconsistent, MonitorConfig
 from drift_lib.errors import UserError, suggestion
 
 _WORDING_BY_ERROR_TYPE = {
@@ -60,7 +60,7 @@ def explain(error: ValidationError, settings: Any) -> Iterator[KeyProblem]:
         elif details["type"] == "missing":
             yield KeyProblem(path, f"{dotted((*path, location[-1]))} is missing.")
         elif details["type"] == "value_error":
-            yield from _validator_problems(details["msg"], path, settings)
+            yield from _validator_problems(details["ctx"]["error"], path)
         elif path not in has_type_problem:  # pydantic reports a value once for each member of a union
             has_type_problem.add(path)
             yield KeyProblem(path, _type_message(details, path))
@@ -87,15 +87,14 @@ def _without_consequences(errors: list[ErrorDetails]) -> list[ErrorDetails]:
     return [details for details in errors if not is_consequence(details)]
 
 
-def _validator_problems(message: str, path: Place, settings: Any) -> Iterator[KeyProblem]:
-    """Reword what one of our own validators raised. That of the whole monitor joins its reasons with semicolons."""
-    message = message.removeprefix("Value error, ").rstrip(".")
-    if path:
-        for reason in message.split("\n"):
-            yield KeyProblem(path, f"{dotted(path)}: {reason}.")
+def _validator_problems(error: ValueError, path: Place) -> Iterator[KeyProblem]:
+    """Reword what one of our own validators raised. That of a single key gives each reason on a line."""
+    if isinstance(error, Inconsistent):
+        for key, reason in error.conflicts:
+            yield KeyProblem((key,), f"{reason}.")
     else:
-        for reason in message.split("; "):
-            yield KeyProblem(_first_key_mentioned(reason, settings), f"{reason}.")
+        for reason in str(error).rstrip(".").split("\n"):
+            yield KeyProblem(path, f"{dotted(path)}: {reason}.")
 
 
 def _type_message(details: ErrorDetails, path: Place) -> str:
@@ -143,14 +142,3 @@ def _unknown_key_hint(location: Place) -> str:
     if not known_keys:
         return ""
     return suggestion(key.lower(), known_keys) or f" The keys here are {', '.join(known_keys)}."
-
-
-def _first_key_mentioned(reason: str, settings: dict[str, Any]) -> Place:
-    """Choose the top-level key whose line is given for a problem that involves several keys."""
-    quoted = re.findall(r"`(\w+)`", reason)
-    unquoted = re.findall(r"layer|label|redact", reason)
-    for word in [*quoted, *unquoted]:
-        for key in settings:
-            if key.startswith(word):
-                return (key,)
-    return ()
