@@ -44,17 +44,19 @@ class MeasurePerformance:
 
     windows: list[WindowPlan]  # one for each of the join's
     runs: list[range]  # adjoining stretches of their indices that split no pool, and so can be measured apart
-    references: dict[int, tuple[Scoring, LabelBaseline]]  # by version
+    # References with the same baseline are measured as one, so that a pool is not cut when a feature is accepted.
+    baseline_keys: dict[int, str]  # by the version of the reference
+    baselines: dict[str, tuple[Scoring, LabelBaseline]]  # by key
 
     def of(self, join: Join, joined: Iterator[JoinedWindow], run: range) -> Iterator[WindowPerformance]:
-        layers = {version: Performance(*pair, join.as_of) for version, pair in self.references.items()}
+        layers = {key: Performance(*pair, join.as_of) for key, pair in self.baselines.items()}
         for index, window in _with_gaps(joined, run):
             plan = self.windows[index]
             staged = [name for name in plan.references if name]
             parts = {}
             for model_version, version in plan.references.items():
-                if version in layers:
-                    parts[version] = _measure(layers[version], plan, window, model_version, staged)
+                if layer := layers.get(self.baseline_keys[version]):
+                    parts[version] = _measure(layer, plan, window, model_version, staged)
             yield WindowPerformance(plan.start, {version: part for version, part in parts.items() if part})
 
 

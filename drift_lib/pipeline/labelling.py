@@ -15,12 +15,12 @@ from drift_lib.layers.label_summaries import MeasurePerformance, WindowPlan
 from drift_lib.measurements import Measured, Measurement
 from drift_lib.model import Span
 from drift_lib.policy.policy import Policy
-from drift_lib.references.label_baselines import baseline_of
+from drift_lib.references.label_baselines import baseline_key, baseline_of
 from drift_lib.series import Layer
 from drift_lib.warehouse import evidence, tables
 from drift_lib.windows import now
 
-References = dict[int, tuple[Scoring, LabelBaseline]]  # by version
+Baselines = dict[str, tuple[Scoring, LabelBaseline]]  # by key
 
 
 def measure(job: Job, layer: Layer, windows: Sequence[int], as_of: int | None = None) -> list[Measured]:
@@ -48,8 +48,8 @@ def _join(
 ) -> dict[int, dict[int, list[Measurement]]]:
     """The measurements of each window that has any, by the version of the reference."""
     calendar = policy.calendar
-    references = _references(job, policy, wanted, as_of)
-    units = {unit for pair in references.values() for unit in pooling.pools(*pair).values()}
+    baselines = _baselines(job, policy, wanted, as_of)
+    units = {unit for pair in baselines.values() for unit in pooling.pools(*pair).values()}
     # Pools reach back to their starts.
     start = min([wanted[0], *(pooling.pool_start(unit, calendar.timezone, wanted[0]) for unit in units)])
     read = _windows_to_read(job, wanted, start)
@@ -57,14 +57,15 @@ def _join(
 
     usual_rows = np.median(list(row_counts.values()) or [0])
     rates = MOST_ROWS / np.maximum([row_counts.get(window, usual_rows) for window in read], MOST_ROWS)
-    scoring, _ = references[max(references)]
-    earliest = min(baseline.earliest for _, baseline in references.values())
+    scoring, _ = next(iter(baselines.values()))  # they all have the same segments
+    earliest = min(baseline.earliest for _, baseline in baselines.values())
     spans = [Span(window, calendar.end(window)) for window in read]
     join = Join(job.config, spans, as_of, scoring.segments, rates, earliest)
 
     sampled = job.config.source.sample or 1
     plans = [WindowPlan(window, policy.at(window).references, row_counts.get(window, 0) * sampled) for window in read]
-    summary = MeasurePerformance(plans, _whole_pools(read, first, units, calendar.timezone), references)
+    keys = {version: baseline_key(job.config, job.reference(version)) for version in _versions(policy, read)}
+    summary = MeasurePerformance(plans, _whole_pools(read, first, units, calendar.timezone), keys, baselines)
     by_window: dict[int, dict[int, list[Measurement]]] = {}
     for window, parts in job.engine.join(join, summary):
         job.progress("Joining labels", len(by_window), len(read) - first)
@@ -72,15 +73,19 @@ def _join(
     return by_window
 
 
-def _references(job: Job, policy: Policy, windows: list[int], as_of: int) -> References:
-    """All that are in force in some of the windows. Each is scored by the segments of the latest."""
+def _baselines(job: Job, policy: Policy, windows: list[int], as_of: int) -> Baselines:
+    """Of the references that are in force in some of the windows. Each is scored by the segments of the latest."""
     segments = job.reference(policy.at(windows[-1]).references[None]).layout.segments
-    references = {}
-    for version in sorted({version for window in windows for version in policy.at(window).references.values()}):
-        reference = job.reference(version)
+    references = map(job.reference, _versions(policy, windows))
+    baselines = {}
+    for key, reference in {baseline_key(job.config, reference): reference for reference in references}.items():
         scoring = Scoring(job.config, segments, reference.whole, job.redaction)
-        references[version] = scoring, baseline_of(job, reference, scoring, as_of)
-    return references
+        baselines[key] = scoring, baseline_of(job, reference, scoring, as_of)
+    return baselines
+
+
+def _versions(policy: Policy, windows: list[int]) -> list[int]:
+    return sorted({version for window in windows for version in policy.at(window).references.values()})
 
 
 def _windows_to_read(job: Job, wanted: list[int], start: int) -> list[int]:

@@ -134,6 +134,17 @@ def test_thin_windows_are_pooled(by_hand):
     assert pooled.value.iloc[1] == pytest.approx(oracle.roc_auc_score(week.fraud, week.score))
 
 
+def test_accepting_a_feature_does_not_cut_a_pool():
+    rows = payments(14, rows=60, scored=True)
+    watching = watch(rows)
+    watching.backfill(day(0), day(9))
+    watching.accept(day(0), ["age"])
+    watching.backfill(day(10), day(13))
+    pooled, week = select(watching.view(), metric="pooled_roc_auc"), rows[during(rows, 7, 13)]
+    assert pooled.reference_version.tolist() == [1, 2]
+    assert pooled.value.iloc[1] == pytest.approx(oracle.roc_auc_score(week.fraud, week.score))
+
+
 def test_business_value_and_gain():
     rows = payments(1, scored=True)
     business = {"false_negative": -1, "false_positive": -5, "times": {"false_negative": "amount"}, "unit": "EUR"}
