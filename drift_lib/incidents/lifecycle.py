@@ -58,7 +58,7 @@ def reconcile(context: IncidentContext, new_pages: list[ActiveAlert]) -> list[In
     for incident, resolution in (*ended_first, *calmed_down):  # only now has each of their members its ending
         _resolve(context, incident, resolution)
 
-    paged = [incident for group in groups if (incident := _open_or_update(context, group, groups))]
+    paged = [paging for group in groups if (paging := _open_or_update(context, group, groups))]
     covered = [member for group in groups for member in group.members]
     notices.warn(context, covered, [member for member in over if member not in revealed])
     return paged
