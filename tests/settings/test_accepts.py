@@ -1,0 +1,94 @@
+"""An accept lasts as long as it was meant to, whatever else is done to the reference."""
+
+import pytest
+
+from tests.settings.shop import plus, times
+
+DEARER = times("amount", 1.8)
+OLDER = plus("age", 12)
+TRAINING = {"source": {"path": "training.parquet"}}
+
+
+def accepted(shop):
+    """Amounts have risen, and that was accepted after window 1."""
+    shop.reference_rows().to_parquet(shop.folder / "training.parquet")
+    shop.play([0, 1], DEARER)
+    assert shop.status(1, "amount") != "ok"
+    shop.accept("amount", since=0)
+    return shop
+
+
+def assert_still_accepted(shop):
+    shop.play([2, 3], DEARER)
+    assert shop.status(3, "amount") == "ok"
+    assert not [page for page in shop.pages() if page[0] > 1]
+    assert "supersede" not in shop.actions()
+
+
+def test_a_later_accept_leaves_the_end_of_an_earlier_one(open_shop):
+    shop = open_shop()
+    shop.play([0, 1], DEARER, OLDER)
+    shop.accept("amount", since=0, until=3)
+    shop.play([2], DEARER, OLDER)
+    shop.accept("age", since=0)
+    shop.play([3], DEARER, OLDER)
+    assert (shop.status(3, "amount"), shop.status(3, "age")) == ("ok", "ok")
+
+    shop.play([4, 5], OLDER)
+    assert (shop.status(5, "amount"), shop.status(5, "age")) == ("ok", "ok")
+    assert not [page for page in shop.pages() if page[0] > 2]
+    shop.play([6, 7], DEARER, OLDER)
+    assert (shop.status(7, "amount"), shop.status(7, "age")) == ("critical", "ok")
+
+
+@pytest.mark.parametrize("reference", [{}, {"reference": TRAINING}], ids=["dates", "training"])
+@pytest.mark.parametrize(
+    "edit",
+    [{}, {"bins": {"age": [0, 30, 40, 50, 100]}}, {"features": ["amount", "age", "region"]}, {"redact": ["merchant"]}],
+    ids=lambda edit: next(iter(edit), "no edit"),
+)
+def test_an_accept_outlasts_a_fit_on_the_same_rows(open_shop, reference, edit):
+    shop = accepted(open_shop(**reference))
+    shop.edit(**edit)
+    shop.drift("fit", shop.file)
+    assert_still_accepted(shop)
+
+
+@pytest.mark.parametrize("excluded", [-5, -1])
+def test_an_accept_outlasts_an_edit_of_the_excluded_dates(open_shop, excluded):
+    shop = accepted(open_shop())
+    reference = shop.settings["reference"]
+    shop.edit(reference=reference | {"exclude": [shop.start(excluded)[:10]]})
+    assert_still_accepted(shop)
+    shop.edit(reference=reference)
+    assert_still_accepted(shop)
+    assert shop.actions().count("fit") == 3
+
+
+def test_a_fit_on_newer_rows_takes_the_place_of_an_accept_and_says_so(open_shop):
+    shop = accepted(open_shop())
+    shop.play([2, 3])
+    shop.edit(reference={"from": shop.start(2), "to": shop.end(3)})
+    shop.play([4])
+    assert shop.status(4, "amount") == "ok"
+    assert shop.actions().count("supersede") == 1
+    assert "takes the place of the accept" in shop.told()["log"]
+
+
+def test_another_training_file_takes_the_place_of_an_accept(open_shop):
+    shop = accepted(open_shop(reference=TRAINING))
+    shop.reference_rows()[::2].to_parquet(shop.folder / "training.parquet")
+    shop.drift("fit", shop.file)
+    assert shop.actions().count("supersede") == 1
+
+
+def test_a_segment_column_that_is_no_feature_can_be_accepted(open_shop):
+    def in_the_east(rows):
+        return rows.assign(region=rows.region.mask(rows.index % 2 == 0, "east"))
+
+    shop = open_shop(segments=["region"])
+    shop.play([0, 1], in_the_east)
+    shop.accept("region", since=0)
+    shop.play([2], in_the_east)
+    findings = shop.monitor.view()
+    assert set(findings.status[(findings.segment == "region=east") & (findings.subject == "age")]) == {"ok"}
