@@ -28,6 +28,7 @@ class Metric:
     cure: str | None = None  # what to do first about it, in a pipeline fault
     title: str | None = None  # of its chart. Default: its subject
     charted: bool = False  # the dashboard draws it even when it is not raised
+    compared: bool = True  # a performance metric on which the dashboard compares model versions
 
     def is_judged_for(self, task: str) -> bool:
         return self.judging is not None and (self.judging.tasks is None or task in self.judging.tasks)
@@ -37,6 +38,7 @@ JSD = "js_divergence"
 ROW_COUNT = "row_count"
 COVERAGE = "label_coverage"
 LAYER_FAILED = "layer_failed"
+VERSION_ROWS = "version_rows"
 
 _MUST_BE_ZERO = Limit(high=0)
 
@@ -120,7 +122,7 @@ _SCHEMA = (
     ),
     Metric("columns_as_expected", "columns"),
     Metric("undated_rows", "rows"),
-    Metric("version_rows", "rows"),
+    Metric(VERSION_ROWS, "rows"),
     Metric("new_column", "note"),
     Metric("left_out", "note"),
 )
@@ -167,22 +169,23 @@ _PERFORMANCE = (
     Metric("roc_auc", "auc", Judging(Scale.FROM_USUAL, SKILL)),
     # A binary model's accuracy mostly follows the share of positives.
     Metric("accuracy", "share", Judging(Scale.FROM_USUAL, SKILL, tasks=("multiclass",))),
-    Metric("label_rate", "share", Judging(Scale.RATE, _LABEL_RATE), suggests="prior_shift"),
+    Metric("label_rate", "share", Judging(Scale.RATE, _LABEL_RATE), suggests="prior_shift", compared=False),
     Metric("mae", COLUMN_UNITS, Judging(Scale.RATIO, LOSS)),
     Metric("precision", "share"),
     Metric("recall", "share"),
     Metric("f1", "share"),
-    Metric("average_precision", "share"),
-    Metric("calibration_error", "share"),
+    Metric("average_precision", "share", compared=False),
+    Metric("calibration_error", "share", compared=False),
     Metric("log_loss", "nats"),
     Metric("brier_score", "score"),
-    Metric("odds_ratio", "ratio"),
+    Metric("odds_ratio", "ratio", compared=False),
     Metric("rmse", COLUMN_UNITS),
     Metric("bias", COLUMN_UNITS),
-    Metric("wape", "ratio"),
-    Metric("business_value", "currency"),  # the monitor file may name another unit for these three
+    Metric("wape", "ratio", compared=False),
+    # The monitor file may name another unit for these three. The totals grow with a version's traffic.
+    Metric("business_value", "currency", charted=True, compared=False),
     Metric("business_value_per_row", "currency"),
-    Metric("business_gain", "currency"),
+    Metric("business_gain", "currency", compared=False),
     Metric(
         COVERAGE,
         "share",

@@ -8,7 +8,6 @@ import yaml
 
 from drift_lib.dashboard.scope import Scope
 from drift_lib.warehouse.keys import subject_of
-from drift_lib.warehouse.scrubbing import settings_without_values
 from drift_lib.warehouse.tables import actions, windows
 
 _SETTINGS = "settings"  # the action that records a state of the monitor file
@@ -56,7 +55,7 @@ def settings_in_force(scope: Scope) -> list[Settings]:
     states = []
     previous = None
     for row in rows[max(before_period - 1, 0) :]:
-        settings = settings_without_values(row.detail, scope.monitor.redaction)
+        settings = row.detail
         changed: list[str] = [] if previous is None else _changed_keys(previous, settings)
         text = yaml.safe_dump(settings, sort_keys=False, allow_unicode=True, default_flow_style=None, width=_YAML_WIDTH)
         states.append(Settings(row.acted_at, row.actor, changed, text))

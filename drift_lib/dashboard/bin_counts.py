@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 
 from drift_lib.dashboard.stored_monitor import StoredMonitor
-from drift_lib.profile.bins import numbered_labels
 from drift_lib.profile.reference import Reference
 from drift_lib.series import Slice
 from drift_lib.warehouse import evidence, references
@@ -28,14 +27,12 @@ class BinCounts:
         self._monitor = monitor
         self._column = column
         self._rows = rows
-        self._is_redacted = monitor.redaction.covers(column)
         self._reference = references.load(monitor.connection, monitor.id, reference_version)
         self._loaded = {reference_version: self._reference}
 
     @property
     def labels(self) -> list[str]:
-        labels = self._stored_labels(self._reference)
-        return numbered_labels(len(labels)) if self._is_redacted else labels
+        return self._stored_labels(self._reference)
 
     def of_reference(self) -> np.ndarray | None:
         """None if the reference lacks the column or the slice."""
@@ -52,8 +49,7 @@ class BinCounts:
             reference = self._load(version)
             if reference is not None and self._has_same_bins(reference):
                 counts = self._pick(reference, part.counts(reference.layout))
-                new_values = {} if self._is_redacted else part.new_values.get(self._column, {})
-                return WindowCounts(counts, new_values)
+                return WindowCounts(counts, part.new_values.get(self._column, {}))
         return None
 
     def _load(self, version: int) -> Reference | None:

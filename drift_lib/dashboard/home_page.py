@@ -1,6 +1,5 @@
 """All monitors: how each stands, and its recent windows."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import sqlalchemy as sa
@@ -11,7 +10,7 @@ from drift_lib.dashboard.scope import Scope
 from drift_lib.dashboard.stored_monitor import StoredMonitor
 from drift_lib.incidents.status import MonitorStatus
 from drift_lib.model import STATUSES
-from drift_lib.warehouse import incidents, monitors
+from drift_lib.warehouse import monitors
 
 STRIP_WINDOWS = 45
 
@@ -33,8 +32,6 @@ def _urgency(monitor: MonitorStatus) -> tuple[bool, bool, int]:
 
 def _card(connection: sa.Connection, status: MonitorStatus) -> MonitorCard:
     monitor = StoredMonitor.from_row(connection, monitors.get(connection, status.id))
-    unresolved = incidents.unresolved(connection, monitor.id)
-    status = replace(status, incidents=[monitor.renderer.incident(incident) for incident in unresolved])
     recent = monitor.windows[-STRIP_WINDOWS:]
     if not recent:
         return MonitorCard(status, Scope(monitor), [])

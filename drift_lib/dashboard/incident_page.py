@@ -9,8 +9,7 @@ from drift_lib.dashboard.raised import is_raised
 from drift_lib.dashboard.scope import Scope
 from drift_lib.dashboard.stored_monitor import StoredMonitor
 from drift_lib.incidents import reading
-from drift_lib.packing import pack
-from drift_lib.render.renderer import Renderer, ShownEvent, ShownIncident
+from drift_lib.render.renderer import ShownEvent, ShownIncident
 from drift_lib.series import WHOLE, Series
 from drift_lib.warehouse import incidents, tables
 from drift_lib.warehouse.outbox import Message
@@ -44,36 +43,25 @@ def incidents_in(scope: Scope) -> list[ShownIncident]:
     # An incident on a snapshot that has not come begins after the latest window, and is shown with it.
     if scope.last < scope.monitor.windows[-1]:
         conditions.append(columns.since <= scope.last)
-    return [scope.monitor.renderer.incident(incident) for incident in incidents.load(scope.connection, *conditions)]
+    return reading.shown(scope.connection, incidents.load(scope.connection, *conditions))
 
 
 def incident_page(monitor: StoredMonitor, number: int) -> IncidentPage:
-    connection = monitor.connection
-    renderer = monitor.renderer
-    record = reading.record_of(connection, number)
-    stored, _ = reading.find(connection, number)
-    incident = renderer.incident(stored)
+    record = reading.record_of(monitor.connection, number)
+    incident = record.incident
     scope = _windows_around(monitor, incident)
     commands = dict(record.commands)
     if incident.state == "acknowledged":
         del commands["ack"]
     return IncidentPage(
         incident=incident,
-        events=[renderer.event(event) for event in incidents.events(connection, number)],
-        messages=[_without_values(message, renderer) for message in record.messages],
+        events=record.events,
+        messages=record.messages,
         scope=scope,
         charts=_charts(scope, incident),
         marks=marks(scope, [incident]),
         commands=commands,
     )
-
-
-def _without_values(message: Message, renderer: Renderer) -> Message:
-    """A message that has no redacted value keeps its text, which is the record of what was sent."""
-    if pack(renderer.redaction.apply(message.facts)) == pack(message.facts):
-        return message
-    text = renderer.message(message.facts)
-    return message._replace(title=text.title, body=text.body)
 
 
 def _windows_around(monitor: StoredMonitor, incident: ShownIncident) -> Scope:

@@ -1,4 +1,4 @@
-"""Reading the findings and the layers' states of the windows in view, without the values of redacted columns."""
+"""Reading the findings and the layers' states of the windows in view."""
 
 from collections.abc import Collection
 from typing import Any, NamedTuple
@@ -7,7 +7,6 @@ import sqlalchemy as sa
 
 from drift_lib.catalog import LAYERS
 from drift_lib.dashboard.scope import Scope
-from drift_lib.dashboard.withholding import is_withheld, without_values
 from drift_lib.findings import Finding
 from drift_lib.model import STATUSES, Status, worst
 from drift_lib.series import Layer
@@ -56,9 +55,7 @@ def layer_states(scope: Scope) -> dict[Layer, LayerStates]:
 
 def timelines(scope: Scope, layer: Layer, *conditions: Any) -> dict[int, Timeline]:
     """A layer's time lines by their ids. Conditions are on the table of series."""
-    stored = verdicts.timelines(scope.connection, scope.monitor.id, layer, *conditions)
-    redaction = scope.monitor.redaction
-    return {series_id: each for series_id, each in stored.items() if not is_withheld(each.series, redaction)}
+    return verdicts.timelines(scope.connection, scope.monitor.id, layer, *conditions)
 
 
 def histories(scope: Scope, layer: Layer, *conditions: Any) -> Histories:
@@ -70,7 +67,7 @@ def histories(scope: Scope, layer: Layer, *conditions: Any) -> Histories:
     found: Histories = {}
     for window, series_id, *figures in scope.connection.execute(query.order_by("window_start", "series_id")):
         timeline = by_id[series_id]
-        found.setdefault(timeline, {})[window] = without_values(timeline.finding(figures), scope.monitor.redaction)
+        found.setdefault(timeline, {})[window] = timeline.finding(figures)
     return found
 
 
@@ -82,8 +79,7 @@ def history_of(scope: Scope, timeline: Timeline) -> History:
 def findings(scope: Scope, layer: Layer, *conditions: Any) -> list[Finding]:
     """Conditions are on the tables of results and of series."""
     found = verdicts.findings(scope.connection, scope.monitor.id, layer, scope.first, scope.last, *conditions)
-    redaction = scope.monitor.redaction
-    return [without_values(finding, redaction) for _, finding in found if not is_withheld(finding.series, redaction)]
+    return [finding for _, finding in found]
 
 
 def of_metrics(metrics: Collection[str]) -> Any:

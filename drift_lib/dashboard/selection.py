@@ -3,14 +3,6 @@
 from drift_lib.catalog import LAYERS, metrics_of
 from drift_lib.series import Layer
 
-VERSION_ROWS = "version_rows"  # the metric that counts each model version's rows
-_BUSINESS_VALUE = "business_value"  # it is not judged, but whoever sets it up wants to see it
-# These are left out of the comparison of model versions. A total grows with a version's traffic, the label rate is
-# no doing of the model, and the others add little to the metrics that are compared.
-_NOT_COMPARED = frozenset(
-    {_BUSINESS_VALUE, "business_gain", "label_rate", "average_precision", "calibration_error", "odds_ratio", "wape"}
-)
-
 
 def data_check_layers() -> list[Layer]:
     return [name for name, spec in LAYERS.items() if spec.checks_data]
@@ -40,9 +32,9 @@ def judged_metrics(layer: Layer, task: str) -> list[str]:
 
 
 def charted_performance_metrics(layer: Layer, task: str) -> list[str]:
-    return list(dict.fromkeys([*judged_metrics(layer, task), *charted_metrics(layer), _BUSINESS_VALUE]))
+    return list(dict.fromkeys([*judged_metrics(layer, task), *charted_metrics(layer)]))
 
 
 def compared_metrics(layer: Layer) -> list[str]:
     """The metrics on which two model versions are compared."""
-    return [metric.name for metric in metrics_of(layer) if metric.name not in _NOT_COMPARED]
+    return [metric.name for metric in metrics_of(layer) if metric.compared]

@@ -7,11 +7,9 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from drift_lib.dashboard.slice_names import SliceNames
-from drift_lib.dashboard.withholding import redaction_of
 from drift_lib.policy.names import SubjectNames
 from drift_lib.redaction import Redaction
 from drift_lib.render import wording
-from drift_lib.render.renderer import Renderer
 from drift_lib.series import WHOLE, ColumnValue, Series, Slice, Target
 from drift_lib.warehouse import monitors, summaries, tables
 from drift_lib.windows import Calendar
@@ -53,12 +51,8 @@ class StoredMonitor:
             path=row.path,
             pruned_until=row.pruned_until,
             calendar=monitors.calendar_of(row.settings),
-            redaction=redaction_of(connection, row),
+            redaction=Redaction.of(row.settings.get("redact", ()), row.redaction_key),
         )
-
-    @property
-    def renderer(self) -> Renderer:
-        return Renderer(self.calendar, self.redaction)
 
     @property
     def task(self) -> str:
@@ -101,4 +95,4 @@ class StoredMonitor:
 
     def describe(self, key: Series | Target) -> str:
         """A subject and its slice in words, such as "amount in country=NA"."""
-        return wording.where(self.subject_names.spell(key.subject), self.redaction.apply(key.slice).name)
+        return wording.where(self.subject_names.spell(key.subject), key.slice.name)

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 
+from drift_lib.catalog.metrics import VERSION_ROWS
 from drift_lib.dashboard import queries, selection
 from drift_lib.dashboard.queries import Histories
 from drift_lib.dashboard.scope import Scope
@@ -45,7 +46,7 @@ def traffic(scope: Scope) -> Traffic:
         return {}
     rows: Traffic = {}
     for layer in selection.data_check_layers():
-        for timeline, history in queries.histories(scope, layer, queries.of_metrics([selection.VERSION_ROWS])).items():
+        for timeline, history in queries.histories(scope, layer, queries.of_metrics([VERSION_ROWS])).items():
             version = timeline.series.slice.version
             for window, finding in history.items():
                 if version and finding.value:

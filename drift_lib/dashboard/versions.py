@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from drift_lib.catalog.metrics import VERSION_ROWS
 from drift_lib.dashboard import captions, charts, queries, selection
 from drift_lib.dashboard.charts import Chart, Line
 from drift_lib.dashboard.queries import Histories, History, LayerStates
@@ -180,7 +181,7 @@ def _traffic_chart(scope: Scope, pair: _Pair, traffic: Traffic) -> Chart | None:
     layer = selection.data_check_layers()[0]
 
     def shares(version: str) -> History:
-        series = Series(layer, MODEL, selection.VERSION_ROWS, scope.monitor.version_slice(version))
+        series = Series(layer, MODEL, VERSION_ROWS, scope.monitor.version_slice(version))
         return {
             window: Finding(series, None, "share", traffic[version][window] / total, "ok", reference_version=0)
             for window, total in totals.items()

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from drift_lib import catalog
-from drift_lib.catalog.metrics import LAYER_FAILED
+from drift_lib.catalog.metrics import LAYER_FAILED, VERSION_ROWS
 from drift_lib.facts.incident import Evidence, Member
 from drift_lib.facts.statements import Changed, ChangedEarlier, LayerFailed, Statement, UnstagedVersion
 from drift_lib.incidents import messages, routing
@@ -102,7 +102,7 @@ def _past(context: IncidentContext, members: list[Member]) -> Iterator[Notice]:
 
 
 def _unstaged_versions(context: IncidentContext) -> Iterator[Notice]:
-    for _, finding in context.findings_of("schema", "version_rows", context.latest, context.latest):
+    for _, finding in context.findings_of("schema", VERSION_ROWS, context.latest, context.latest):
         if finding.detail.unstaged and (version := finding.detail.version):
             yield Notice(f"version {version}", UnstagedVersion(version), "unknown", minor=False, seen=None)
 

@@ -5,6 +5,7 @@ Real data has some such rows on normal days, so the judge weighs each share agai
 
 from collections.abc import Iterator, Sequence
 
+from drift_lib.catalog.metrics import VERSION_ROWS
 from drift_lib.details import Detail
 from drift_lib.layers import column_types
 from drift_lib.layers.settings import LayerSettings
@@ -109,7 +110,7 @@ def notes(reference: Reference, profile: Profile, known_columns: frozenset[str])
     column = str(reference.layout.version_column)
     for version, rows in sorted(profile.versions.items()):
         unstaged = reference.model_version is None and version not in reference.model_versions
-        series = Series("schema", Subject.of(column), "version_rows", Slice(ColumnValue(column, version)))
+        series = Series("schema", Subject.of(column), VERSION_ROWS, Slice(ColumnValue(column, version)))
         measurements.append(Measurement(series, rows, detail=Detail(version=version, unstaged=unstaged)))
     return measurements
 

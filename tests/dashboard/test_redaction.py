@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from drift_lib.dashboard.report import write
-from drift_lib.warehouse import Warehouse, monitors
+from drift_lib.warehouse import Warehouse
 from tests import worlds
 from tests.dashboard.reading import findings_csv, links_in, text_of
 
@@ -75,14 +75,3 @@ def test_columns_and_a_former_segment_that_are_redacted_later(url, leaks, client
     assert "This column is redacted" in text_of(client, "/monitors/shop/feature", name="diagnosis")
     pseudonym = next(row["segment"] for row in findings_csv(client, subject="amount") if row["segment"])
     assert f"amount in {pseudonym}" in text_of(client, "/monitors/shop/feature", name="amount", segment=pseudonym)
-
-
-@pytest.mark.parametrize(("redact", "shows_other_values"), [(["Ward", "diagnosis", "salary"], True), (["wadr"], False)])
-def test_values_that_no_run_has_taken_out_yet(url, leaks, client_of, redact, shows_other_values):
-    """A warehouse is in this state after its conversion from an older format."""
-    with Warehouse(url).writing() as connection:
-        stored = monitors.find(connection, "shop")
-        monitors.update(connection, stored.id, settings=stored.settings | {"redact": redact})
-    assert leaks() == set()
-    merchants = text_of(client_of(url), "/monitors/shop/feature", name="merchant")
-    assert ("<td>travel</td>" in merchants) == shows_other_values

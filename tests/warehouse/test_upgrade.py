@@ -14,8 +14,8 @@ from alembic.config import Config
 
 from drift_lib import packing
 from drift_lib.series import VOLUME, ColumnValue, Slice, Subject
+from drift_lib.warehouse import Warehouse, references, tables, verdicts
 from drift_lib.warehouse import connection as warehouse_connection
-from drift_lib.warehouse import references, tables, verdicts
 from drift_lib.warehouse.connection import REVISION, VERSION_TABLE
 from tests.incidents.conftest import server  # noqa: F401
 from tests.warehouse.formats.eventful import CHANNEL, DUMPS, NEW_MERCHANT, STORED_DAYS, story, watch
@@ -45,6 +45,12 @@ def copy_to_postgres(source, url, revision):
                 new.exec_driver_sql(f"SELECT setval(pg_get_serial_sequence('{table.name}', 'id'), {last})")
     for engine in engines:
         engine.dispose()
+
+
+def everything_in(warehouse):
+    with warehouse.reading() as connection:
+        rows = [row for table in tables.metadata.tables.values() for row in connection.execute(table.select())]
+    return repr([zlib.decompress(cell[1:]) if isinstance(cell, bytes) else cell for row in rows for cell in row])
 
 
 def contents(url):
@@ -131,18 +137,19 @@ def test_a_column_that_is_redacted_after_the_upgrade_leaves_it(url, channel):
     watching = watch(url, story(), redact=["merchant", "city"], segments=[])
     watching.run(day(STORED_DAYS), as_of=day(STORED_DAYS))
 
-    with watching.job().warehouse.reading() as connection:
-        cells = [
-            cell
-            for table in tables.metadata.tables.values()
-            for row in connection.execute(table.select())
-            for cell in row
-        ]
-    stored = b" ".join(zlib.decompress(cell[1:]) if isinstance(cell, bytes) else repr(cell).encode() for cell in cells)
+    stored = everything_in(watching.job().warehouse)
     for value in (NEW_MERCHANT, "travel", "Washington"):
-        assert value.encode() not in stored
+        assert value not in stored
         assert value not in str(channel.received)
     assert "age breaks its contract" in str(watching.incidents()[0].diagnosis)
+
+
+def test_a_name_that_an_older_release_did_not_match_is_redacted_by_the_upgrade(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "old.db")) as db:
+        db.executescript(lzma.decompress((DUMPS / "0001-1.sql.xz").read_bytes()).decode())
+        db.execute("""UPDATE drift_monitors SET settings = json_set(settings, '$.redact', json('["Merchant"]'))""")
+        db.commit()
+    assert NEW_MERCHANT not in everything_in(Warehouse(f"sqlite:///{tmp_path / 'old.db'}"))
 
 
 def test_fingerprints_are_those_that_released_warehouses_hold():

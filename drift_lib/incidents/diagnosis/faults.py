@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from drift_lib import catalog
+from drift_lib.catalog.metrics import VERSION_ROWS
 from drift_lib.details import BinShare
 from drift_lib.facts import statements as facts
 from drift_lib.facts.incident import Evidence, Member
@@ -85,7 +86,7 @@ def _deploys(context: IncidentContext, members: list[Member]) -> Iterator[Sign]:
         return
     earlier = context.windows_before(score.since, EARLIER)
     first_rows: dict[str, Evidence] = {}
-    for rows in context.findings_of("schema", "version_rows", min([score.since, *earlier]), score.paged):
+    for rows in context.findings_of("schema", VERSION_ROWS, min([score.since, *earlier]), score.paged):
         first_rows.setdefault(str(rows.finding.detail.version), rows)
     for version, (window, finding) in first_rows.items():
         is_new = window > earlier[0] if earlier else finding.detail.unstaged

@@ -2,7 +2,8 @@
 
 from alembic import context
 
-from drift_lib.warehouse.connection import VERSION_TABLE
+from drift_lib.warehouse.connection import REVISION, VERSION_TABLE
+from drift_lib.warehouse.migrations.redaction import redact_again
 from drift_lib.warehouse.tables import metadata
 
 context.configure(
@@ -12,3 +13,5 @@ context.configure(
     render_as_batch=True,
 )
 context.run_migrations()
+if context.get_context().get_current_revision() == REVISION:
+    redact_again(context.get_bind())

@@ -21,7 +21,6 @@ def convert_monitors(connection: sa.Connection) -> None:
     monitors = metadata.tables["drift_monitors"]
     for monitor in connection.execute(monitors.select()).all():
         _convert(Store(connection, metadata, monitor.id), monitor.settings)
-        # No column counts as redacted yet, so the monitor's next run takes out the values that format 1 kept.
         connection.execute(
             monitors.update().filter_by(id=monitor.id).values(redaction_key=secrets.token_hex(_KEY_BYTES))
         )
