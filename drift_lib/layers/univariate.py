@@ -5,6 +5,7 @@ from math import isnan
 
 import numpy as np
 
+from drift_lib import catalog
 from drift_lib.details import Detail
 from drift_lib.layers.settings import LayerSettings
 from drift_lib.measurements import Measurement
@@ -42,6 +43,8 @@ def measure_columns(
         needs_smoothing = divergences.needs_smoothing(was, now).tolist()
         for metric, values, usual in (*_of_any_kind(was, now, smoothing), *own_kind):
             series = Series(layer, Subject.of(name), metric, reference.whole)
+            if column.is_redacted and catalog.metric(series).shows_values:
+                continue  # the reference no longer has the sums that it needs
             for index, value in enumerate(values.tolist()):
                 rows = profiles[index].rows
                 if rows and not isnan(value):

@@ -1,7 +1,9 @@
 """The steps of a run, in the order of the DAG. Each is safe to repeat, and only windows' keys pass between them."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from urllib.parse import unquote
 
 import sqlalchemy as sa
 
@@ -22,6 +24,7 @@ from drift_lib.warehouse import evidence, outbox, tables, verdicts
 from drift_lib.windows import now
 
 LATE_LOOKBACK = 31  # windows for which one that was late is tried again
+_PARTITION_FOLDER = re.compile(r"(?<=[/\\])([^/\\=]+)=[^/\\]*(?=[/\\])")  # as in rows/country=NA/0.parquet
 
 
 def due(job: Job, span: Span | None = None) -> list[int]:
@@ -170,13 +173,22 @@ def plain(error: Exception) -> str:
     return str(error) if isinstance(error, DriftError) else f"{type(error).__name__}. The run's log has the details."
 
 
+def _without_folder_values(job: Job, message: str) -> str:
+    """The path of a file that cannot be read may spell out a value of a redacted column."""
+
+    def shown(folder: re.Match[str]) -> str:
+        return f"{folder[1]}=(withheld)" if job.redaction.covers(unquote(folder[1])) else folder[0]
+
+    return _PARTITION_FOLDER.sub(shown, message)
+
+
 @contextmanager
 def _recorded(job: Job, layer: Layer, windows: Sequence[int]) -> Iterator[None]:
     try:
         yield
     except Exception as error:
         with job.warehouse.writing(job.monitor) as connection:
-            failed = [Measured(window, error=plain(error)) for window in windows]
+            failed = [Measured(window, error=_without_folder_values(job, plain(error))) for window in windows]
             evidence.save_measured(connection, job.monitor, layer, failed)
         raise
 
@@ -190,7 +202,7 @@ def _mark_unfinished(
     column = tables.layers.c
     fresh = column.window_start.between(min(windows), max(windows)) & (column.state != evidence.STALE)
     missing = sorted(set(windows) - set(evidence.layer_windows(connection, job.monitor, layer, fresh)))
-    why = why or "The layer did not finish. Its task's log tells why."
+    why = _without_folder_values(job, why) if why else "The layer did not finish. Its task's log tells why."
     evidence.save_measured(connection, job.monitor, layer, [Measured(each, error=why) for each in missing])
     return bool(missing)
 

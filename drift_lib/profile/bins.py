@@ -108,6 +108,11 @@ class Bins(ABC):
     @abstractmethod
     def encode(self, array: pa.Array) -> Coded: ...
 
+    @property
+    def identities(self) -> list[str]:
+        """What each coarse bin holds, in a form that two fits of one column can be matched by."""
+        return self.labels
+
     @abstractmethod
     def without_values(self, key: str) -> "Bins":
         """Bins that count alike, and hold as little of the column's values as counting allows. `key` is a secret."""

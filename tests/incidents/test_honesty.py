@@ -8,6 +8,7 @@ from contextlib import closing
 import pandas as pd
 import pytest
 
+from drift_lib import DriftError
 from tests.incidents.test_diagnosis import setting
 from tests.incidents.timeline import INPUTS, LABELLED, SCORED, Timeline, blank, day, plus, times
 
@@ -148,3 +149,16 @@ def test_a_required_column_binds_only_the_versions_that_use_it(tmp_path):
     assert shop.days(2, canary) == []
     (page,) = shop.run(canary, lambda rows: rows.assign(height=rows.height.mask(rows.index == 1)))
     assert "height breaks its contract (required)" in page
+
+
+def test_the_path_of_a_damaged_file_shows_no_value_of_a_redacted_column(shop):
+    shop.edit(redact=["shop"])
+    shop.run()
+    folder = shop.folder / "rows" / "shop=Private Name" / "site=north"
+    folder.mkdir(parents=True)
+    (folder / "0.parquet").write_text("damaged")
+    with pytest.raises(DriftError):
+        shop.run()
+    stored = "".join(map(str, shop.monitor.view().detail))
+    assert "shop=(withheld)/site=north" in stored
+    assert "Private" not in stored + "".join(shop.sent())

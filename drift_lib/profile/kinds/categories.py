@@ -89,6 +89,10 @@ class CategoryBins(Bins):
 
     @cached_property
     def labels(self) -> list[str]:  # type: ignore[override]
+        return self.identities
+
+    @property
+    def identities(self) -> list[str]:
         return [*COMMON_LABELS, "(rare)", *self.known[: self.named]]
 
     def encode(self, array: pa.Array) -> Coded:
