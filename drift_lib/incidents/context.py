@@ -24,7 +24,6 @@ from drift_lib.warehouse.tables import results, series
 from drift_lib.windows import now
 
 _LATE = Series("schema", VOLUME, "late")
-_MISSING_SNAPSHOT = Finding(_LATE, None, "flag", 1, "critical", 0, detail=Detail(note="The snapshot has not come."))
 
 
 @dataclass
@@ -85,7 +84,8 @@ class IncidentContext:
     def evidence_for(self, page: ActiveAlert | Member) -> list[Evidence]:
         """The raised findings behind a page."""
         if page.paged > self.latest:
-            return [Evidence(page.paged, _MISSING_SNAPSHOT)]
+            detail = Detail(note=f"No snapshot has come since that of {self.policy.calendar.label(self.latest)}.")
+            return [Evidence(page.paged, Finding(_LATE, None, "flag", 1, "critical", 0, detail=detail))]
         return self._raised_on(page.target, page.paged)
 
     def raised(self, layer: Layer, window: int) -> list[Evidence]:
