@@ -64,9 +64,12 @@ def _known_columns(job: Job) -> Iterator[set[str]]:
     yield {*config.roles, *(config.features or ())}
     for version in _references(job):
         yield job.reference(version).column_names
-    for rows in (job.engine.rows, job.engine.labels, config.reference.source):
+    for rows in (job.engine.rows, job.engine.labels):
         if rows is not None:
             yield set(engine_for(config, rows, dated=False).columns())
+    if config.reference.source:
+        with suppress(UserError):  # a training file need not be kept once it is fitted
+            yield set(engine_for(config, config.reference.source, dated=False).columns())
 
 
 def _references(job: Job) -> list[int]:

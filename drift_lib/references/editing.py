@@ -1,6 +1,8 @@
 """Bringing one reference in line with an edited monitor file."""
 
-from collections.abc import Iterator
+import logging
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -20,30 +22,54 @@ from drift_lib.references.edits import Edit, fit_settings
 from drift_lib.references.layouts import NoRows
 from drift_lib.series import ALL, Series, Subject
 
+log = logging.getLogger(__name__)
+
 RECENT_WINDOWS = 28  # that an added feature is fitted on, when the reference's rows are gone or do not have it
 
 
-def edited(job: Job, old: Reference, edit: Edit) -> Reference | None:
-    """None if there is nothing to change, or nothing that can be changed without rows that are gone."""
+def edited(job: Job, old: Reference, edit: Edit, used_for: Collection[Subject] | None = None) -> Reference | None:
+    """None if nothing changes. An accept's rows are `used_for` its own subjects, and a fitted reference for all."""
     if not edit.notes:
         return None
-    if not edit.reads_rows:
-        return _trimmed(job.config, old)
+    new = _rebuilt(job, old, edit) if edit.reads_rows else _trimmed(job.config, old)
+    if hidden := edit.revealed & new.redacted_columns:
+        new = _revealed(job, new, hidden, used_for)
+    return None if new is old else new
+
+
+def _revealed(job: Job, old: Reference, names: set[str], used_for: Collection[Subject] | None) -> Reference:
+    """With some columns' values back, if the same rows are still there. Showing values never changes what is normal."""
+    with suppress(NoRows, UserError):
+        new = build(job, old.origin, old.model_version, old, set(map(Subject.of, names)))
+        in_use = [name for name in names if used_for is None or Subject.of(name) in used_for]
+        if have_same_counts(old, new, in_use):
+            return new
+    log.warning(
+        "The values of %s stay hidden in a reference whose rows are gone. An accept or a fit on newer rows shows them.",
+        ", ".join(sorted(names)),
+    )
+    return old
+
+
+def have_same_counts(old: Reference, new: Reference, names: Iterable[str]) -> bool:
+    """Whether two references show the same rows in some columns. Those that either lacks are passed over."""
+    shared = old.columns.keys() & new.columns.keys() & set(names)
+    return all(np.array_equal(old.columns[name].fine, new.columns[name].fine) for name in shared)
+
+
+def _rebuilt(job: Job, old: Reference, edit: Edit) -> Reference:
     best = None
     for attempt in _attempts(job, old, edit):
         if best is None or len(attempt.columns) > len(best.columns):
             best = attempt
         if not any(why == LeftOut.NO_VALUES and name not in old.left_out for name, why in best.left_out.items()):
             break
-    if best is not None:
-        return best
-    if not job.staged_versions():
+    if best is None and not job.staged_versions():
         raise UserError(
             "The edited monitor needs the reference's rows, and the source no longer has them."
             " Point `reference` at rows that it has."
         )
-    # It is of a model version that is out of use, and whose rows are gone.
-    return None if old.settings == fit_settings(job.config) else _trimmed(job.config, old)
+    return best or _trimmed(job.config, old)  # a model version that is out of use, and whose rows are gone
 
 
 def _attempts(job: Job, old: Reference, edit: Edit) -> Iterator[Reference]:
@@ -60,6 +86,8 @@ def _attempts(job: Job, old: Reference, edit: Edit) -> Iterator[Reference]:
 
 def _trimmed(config: MonitorConfig, old: Reference) -> Reference:
     """Without the features and segments that the monitor has dropped, which needs no rows."""
+    if old.settings == fit_settings(config):
+        return old
     dropped = set() if config.features is None else {*old.layout.features, *old.left_out} - set(config.features)
     layout = replace(
         old.layout,

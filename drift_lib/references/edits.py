@@ -14,14 +14,9 @@ class Edit:
     notes: list[str] = field(default_factory=list)  # what will happen, for people. Empty: nothing will
     afresh: bool = False  # every subject is fitted again
     regridded: bool = False  # windows are cut elsewhere
-    rebinned: set[str] = field(default_factory=set)  # the columns that get other bins
-    revealed: set[str] = field(default_factory=set)  # those that are no longer redacted, and need their values back
-    reads_rows: bool = False
-
-    @property
-    def refit(self) -> set[str]:
-        """The columns that are fitted again."""
-        return self.rebinned | self.revealed
+    refit: set[str] = field(default_factory=set)  # the columns that get new bins
+    revealed: set[str] = field(default_factory=set)  # those that are no longer redacted
+    reads_rows: bool = False  # it cannot be made without them
 
     def note(self, text: str, names: set[str], reads_rows: bool = True) -> None:
         if names:
@@ -63,6 +58,7 @@ def edit_of(config: MonitorConfig, reference: Reference, is_main: bool) -> Edit:
     edit = Edit()
     _note_features(edit, reference, new)
     _note_bins(edit, config, reference, new)
+    _note_redaction(edit, config, reference)
     edit.note("Fits the new segments", set(new.segments) - set(old.segments))
     edit.note("Stops measuring the segments", set(old.segments) - set(new.segments), reads_rows=False)
     edit.note("Learns the usual range of the layers", set(new.layers) - set(old.layers))
@@ -92,9 +88,14 @@ def _note_bins(edit: Edit, config: MonitorConfig, reference: Reference, new: Fit
     if config.model and old.outputs != new.outputs:
         rebinned |= set(config.model.outputs)
     edit.note("Fits again, on new bins", rebinned)
+    edit.refit |= rebinned
 
+
+def _note_redaction(edit: Edit, config: MonitorConfig, reference: Reference) -> None:
+    """A feature can be measured while its values are hidden. A segment cannot, as no row has its pseudonym."""
     redaction = Redaction.of(config.redact, key="")
-    revealed = {name for name in reference.redacted_columns if not redaction.covers(name)}
-    edit.note("Fits again, to show the values of", revealed)
-    edit.rebinned = rebinned
-    edit.revealed = revealed
+    edit.revealed = {name for name in reference.redacted_columns if not redaction.covers(name)}
+    edit.note("Shows again, if the reference's rows are still there, the values of", edit.revealed, reads_rows=False)
+    segments = edit.revealed & set(reference.layout.segments) & set(config.segments)
+    edit.note("Fits again the segments", segments)
+    edit.refit |= segments

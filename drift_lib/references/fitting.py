@@ -3,7 +3,6 @@
 import logging
 from pathlib import Path
 
-import numpy as np
 import sqlalchemy as sa
 
 from drift_lib import redacting, values
@@ -14,7 +13,7 @@ from drift_lib.policy.names import SubjectNames
 from drift_lib.profile.reference import Origin, Reference
 from drift_lib.references import origins, timeline
 from drift_lib.references.building import build
-from drift_lib.references.editing import edited
+from drift_lib.references.editing import edited, have_same_counts
 from drift_lib.references.edits import edit_of
 from drift_lib.references.layouts import NoRows
 from drift_lib.warehouse import actions, references
@@ -119,7 +118,7 @@ def _edit_accepts(job: Job) -> None:
     for accept in accepts:
         with job.warehouse.reading() as connection:
             old = references.load_accepted_rows(connection, accept.id)
-        if with_edit := edited(job, old, edit_of(job.config, old, is_main=False)):
+        if with_edit := edited(job, old, edit_of(job.config, old, is_main=False), accept.subjects):
             with job.warehouse.writing(job.monitor) as connection:
                 references.update_accept(connection, accept.id, content=pack(with_edit))
                 overlaid = references.overlaid(connection, job.monitor)
@@ -145,13 +144,7 @@ def _supersede_accepts(job: Job, connection: sa.Connection, old: Reference, new:
 
 def _may_show_change(job: Job, old: Reference, new: Reference, accepted_rows: Reference) -> bool:
     """Whether a new reference has rows that may be from after an accepted change, and that the old one lacked."""
-    if new.span is None:  # another training file is taken for a newer one
-        return not _has_same_rows(job, old, new)
+    if new.span is None:  # a training file with other counts on the same bins is taken for a newer one
+        return not have_same_counts(old, new, old.columns.keys() - edit_of(job.config, old, is_main=False).refit)
     change_began = accepted_rows.span.start if accepted_rows.span else 0
     return new.span.end > max(change_began, old.span.end if old.span else 0)
-
-
-def _has_same_rows(job: Job, old: Reference, new: Reference) -> bool:
-    """Rows without dates are known by their counts, in the columns whose bins no edit has moved."""
-    comparable = (old.columns.keys() & new.columns.keys()) - edit_of(job.config, old, is_main=False).rebinned
-    return all(np.array_equal(old.columns[name].fine, new.columns[name].fine) for name in comparable)

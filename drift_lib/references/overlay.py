@@ -119,6 +119,6 @@ def _recoded(name: str, codes: np.ndarray, weights: np.ndarray, source: Referenc
     target = merged.counts[0, merged.layout.coarse[name]]
     if bins.ordered or name not in source.columns:
         return recoding.by_rank(codes, weights, target)
-    new_code = {label: code for code, label in enumerate(bins.labels)}
-    same_label = np.array([new_code.get(label, UNSEEN) for label in source.layout.bins[name].labels])
-    return recoding.by_fewest_moves(same_label[codes], weights, target)
+    new_code = {identity: code for code, identity in enumerate(bins.identities)}
+    same_value = np.array([new_code.get(identity, UNSEEN) for identity in source.layout.bins[name].identities])
+    return recoding.by_fewest_moves(same_value[codes], weights, target)

@@ -4,6 +4,7 @@ Every value of `merchant`, `region` and `animal` has `leaks.MARK` in it, and eve
 """
 
 import os
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -29,6 +30,7 @@ _GRIDS = {
     "snapshot": ("2025-03-03", pd.DateOffset(days=1)),
 }
 
+TRAINING = {"source": {"path": "training.parquet"}}  # the rows of the reference, without their times
 BINARY = {"model": {"score": "score", "threshold": 0.3}, "labels": {"column": "fraud"}}
 MULTICLASS = {
     "model": {"task": "multiclass", "scores": dict(zip(CLASSES, ["p_0", "p_1", "p_2"], strict=True))},
@@ -79,13 +81,15 @@ class Shop:
         }
         self.edit(**settings)
         (folder / "rows").mkdir()
-        self.reference_rows().to_parquet(folder / "rows" / "reference.parquet")
+        reference = self.reference_rows()
+        reference.to_parquet(folder / "rows" / "reference.parquet")
+        reference.drop(columns=["ts", "known_at"]).to_parquet(folder / "training.parquet")
 
     @property
     def warehouse(self):
         return os.environ["DRIFT_WAREHOUSE_URL"]
 
-    @property
+    @cached_property
     def monitor(self):
         return Monitor(self.file)
 
@@ -93,6 +97,7 @@ class Shop:
         """None takes a key out of the file."""
         self.settings = {key: value for key, value in (self.settings | settings).items() if value is not None}
         self.file.write_text(yaml.safe_dump(self.settings))
+        vars(self).pop("monitor", None)
 
     def start(self, window):
         return str(self._start(window))
@@ -140,10 +145,13 @@ class Shop:
         return self.drift("run", self.file, "--window", self.start(window), "--as-of", self.end(window))
 
     def play(self, windows, *changes):
-        """Load and run each of some windows."""
+        """Load and run each of some windows. The last is run by the command, and the others by the faster library."""
         for window in windows:
             self.load(window, *changes)
-            self.run(window)
+            if window == windows[-1]:
+                self.run(window)
+            else:
+                self.monitor.run(self.start(window), as_of=self.end(window))
 
     def accept(self, subject, since, until=None):
         ending = [] if until is None else ["--until", self.end(until)]

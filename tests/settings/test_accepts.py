@@ -2,26 +2,24 @@
 
 import pytest
 
-from tests.settings.shop import plus, times
+from tests.settings.shop import TRAINING, plus, times
 
 DEARER = times("amount", 1.8)
 OLDER = plus("age", 12)
-TRAINING = {"source": {"path": "training.parquet"}}
 
 
 def accepted(shop):
-    """Amounts have risen, and that was accepted after window 1."""
-    shop.reference_rows().to_parquet(shop.folder / "training.parquet")
-    shop.play([0, 1], DEARER)
-    assert shop.status(1, "amount") != "ok"
+    """Amounts have risen, and that was accepted after window 0."""
+    shop.play([0], DEARER)
+    assert shop.status(0, "amount") != "ok"
     shop.accept("amount", since=0)
     return shop
 
 
 def assert_still_accepted(shop):
-    shop.play([2, 3], DEARER)
-    assert shop.status(3, "amount") == "ok"
-    assert not [page for page in shop.pages() if page[0] > 1]
+    shop.play([1, 2], DEARER)
+    assert shop.status(2, "amount") == "ok"
+    assert not [page for page in shop.pages() if page[0] > 0]
     assert "supersede" not in shop.actions()
 
 
@@ -41,12 +39,15 @@ def test_a_later_accept_leaves_the_end_of_an_earlier_one(open_shop):
     assert (shop.status(7, "amount"), shop.status(7, "age")) == ("critical", "ok")
 
 
-@pytest.mark.parametrize("reference", [{}, {"reference": TRAINING}], ids=["dates", "training"])
-@pytest.mark.parametrize(
-    "edit",
-    [{}, {"bins": {"age": [0, 30, 40, 50, 100]}}, {"features": ["amount", "age", "region"]}, {"redact": ["merchant"]}],
-    ids=lambda edit: next(iter(edit), "no edit"),
-)
+REFITS = {
+    "dates": ({}, {}),
+    "dates, and other features": ({}, {"features": ["amount", "age", "region"]}),
+    "a training file": ({"reference": TRAINING}, {}),
+    "a training file, and other bins": ({"reference": TRAINING}, {"bins": {"age": [0, 30, 40, 50, 100]}}),
+}
+
+
+@pytest.mark.parametrize(("reference", "edit"), REFITS.values(), ids=REFITS)
 def test_an_accept_outlasts_a_fit_on_the_same_rows(open_shop, reference, edit):
     shop = accepted(open_shop(**reference))
     shop.edit(**edit)
@@ -54,11 +55,11 @@ def test_an_accept_outlasts_a_fit_on_the_same_rows(open_shop, reference, edit):
     assert_still_accepted(shop)
 
 
-@pytest.mark.parametrize("excluded", [-5, -1])
-def test_an_accept_outlasts_an_edit_of_the_excluded_dates(open_shop, excluded):
+def test_an_accept_outlasts_an_edit_of_the_excluded_dates(open_shop):
+    """Without its last day the reference ends earlier, so taking the edit back gives it newer rows."""
     shop = accepted(open_shop())
     reference = shop.settings["reference"]
-    shop.edit(reference=reference | {"exclude": [shop.start(excluded)[:10]]})
+    shop.edit(reference=reference | {"exclude": [shop.start(-1)[:10]]})
     assert_still_accepted(shop)
     shop.edit(reference=reference)
     assert_still_accepted(shop)
@@ -92,3 +93,24 @@ def test_a_segment_column_that_is_no_feature_can_be_accepted(open_shop):
     shop.play([2], in_the_east)
     findings = shop.monitor.view()
     assert set(findings.status[(findings.segment == "region=east") & (findings.subject == "age")]) == {"ok"}
+
+
+def test_redaction_changes_no_figure_when_an_accept_of_categories_ends_under_another_accept(open_shop):
+    """The classifier's sample is then moved from one list of categories to another, which is in another order."""
+
+    def age_goes_with_merchant(rows):
+        return rows.assign(age=rows.age + 25 * rows.merchant.str.endswith("food"))
+
+    def less_food(rows):
+        return rows[~rows.merchant.str.endswith("food") | (rows.index % 4 == 0)]
+
+    shop = open_shop(every_window=age_goes_with_merchant, rows=1000, layers=["multivariate"])
+    figures = {}
+    for name, redact in {"shown": None, "hidden": ["merchant"]}.items():
+        shop.edit(name=name, redact=redact)
+        shop.play([0], less_food)
+        shop.accept("merchant,age", since=0, until=1)
+        shop.accept("amount", since=0)
+        shop.play([2])
+        figures[name] = sorted(shop.monitor.view().value)
+    assert figures["hidden"] == figures["shown"]

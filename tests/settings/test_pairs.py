@@ -11,7 +11,7 @@ import pytest
 
 from drift_lib import Monitor
 from tests.settings.leaks import leaks, stored
-from tests.settings.shop import BINARY, MULTICLASS, REGRESSION, concept_drift, new_merchant, plus, times
+from tests.settings.shop import BINARY, MULTICLASS, REGRESSION, TRAINING, concept_drift, new_merchant, plus, times
 
 SEED = 0
 CANDIDATES = 300  # drawn for each case, of which the one with the most new pairs is kept
@@ -99,15 +99,13 @@ def set_up(open_shop, case):
     if case.sampling:
         shop.edit(source={"path": "rows", "sample": 0.5})
     if case.training:
-        shop.edit(reference={"source": {"path": "training.parquet"}})
+        shop.edit(reference=TRAINING)
     if case.redact == "first":
         redact(shop, case, keep_segments=True)
 
-    training = shop.folder / "training.parquet"
-    shop.reference_rows().drop(columns=["ts", "known_at"]).to_parquet(training)
-    shop.drift("fit", shop.file)
+    shop.monitor.fit()
     if case.versions:
-        shop.drift("fit", shop.file, "--reference", training, "--version", "v2")
+        shop.monitor.fit(shop.folder / "training.parquet", version="v2")
     return shop
 
 
@@ -140,12 +138,15 @@ def copy_of_warehouse(shop):
 
 def run_one_by_one(shop, case, windows):
     for window in windows:
-        if case.lookback and window == CORRECTED:
-            shop.load(window, *changes_in(window, case), lambda rows: rows.assign(age=rows.age[::2]))
-            shop.run(window)
-            shop.load(window, *changes_in(window, case))
+        changes = changes_in(window, case)
+        first_load = [lambda rows: rows.assign(age=rows.age[::2])] if case.lookback and window == CORRECTED else []
+        shop.load(window, *changes, *first_load)
+        if window == WINDOWS[-1]:
+            shop.run(window)  # by the command, whose output is searched too
         else:
-            shop.play([window], *changes_in(window, case))
+            shop.monitor.run(shop.start(window), as_of=shop.end(window))
+        if first_load:
+            shop.load(window, *changes)
 
 
 def play(shop, case, backfilled):
@@ -181,10 +182,9 @@ def test_settings_work_together(open_shop, case):
     backfilled = copy_of_warehouse(shop)
     play(shop, case, backfilled)
 
+    twin = Monitor(shop.file, backfilled)
     for view in ("findings", "pages", "window_status"):
-        ours = sorted_view(shop.monitor, view)
-        theirs = sorted_view(Monitor(shop.file, backfilled), view)
-        pd.testing.assert_frame_equal(ours, theirs, rtol=1e-9, obj=view)
+        pd.testing.assert_frame_equal(sorted_view(shop.monitor, view), sorted_view(twin, view), rtol=1e-9, obj=view)
 
     pages = shop.pages()
     planted = {"merchant", "income", *["model"] * bool(case.labels)}

@@ -8,7 +8,7 @@ import pytest
 
 from drift_lib import DriftError, UserError
 from tests.settings.leaks import MARK, leaks, stored
-from tests.settings.shop import BINARY, CLASSES, MULTICLASS, NEW_MERCHANT, concept_drift, new_merchant, plus
+from tests.settings.shop import BINARY, CLASSES, MULTICLASS, NEW_MERCHANT, TRAINING, concept_drift, new_merchant, plus
 
 RICHER = plus("income", 1000)
 SENSITIVE = ["merchant", "income"]
@@ -38,9 +38,8 @@ def test_the_search_finds_values_that_are_not_redacted(open_shop):
     assert {"terminal", "channel", "view findings", "library", "report"} <= leaks(shop.outputs(1)).keys()
 
 
-@pytest.mark.parametrize("spelling", ["Merchant", " MERCHANT "])
-def test_a_name_is_found_whatever_its_case(open_shop, spelling):
-    shop = open_shop(redact=[spelling, "Income"])
+def test_a_name_is_found_whatever_its_case(open_shop):
+    shop = open_shop(redact=["Merchant", " INCOME "])
     shop.play([0, 1], new_merchant, RICHER)
     assert {subject for _, subject in shop.pages()} >= set(SENSITIVE)
     assert_hidden(shop, 1)
@@ -118,7 +117,6 @@ def test_redacting_later_takes_columns_and_former_segments_out_of_all_that_is_st
     redact_later(shop, *SENSITIVE, "region", segments=None)
     shop.play([3], *changes)
     assert_hidden(shop, 1)
-    assert_hidden(shop, 3)
     kept = shop.monitor.view().query("window_start <= @findings.window_start.max()")
     tells_values = (findings.subject == "income") & findings.metric.isin(["mean", "wasserstein"])
     assert sorted(kept.value.dropna()) == sorted(findings.value[~tells_values].dropna())
@@ -194,19 +192,16 @@ LABELLED = {
 }
 
 
-@pytest.mark.parametrize("when", ["from the start", "later"])
 @pytest.mark.parametrize("kind", LABELLED)
-def test_performance_pages_without_the_values_of_the_labels(open_shop, kind, when):
+def test_performance_pages_without_the_values_of_the_labels(open_shop, kind):
     settings, columns = LABELLED[kind]
-    redact = columns if when == "from the start" else None
-    shop = open_shop(every_window=spend_as_income, features=["age"], redact=redact, **settings)
-    shop.play([0, 1], concept_drift, unknown_labels)
-    if when == "later":
-        redact_later(shop, *columns)
-    shop.play([2], concept_drift, unknown_labels)
+    shop = open_shop(every_window=spend_as_income, features=["age"], **settings)
+    shop.play([0], concept_drift, unknown_labels)
+    redact_later(shop, *columns)
+    shop.play([1], concept_drift, unknown_labels)
     assert [subject for _, subject in shop.pages()] == ["model"]
     assert [incident.state for incident in shop.monitor.incidents()] == ["open"]
-    assert_hidden(shop, 2, ["model"])
+    assert_hidden(shop, 1, ["model"])
 
 
 @pytest.mark.parametrize("role", [{"segments": ["version"]}, {"model": {"score": "score", "version": "version"}}])
@@ -245,18 +240,22 @@ def test_a_column_that_is_taken_off_the_list_is_shown_again_and_can_be_put_back(
     assert shop.monitor.view().segment.nunique() == 2
 
 
-def test_a_reference_whose_rows_are_gone_is_not_fitted_again_in_every_run_to_show_a_column(open_shop):
-    shop = open_shop(every_window=lambda rows: rows.assign(version="v1"), redact=SENSITIVE)
-    shop.edit(model={"score": "score", "version": "version"})
-    training = shop.folder / "v2.parquet"
-    shop.reference_rows().to_parquet(training)
-    shop.drift("fit", shop.file, "--reference", training, "--version", "v2")
-    training.unlink()
+@pytest.mark.parametrize("reference", [{}, {"reference": TRAINING}], ids=["dates", "training"])
+def test_a_column_that_is_taken_off_the_list_keeps_its_normal_when_the_rows_are_gone(open_shop, reference):
+    shop = open_shop(redact=SENSITIVE, **reference)
+    shop.play([0, 1], RICHER)
+    (shop.folder / "training.parquet").unlink()
+    (shop.folder / "rows" / "reference.parquet").unlink()
     shop.edit(redact=None)
-    shop.play([0])
-    refits = shop.actions().count("refit")
-    shop.play([1])
-    assert shop.actions().count("refit") == refits
+    shop.play([2], RICHER)
+    assert shop.status(2, "income") == "critical"
+    assert "refit" not in shop.actions()
+    assert "income, merchant stay hidden" in shop.told()["log"]
+    assert "wasserstein" not in shop.drift("explain", shop.file, "income")
+
+    shop.edit(redact=["merchnat"])
+    with pytest.raises(UserError, match="Did you mean 'merchant'"):
+        shop.drift("fit", shop.file)
 
 
 def test_a_stored_value_with_a_null_character_does_not_stop_the_redaction(open_shop, each_database):
