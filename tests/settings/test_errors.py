@@ -96,3 +96,16 @@ def test_a_value_that_sqlite_cannot_decode_is_not_quoted(open_shop):
             "INSERT INTO payments VALUES (?, CAST(? AS text), 1)", [shop.start(0), MARK.encode() + b"\xe9"]
         )
     assert_fails_without_values(shop)
+
+
+def test_the_folder_of_a_damaged_file_is_not_stored_or_sent(open_shop):
+    """The error that the run raises still has the whole path, by which the file is found."""
+    shop = open_shop(source={"path": "by_merchant"}, **REDACTED)
+    shop.reference_rows()[COLUMNS].to_parquet(shop.folder / "by_merchant", partition_cols=["merchant"])
+    shop.drift("fit", shop.file)
+    (shop.folder / "by_merchant" / f"merchant={MARK}-food" / "damaged.parquet").write_bytes(b"PAR1 cut short")
+    with pytest.raises(DriftError, match="damaged"):
+        shop.run(0)
+    assert "merchant=(withheld)" in stored(shop.warehouse)["drift_layers.error"]
+    assert not leaks(stored(shop.warehouse))
+    assert leaks(shop.told()).keys() == {"terminal"}
