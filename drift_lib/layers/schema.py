@@ -5,7 +5,7 @@ Real data has some such rows on normal days, so the judge weighs each share agai
 
 from collections.abc import Iterator, Sequence
 
-from drift_lib.catalog.metrics import VERSION_ROWS
+from drift_lib.catalog.metrics import VERSION_ROWS, metrics_of
 from drift_lib.details import Detail
 from drift_lib.layers import column_types
 from drift_lib.layers.settings import LayerSettings
@@ -47,6 +47,9 @@ def shares(
         return []
     rows = profile.rows if profile.rows >= MIN_ROWS else None
     counted = [*_in_columns(reference, expected, profile, in_reference), *_in_whole_rows(reference, profile)]
+    # In this layer, any other name would pass for that of a user's own rule, and never be judged.
+    unknown = {odd.metric for _, odd in counted} - {metric.name for metric in metrics_of("schema")}
+    assert not unknown, f"The catalog has no schema metric {unknown}."
     return [
         Measurement(
             Series("schema", subject, odd.metric, reference.whole),

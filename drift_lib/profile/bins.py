@@ -97,7 +97,7 @@ class Bins(ABC):
     """A subclass is a frozen dataclass that is marked `@stored`."""
 
     ordered: ClassVar[bool] = False  # whether the bins from FIRST_ORDERED on run from small values to large
-    coarse: np.ndarray  # the coarse bin of each fine bin
+    coarse: np.ndarray  # the coarse bin of each fine bin. There are at most 256, since a sample keeps each in a byte
     labels: list[str]  # of the coarse bins
 
     @classmethod
@@ -106,7 +106,8 @@ class Bins(ABC):
         """Bins for a surveyed column, or None if it is of another kind. May raise Unsuitable."""
 
     @abstractmethod
-    def encode(self, array: pa.Array) -> Coded: ...
+    def encode(self, array: pa.Array) -> Coded:
+        """Put each value into a fine bin. The array may be of any type, and may have nulls."""
 
     @property
     def identities(self) -> list[str]:

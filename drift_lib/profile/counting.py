@@ -86,7 +86,7 @@ class _Counter:
             self.row_bins[index] = bins.coarse.astype(np.uint8).take(coded.codes)
         if layout.sampled and index < len(layout.features):
             self.row_hashes *= _HASH_MULTIPLIER
-            self.row_hashes += coded.codes.view(np.uint64)
+            self.row_hashes += coded.codes.astype(np.int64, copy=False).view(np.uint64)
 
     def profiles(self) -> list[Profile]:
         layout = self.layout

@@ -2,6 +2,7 @@
 
 import os
 import sqlite3
+import weakref
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -36,6 +37,8 @@ class Warehouse:
     def __init__(self, url: str | None = None, create: bool = True) -> None:
         """Readers pass `create=False`, so that a mistyped address is an error and not a new, empty warehouse."""
         self.engine = _engine(url or configured_url(), create)
+        # SQLite keeps new rows in a second file until its last connection closes. This runs at exit, at the latest.
+        weakref.finalize(self, self.engine.dispose)
         self.sqlite = self.engine.dialect.name == "sqlite"
         with self.reading() as connection:
             current = _revision(connection)

@@ -101,3 +101,9 @@ def test_every_command_has_an_example():
 def test_help_loads_no_heavy_library():
     code = "import sys, drift_lib.cli; print(*{'numpy', 'pyarrow', 'pydantic', 'sqlalchemy'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == ""
+
+
+def test_a_sqlite_warehouse_is_one_whole_file_when_a_command_has_ended(drift, tmp_path):
+    command = [sys.executable, "-c", "from drift_lib.cli import main; main()", "backfill", "shop.yaml"]
+    subprocess.run(command, check=True, capture_output=True)
+    assert [path.name for path in tmp_path.glob("warehouse.db*")] == ["warehouse.db"]

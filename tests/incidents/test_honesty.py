@@ -162,3 +162,9 @@ def test_the_path_of_a_damaged_file_shows_no_value_of_a_redacted_column(shop):
     stored = "".join(map(str, shop.monitor.view().detail))
     assert "shop=(withheld)/site=north" in stored
     assert "Private" not in stored + "".join(shop.sent())
+
+
+def test_nothing_is_claimed_of_scores_that_are_not_measured(tmp_path):
+    shop = Timeline(tmp_path, **INPUTS, **SCORED)
+    shop.days(4, plus("age", 8))
+    assert shop.record().incident.diagnosis.advice.startswith("Nothing is broken")

@@ -16,6 +16,7 @@ class Situation(NamedTuple):
     labels: Outcome
     performance_paged: bool
     inputs_moved: bool
+    score_watched: bool
     score_moved: bool
     label_rate_moved: bool
     has_new_categories: bool
@@ -54,7 +55,7 @@ def next_step(kind: Kind, situation: Situation, model: ModelFacts | None) -> tup
         return "do nothing", Remark("labels_show_no_harm")
     if situation.score_moved:
         return "adjust rules", Remark("scores_moved_too")
-    return "do nothing", Remark("scores_unmoved" if model else "nothing_broken")
+    return "do nothing", Remark("scores_unmoved" if situation.score_watched else "nothing_broken")
 
 
 def _recalibration(labels: Outcome, model: ModelFacts | None) -> tuple[Step, Statement]:

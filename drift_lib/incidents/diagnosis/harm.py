@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from dataclasses import dataclass, field
 
+from drift_lib import catalog
 from drift_lib.facts import statements as facts
 from drift_lib.facts.incident import Evidence, Member
 from drift_lib.facts.statements import Figure, Remark, Statement
@@ -26,9 +27,9 @@ SURE = 2.5  # standard errors, for a fall or a rise
 SURE_OF_ODDS = 3.5
 MOSTLY_UNFORETOLD = 0.7  # of the change in the label rate, on a log scale
 HUGE_RISE = 10
-_SKILLS = ("roc_auc", "accuracy")
-_TELLING = (*_SKILLS, "mae", "label_rate")
-_SHOWN = (*_TELLING, "precision", "recall")
+# A metric that the catalog judges is a skill if only a fall counts, and a loss if only a rise does.
+_SKILL = -1
+_LOSS = 1
 
 Figures = dict[str, Figure]  # by metric
 
@@ -40,11 +41,11 @@ class Outcome:
     evidence: list[Evidence] = field(default_factory=list)
     final: bool = False  # there are labels enough to judge by, and the first of the windows is mature
     worse: bool = False  # the model ranks or predicts worse
-    fall: Figure | None = None  # for a classifier: by how much
-    expected: bool = False  # and the scores alone foretold as much, so what they mean has not changed
+    fall: Figure | None = None  # the skill that fell, if one did
+    expected: bool = False  # the scores alone foretold the fall, so what they mean has not changed
     odds: float | None = None  # the factor by which the labels' odds have left the scores, if they have
     foretold: bool = False  # the scores account for much of the change in the label rate
-    early: bool = False  # that rests on one window or pool, within which the change may have begun
+    early: bool = False  # the odds rest on one window or pool, within which the change may have begun
     matures: int | None = None
     signs: list[Sign] = field(default_factory=list)  # that the labels themselves are broken
 
@@ -60,14 +61,14 @@ def outcome(context: IncidentContext, members: list[Member]) -> Outcome:
     actual = _figures([finding for _, finding in found if finding.series.variant != "estimated"])
     estimated = _figures([finding for _, finding in found if finding.series.variant == "estimated"])
     is_young = first in evidence.layer_windows(context.connection, context.monitor, "performance", provisional=True)
-    is_known = any(metric in actual for metric in _TELLING)
+    is_known = any(metric in actual for metric in _judged_metrics())
     matures = policy.calendar.end(first) + policy.label_maturity
 
     result = Outcome([], final=is_known and not is_young, matures=matures)
     result.evidence = [each for each in found if each.finding.status in ("warning", "critical")][-SHOWN_EVIDENCE:]
     _note_harm(result, policy.model, found, actual, estimated)
     _note_odds(result, actual)
-    result.signs = _broken_labels(found, actual) if paged else []
+    result.signs = _broken_labels(policy.model, found, actual) if paged else []
 
     rows = paged.target.slice if paged else WHOLE
     result.statements.append(facts.LabelsShow(rows, _shown(actual)) if is_known else Remark("too_few_labels"))
@@ -82,9 +83,7 @@ def outcome(context: IncidentContext, members: list[Member]) -> Outcome:
 
 
 def _note_harm(result: Outcome, model: ModelFacts, found: list[Evidence], actual: Figures, estimated: Figures) -> None:
-    # With a threshold, accuracy mostly follows the share of positives.
-    skills = ["roc_auc"] if model.task.has_threshold else _SKILLS
-    fallen = [actual[metric] for metric in skills if metric in actual and _fell(actual[metric], actual[metric].usual)]
+    fallen = [skill for skill in _judged(_SKILL, model, actual) if _fell(skill, skill.usual)]
     # Every run looks again, so a small fall counts only once the judge, which knows how windows scatter, has raised it.
     raised = {finding.series.metric for _, finding in found if finding.status in RAISED}
     fallen = [figure for figure in fallen if figure.metric in raised or figure.usual - figure.value >= 2 * LEAST_FALL]
@@ -92,8 +91,24 @@ def _note_harm(result: Outcome, model: ModelFacts, found: list[Evidence], actual
         result.worse = True
         result.fall = fallen[0]
         result.expected = all(f.metric in estimated and not _fell(f, estimated[f.metric].value) for f in fallen)
-    elif error := actual.get("mae"):
-        result.worse = error.value >= max(LEAST_RISE * error.usual, error.usual + SURE * error.error)
+    else:
+        result.worse = any(map(_rose, _judged(_LOSS, model, actual)))
+
+
+def _judged(direction: int, model: ModelFacts, figures: Figures) -> list[Figure]:
+    """The figures of the model's skills, or of its losses."""
+    metrics = [metric for metric in catalog.metrics_of("performance") if metric.is_judged_for(model.task.name)]
+    names = [metric.name for metric in metrics if metric.judging and metric.judging.rule.direction == direction]
+    return [figures[name] for name in names if name in figures]
+
+
+def _judged_metrics() -> list[str]:
+    """For any kind of model."""
+    return [metric.name for metric in catalog.metrics_of("performance") if metric.judging]
+
+
+def _rose(loss: Figure) -> bool:
+    return loss.value >= max(LEAST_RISE * loss.usual, loss.usual + SURE * loss.error)
 
 
 def _fell(figure: Figure, level: float) -> bool:
@@ -115,14 +130,14 @@ def _note_odds(result: Outcome, actual: Figures) -> None:
     result.odds = factor if has_moved and not result.foretold else None
 
 
-def _broken_labels(found: list[Evidence], actual: Figures) -> list[Sign]:
+def _broken_labels(model: ModelFacts, found: list[Evidence], actual: Figures) -> list[Sign]:
     """The world does not lose a whole class overnight, or make a model ten times as wrong."""
     unknown = [f for _, f in found if f.series.metric == "unknown_labels" and f.status == "warning"]
     statements: list[Statement] = [facts.Changed(finding) for finding in unknown[-1:]]
     if (rate := actual.get("label_rate")) and rate.value in (0, 1):
         statements.append(facts.OneClassOfLabels(rate))
-    if (error := actual.get("mae")) and error.value >= HUGE_RISE * error.usual > 0:
-        statements.append(facts.LabelUnitChanged(error))
+    huge = [loss for loss in _judged(_LOSS, model, actual) if loss.value >= HUGE_RISE * loss.usual > 0]
+    statements += [facts.LabelUnitChanged(loss) for loss in huge[:1]]
     return [Sign(MODEL, statement, Remark("check_labels")) for statement in statements]
 
 
@@ -166,4 +181,4 @@ def _figures(findings: list[Finding]) -> Figures:
 
 
 def _shown(figures: Figures) -> list[Figure]:
-    return [figures[metric] for metric in _SHOWN if metric in figures]
+    return [figures[metric] for metric in (*_judged_metrics(), "precision", "recall") if metric in figures]

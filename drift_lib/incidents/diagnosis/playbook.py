@@ -79,6 +79,7 @@ def _situation(context: IncidentContext, members: list[Member], ranked: list[Evi
         labels=labels,
         performance_paged=performance_paged,
         inputs_moved=inputs_moved or (performance_paged and labels.foretold and not labels.worse),
+        score_watched="prediction" in context.policy.layers,
         score_moved=bool(scores or context.raised("prediction", context.latest)),
         label_rate_moved="label_rate" in metrics,
         has_new_categories="new_category_share" in metrics,
