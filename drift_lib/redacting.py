@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
+from drift_lib.column_names import normal_name
 from drift_lib.engines import engine_for
 from drift_lib.errors import DriftError, UserError, suggestion
 from drift_lib.job import Job
-from drift_lib.redaction import normal_name
 from drift_lib.render.renderer import Renderer
 from drift_lib.warehouse import monitors, references, scrubbing
 

@@ -10,6 +10,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, fields, is_dataclass, replace
 from typing import Any, TypeVar
 
+from drift_lib.column_names import normal_name
+
 Item = TypeVar("Item")
 
 _HASH_BYTES = 8  # two of a reference's 50,000 categories then collide about once in ten billion references
@@ -58,11 +60,6 @@ class Redaction:
 
 
 NO_REDACTION = Redaction()
-
-
-def normal_name(column: str) -> str:
-    """Sources find a column whatever its case and spacing, so redaction must too."""
-    return " ".join(column.split()).casefold()
 
 
 def keyed_hash(value: str, key: str) -> str:

@@ -8,13 +8,13 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 from pydantic import Field, field_validator, model_validator
 
 from drift_lib.catalog.layers import LAYERS, LayerName
+from drift_lib.column_names import normal_name
 from drift_lib.config.alerts import Alerts, Event, Holidays
 from drift_lib.config.base import Dates, Duration, Names, Secret, Section, When
 from drift_lib.config.model import LabelsConfig, ModelConfig
 from drift_lib.config.notify import Channel
 from drift_lib.config.source import NO_DATABASE, Ready, SourceConfig
 from drift_lib.model import edges_problem
-from drift_lib.redaction import normal_name
 from drift_lib.windows import Calendar, Unit
 
 

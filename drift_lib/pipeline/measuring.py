@@ -6,6 +6,8 @@ from pkgutil import resolve_name
 
 from drift_lib.catalog import LAYERS
 from drift_lib.catalog.metrics import CONTRACT_METRICS
+from drift_lib.column_names import normal_name
+from drift_lib.errors import UserError
 from drift_lib.job import Job
 from drift_lib.layers import volume
 from drift_lib.layers.contract import RuleCheck
@@ -49,8 +51,18 @@ def _hard_rules(job: Job, profiles: Sequence[WindowProfile]) -> dict[int, list[M
         bins = job.reference(profiles[0].versions[0]).layout.bins
         stored_types = job.engine.columns()
         rules += suite_rules(config, {n: bins[n].value_type(t) if n in bins else t for n, t in stored_types.items()})
+    _refuse_second_spellings(job, rules)
     windows = [Span(profile.window, config.calendar.end(profile.window)) for profile in profiles]
     return dict(zip((window.start for window in windows), job.engine.check(RuleCheck(rules, windows)), strict=True))
+
+
+def _refuse_second_spellings(job: Job, rules: list[HardRule]) -> None:
+    """A pass reads each column under one name, so a rule that spells it in another way would find no values."""
+    spellings: dict[str, str] = {}
+    for name in (name for rule in rules for name in rule.reads):
+        first = spellings.setdefault(normal_name(name), name)
+        if first != name and not {first, name} <= set(job.engine.columns()):
+            raise UserError(f"Your rules name one column as {first!r} and as {name!r}. Write it in one way.")
 
 
 def _for_versions(job: Job, rule: HardRule) -> HardRule:

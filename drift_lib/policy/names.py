@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from drift_lib.redaction import normal_name
+from drift_lib.column_names import normal_name
 from drift_lib.series import BUILT_IN_SUBJECTS, Subject
 
 

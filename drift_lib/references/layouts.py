@@ -4,6 +4,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from drift_lib.catalog import LAYERS
+from drift_lib.column_names import normal_name
 from drift_lib.config import MonitorConfig, SourceConfig
 from drift_lib.engine import Engine, SurveyPlan
 from drift_lib.errors import UserError, suggestion
@@ -13,7 +14,6 @@ from drift_lib.profile.layout import Layout, Outputs, Segments
 from drift_lib.profile.reference import Origin, Reference
 from drift_lib.profile.rows import VersionFilter
 from drift_lib.profile.survey import SEGMENT, Survey
-from drift_lib.redaction import normal_name
 from drift_lib.references import origins
 
 

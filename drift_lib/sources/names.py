@@ -3,15 +3,11 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
+from drift_lib.column_names import normal_name
 from drift_lib.errors import UserError, suggestion
 
 MAX_COLUMNS = 5000  # a wider table is far more likely a misread file than a model's features
 _NAMES_IN_MESSAGE = 40  # more would bury the message
-
-
-def normalized(name: str) -> str:
-    """Return a name without what does not count when names are compared: letter case and stray spaces."""
-    return " ".join(name.split()).casefold()
 
 
 def match(wanted: Iterable[str], names: Sequence[str]) -> dict[str, str]:
@@ -23,11 +19,11 @@ def match(wanted: Iterable[str], names: Sequence[str]) -> dict[str, str]:
     present = set(names)
     inexact: defaultdict[str, list[str]] = defaultdict(list)
     for name in present.difference(wanted):
-        inexact[normalized(name)].append(name)
+        inexact[normal_name(name)].append(name)
 
     stored_names = {}
     for name in wanted:
-        candidates = [name] if name in present else sorted(inexact[normalized(name)])
+        candidates = [name] if name in present else sorted(inexact[normal_name(name)])
         if len(candidates) > 1:
             raise UserError(f"{name!r} could be the column {candidates[0]!r} or {candidates[1]!r}. Write it exactly.")
         if candidates:

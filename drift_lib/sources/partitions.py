@@ -8,8 +8,8 @@ from datetime import date, timedelta
 from typing import NamedTuple
 from urllib.parse import unquote
 
+from drift_lib.column_names import normal_name
 from drift_lib.model import Span
-from drift_lib.sources.names import normalized
 from drift_lib.windows import HOUR, Calendar
 
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
@@ -39,9 +39,9 @@ def partition_values(path: str) -> dict[str, str | None]:
 
 def may_overlap(values: dict[str, str | None], timestamp_column: str, span: Span) -> bool:
     """Tell whether a partition may hold rows of a span. It may unless its values give other dates."""
-    by_key = {normalized(key): value or "" for key, value in values.items()}
+    by_key = {normal_name(key): value or "" for key, value in values.items()}
     try:
-        dates = _from_date_key(by_key, normalized(timestamp_column)) or _from_year_month_day(by_key)
+        dates = _from_date_key(by_key, normal_name(timestamp_column)) or _from_year_month_day(by_key)
     except (ValueError, OverflowError):  # such as month=13
         return True
     if dates is None:

@@ -7,11 +7,12 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from drift_lib.column_names import normal_name
 from drift_lib.config.source import SourceConfig
 from drift_lib.model import ColumnType, Span
 from drift_lib.sources.base import MICROS_PER_SECOND, UNDATED, Batch, Clock
 from drift_lib.sources.cells import MOSTLY_NUMBERS, unwrapped
-from drift_lib.sources.names import as_requested, check_names, match, normalized, require
+from drift_lib.sources.names import as_requested, check_names, match, require
 from drift_lib.sources.parts import Part, assemble
 from drift_lib.sources.sampling import sample_mask
 from drift_lib.sources.timestamps import TimestampReader
@@ -49,13 +50,13 @@ class Scan(ABC):
 
     def columns(self) -> dict[str, ColumnType]:
         configured = [*self.key, self.clock.column] if self.clock else list(self.key)
-        configured_normalized = {normalized(name) for name in configured}
+        configured_normalized = {normal_name(name) for name in configured}
         types: dict[str, ColumnType | None] = {}
         for part in self.schema_parts():
             check_names(part.names, part.label)
             self.timestamp_column(part)  # refuses a part that has none
             # Parts may spell a name differently. The monitor file's spelling wins, and then the first part's.
-            seen = [name for name in types if normalized(name) not in configured_normalized]
+            seen = [name for name in types if normal_name(name) not in configured_normalized]
             names = as_requested(part.names, match([*configured, *seen], part.names))
             for name, kind in zip(names, part.types(), strict=True):
                 types[name] = types.get(name) or kind

@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pytest
 
-from drift_lib import Monitor, UserError
+from drift_lib import DriftError, Monitor, UserError
 from drift_lib.layers import rule_columns
 from tests.worlds import day, during, monitor, payments, select, settings
 
@@ -91,3 +91,9 @@ def test_a_suite_sees_booleans_integers_and_times_as_such(tmp_path, kind):
     watching = Monitor(keys)
     watching.backfill()
     assert [shares(watching, each["type"])[1] for each in expectations] == [["ok", "ok"]] * 2 + [["ok", "critical"]] * 4
+
+
+def test_rules_that_spell_a_column_in_two_ways_are_refused():
+    rules = {"Merchant": {"values": ["food"]}, "merchant": {"required": True}}
+    with pytest.raises(DriftError, match="'Merchant' and as 'merchant'"):
+        monitor(payments(1), contract=rules, layers=["schema"]).backfill()

@@ -2,7 +2,8 @@
 
 import sqlalchemy as sa
 
-from drift_lib.redaction import Redaction, normal_name
+from drift_lib.column_names import normal_name
+from drift_lib.redaction import Redaction
 from drift_lib.render.renderer import Renderer
 from drift_lib.warehouse import monitors, references, scrubbing, tables
 
