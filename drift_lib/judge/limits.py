@@ -23,18 +23,20 @@ def as_finding(measurement: Measurement, reference_version: int) -> Finding:
         status = limit.severity
         detail = replace(detail, note=detail.note or metric.note)
 
-    low = high = None
     if value is not None and error is None and rows and unit == "share":
         error = (max(value * (1 - value), 1 / rows) / rows) ** 0.5  # binomial, and as for one row if there is none
-    if value is not None and error is not None:
-        low = value - _Z95 * error
-        high = value + _Z95 * error
-        if unit in _FROM_ZERO_TO_ONE:
-            low = max(low, 0)
-            high = min(high, 1)
+    low, high = _interval(value, error, unit)
     return Finding(
         series, None, unit, value, status, reference_version, low, high, usual, sampling=error, detail=detail
     )
+
+
+def _interval(value: float | None, error: float | None, unit: str) -> tuple[float | None, float | None]:
+    if value is None or error is None:
+        return None, None
+    low = value - _Z95 * error
+    high = value + _Z95 * error
+    return (max(low, 0), min(high, 1)) if unit in _FROM_ZERO_TO_ONE else (low, high)
 
 
 def _is_outside(value: float, limit: Limit) -> bool:

@@ -6,13 +6,14 @@ from dataclasses import replace
 import numpy as np
 
 from drift_lib import catalog
+from drift_lib.measurements import History
 from drift_lib.packing import fingerprint
 from drift_lib.profile.bins import UNSEEN
 from drift_lib.profile.layout import Layout
 from drift_lib.profile.reference import Column, Reference
 from drift_lib.profile.sample import Sample
 from drift_lib.references import history
-from drift_lib.series import ALL, MODEL, VOLUME, ColumnValue, Series, Subject
+from drift_lib.series import ALL, MODEL, VOLUME, ColumnValue, Layer, Series, Subject
 from drift_lib.stats import recoding
 
 
@@ -39,15 +40,6 @@ def with_subjects_of(reference: Reference, other: Reference, subjects: Collectio
     for name in layout.bins:
         source, fallback = (other, reference) if name in names else (reference, other)
         columns[name] = _with_segments(name, source, fallback, layout.all_segments)
-
-    def is_others(series: Series) -> bool:
-        """What was measured on the sample of whole rows stays with that sample."""
-        return series.subject in subjects and catalog.metric(series).rests_on != "sample"
-
-    others_history = {layer: windows for layer, windows in other.history.items() if layer in reference.history}
-    own_history = history.only(
-        reference.history, lambda series: series.layer not in other.history or not is_others(series)
-    )
     has_others_outputs = bool(layout.outputs) and set(layout.output_columns) <= set(names)
     return replace(
         reference,
@@ -57,9 +49,19 @@ def with_subjects_of(reference: Reference, other: Reference, subjects: Collectio
         left_out={name: why for name, why in reference.left_out.items() if name not in names},
         predictions=other.predictions if has_others_outputs else reference.predictions,
         keys=reference.keys | {subject: other.keys[subject] for subject in other.keys if subject in subjects},
-        history=history.merged(history.only(others_history, is_others), own_history),
+        history=_history(reference, other, subjects),
         label_origin=other.label_origin if MODEL in subjects else reference.label_origin,
     )
+
+
+def _history(reference: Reference, other: Reference, subjects: Collection[Subject]) -> dict[Layer, History]:
+    def is_others(series: Series) -> bool:
+        """What was measured on the sample of whole rows stays with that sample."""
+        return series.subject in subjects and catalog.metric(series).rests_on != "sample"
+
+    others = {layer: windows for layer, windows in other.history.items() if layer in reference.history}
+    own = history.only(reference.history, lambda series: series.layer not in other.history or not is_others(series))
+    return history.merged(history.only(others, is_others), own)
 
 
 def _layout(own: Layout, other: Layout, names: list[str], subjects: Collection[Subject]) -> Layout:
