@@ -1,7 +1,7 @@
 """A monitor with its source and its warehouse at hand."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -61,8 +61,6 @@ class Job:
     def policy(self) -> Policy:
         """The rules as they stand now."""
         monitor = self.monitor
-        # A name under `redact` that has not been found to be a column may be a slip for any of them.
-        has_unchecked_names = not self.redaction.columns <= set(self.stored().redacted)
         with self.warehouse.reading() as connection:
             accepts = references.list_accepts(connection, monitor)
             records = Records(
@@ -70,7 +68,7 @@ class Job:
                 validities=references.validities(connection, monitor),
                 silenced=set(actions.silences(connection, monitor)),
                 accepted=[Accepted(accept.valid_from, accept.subjects) for accept in accepts],
-                redaction=replace(self.redaction, everything=has_unchecked_names),
+                redaction=monitors.redaction_for(monitors.get(connection, monitor), self.config.redact),
             )
         return Policy(self.config, records)
 

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from drift_lib.errors import UserError
-from drift_lib.records import STORED_CLASSES
+from drift_lib.records import STORED_CLASSES, stored_class
 
 FORMAT = 2
 _TAG = "\x00"  # the only key of a JSON object that stands for an array, a record, or a dict with keys of any type
@@ -99,7 +99,7 @@ def _contents(record: Any, arrays: list[bytes]) -> Any:
 def _record(name: str, contents: Any) -> Any:
     if name == "dict":
         return dict(contents)
-    cls = STORED_CLASSES[name]
+    cls = stored_class(name)
     if hasattr(cls, "from_stored"):
         return cls.from_stored(contents)
     return cls(*contents) if isinstance(contents, list) else cls(**contents)

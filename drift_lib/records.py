@@ -1,8 +1,11 @@
 """Marking the classes that `packing` may store. This module loads without NumPy, which `drift --help` must avoid."""
 
+from importlib import import_module
 from typing import Any, TypeVar
 
 STORED_CLASSES: dict[str, Any] = {}
+# Importing these marks every stored class.
+_MARKING_MODULES = ("drift_lib.judge.judge", "drift_lib.layers.label_summaries", "drift_lib.facts.incident")
 Class = TypeVar("Class", bound=type)
 
 
@@ -15,3 +18,11 @@ def stored(cls: Class) -> Class:
     known = STORED_CLASSES.setdefault(cls.__name__, cls)
     assert known.__module__ == cls.__module__, f"two stored classes are named {cls.__name__}"
     return cls
+
+
+def stored_class(name: str) -> Any:
+    """A process may read a record before it has had any other use for the module of its class."""
+    if name not in STORED_CLASSES:
+        for module in _MARKING_MODULES:
+            import_module(module)
+    return STORED_CLASSES[name]

@@ -25,14 +25,18 @@ def check(
     from drift_lib.warehouse.connection import NoWarehouse, Warehouse
 
     config = load(monitor)
-    report = checking.check(config)
+    stored = checking.Report()
+    pending = checking.Pending([])
+    with stored.trying("name"):
+        try:
+            pending = checking.pending_edits(config, Warehouse(create=False))
+        except NoWarehouse:
+            pending = checking.Pending(["There is no warehouse yet. The first run makes one, and fits a reference."])
+    report = checking.check(config, pending.fits_reference)
+    report.problems += stored.problems
+    report.notes += pending.notes
     for problem in channels.check(Policy(config, Records()), notify, str(monitor)):
         report.problems.append((("notify",), problem))
-    with report.trying("name"):
-        try:
-            report.notes += checking.pending_edits(config, Warehouse(create=False))
-        except NoWarehouse:
-            report.notes.append("There is no warehouse yet. The first run makes one, and fits a reference.")
     for note in report.notes:
         say(note)
     if report.problems:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any, get_args
+from typing import Any, NamedTuple, get_args
 
 import numpy as np
 
@@ -38,6 +38,13 @@ class Report:
         except DriftError as error:
             self.problems.append((place, str(error)))
 
+    @contextmanager
+    def noting(self, why_harmless: str) -> Iterator[None]:
+        try:
+            yield
+        except DriftError as error:
+            self.notes.append(f"{error} {why_harmless}")
+
     def expect(self, wanted: Located, present: list[str], where: str) -> None:
         found = match([name for _, name in wanted], present)
         for place, name in wanted:
@@ -45,7 +52,14 @@ class Report:
                 self.problems.append((place, f"{where} has no column {name!r}.{suggestion(name, present)}"))
 
 
-def check(config: MonitorConfig) -> Report:
+class Pending(NamedTuple):
+    """What the next run will refit."""
+
+    notes: list[str]
+    fits_reference: bool = True  # and so needs the rows that `reference` names
+
+
+def check(config: MonitorConfig, fits_reference: bool = True) -> Report:
     report = Report()
     engine = engine_for(config, config.source)
     columns = _columns(config, config.source, report, "source")
@@ -54,7 +68,7 @@ def check(config: MonitorConfig) -> Report:
     if columns:
         _check_columns(config, columns, label_columns, report)
     if match([config.timestamp], columns):
-        with report.trying("reference"):
+        with report.trying("reference") if fits_reference else report.noting("The stored reference stays in use."):
             rows_by_window = _check_reference(engine, report)
     with report.trying("suite"):
         suite_rules(config, dict.fromkeys(columns, "text"))
@@ -66,13 +80,12 @@ def check(config: MonitorConfig) -> Report:
     return report
 
 
-def pending_edits(config: MonitorConfig, warehouse: Warehouse) -> list[str]:
-    """What the next run will refit, given the references that are stored."""
+def pending_edits(config: MonitorConfig, warehouse: Warehouse) -> Pending:
     with warehouse.reading() as connection:
         monitor = monitors.find(connection, config.name)
         fitted = references.fitted(connection, monitor.id) if monitor else {}
         if not monitor or not fitted:
-            return ["There is no reference yet. The first run fits one."]
+            return Pending(["There is no reference yet. The first run fits one."])
         edits = [
             edit_of(config, references.load(connection, monitor.id, version), is_main=model_version is None)
             for model_version, version in fitted.items()
@@ -83,7 +96,7 @@ def pending_edits(config: MonitorConfig, warehouse: Warehouse) -> list[str]:
     notes = list(dict.fromkeys(note for edit in edits for note in edit.notes))
     if has_accepts and any(edit.afresh for edit in edits):
         notes.append("What was accepted stays so, unless the new reference has rows from after the accepted change.")
-    return notes or ["Nothing needs to be fitted again."]
+    return Pending(notes or ["Nothing needs to be fitted again."], any(edit.afresh for edit in edits))
 
 
 def _columns(config: MonitorConfig, source: Any, report: Report, *place: str) -> list[str]:

@@ -19,8 +19,8 @@ from drift_lib.profile.scans import split_into_scans, versions_per_row
 from drift_lib.references import history, origins
 from drift_lib.references.edits import fit_settings
 from drift_lib.references.layouts import NoRows, ReferenceRows, choose_layout
-from drift_lib.references.overlay import with_subjects_of
-from drift_lib.series import MODEL, VOLUME, Subject
+from drift_lib.references.overlay import with_sample_of, with_subjects_of
+from drift_lib.series import ALL, MODEL, VOLUME, Subject
 
 
 @dataclass
@@ -54,8 +54,22 @@ def build(
     reference = _freeze(job, layout, left_out, counted, origin, version)
     if old:
         subjects = {*map(Subject.of, kept), *({VOLUME, MODEL} - set(refit))}
-        reference = with_subjects_of(reference, old, subjects)
+        merged = with_subjects_of(reference, old, subjects)
+        has_other_rows = any(reference.keys[each] != merged.keys[each] for each in map(Subject.of, kept))
+        reference = _with_own_sample(job, reference, merged, counted) if has_other_rows and ALL not in refit else merged
     return job.redaction.apply(reference)
+
+
+def _with_own_sample(job: Job, fresh: Reference, merged: Reference, counted: _Counted) -> Reference:
+    """Give the kept features their own distributions in the sample, so that a passing fault in one is not learned.
+
+    The classifier's history is then measured again. What the new rows already show of those features does not page.
+    """
+    reference = with_sample_of(fresh, merged)
+    measured = history.measure_history(job.config, reference, _whole_windows(job, counted))
+    of_classifier = history.only(measured, lambda series: series.subject == ALL)
+    of_others = history.only(reference.history, lambda series: series.subject != ALL)
+    return replace(reference, history=history.merged(of_others, of_classifier))
 
 
 def _count(job: Job, rows: ReferenceRows, layout: Layout, added: list[str]) -> _Counted:
@@ -98,12 +112,9 @@ def _lacks_all(layout: Layout, profile: Profile, names: list[str]) -> bool:
 def _freeze(
     job: Job, layout: Layout, left_out: dict[str, str], counted: _Counted, origin: Origin, version: str | None
 ) -> Reference:
-    calendar = job.config.calendar
-    # A window that the range cuts short says nothing of a usual one.
-    whole = [span for span in origin.windows or () if span == (calendar.floor(span.start), calendar.end(span.start))]
-    profiles = {span.start: counted.profiles[span] for span in whole if span in counted.profiles}
+    profiles = _whole_windows(job, counted)
     has_volume = version is None and origin.is_main_source
-    volumes = {span.start: counted.volumes[span] for span in whole} if has_volume else {}
+    volumes = {span.start: rows for span, rows in counted.volumes.items() if has_volume and _is_whole(job, span)}
 
     frozen = fitting.freeze(layout, counted.total, profiles, left_out)
     reference = replace(
@@ -111,6 +122,16 @@ def _freeze(
     )
     reference.history = history.measure_history(job.config, reference, profiles)
     return with_volumes(reference, volumes)
+
+
+def _whole_windows(job: Job, counted: _Counted) -> dict[int, Profile]:
+    return {span.start: profile for span, profile in counted.profiles.items() if _is_whole(job, span)}
+
+
+def _is_whole(job: Job, span: Span) -> bool:
+    """A window that the range cuts short says nothing of a usual one."""
+    calendar = job.config.calendar
+    return span != origins.UNDATED_ROWS and span == (calendar.floor(span.start), calendar.end(span.start))
 
 
 def with_volumes(reference: Reference, volumes: dict[int, int]) -> Reference:

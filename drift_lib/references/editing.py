@@ -20,7 +20,9 @@ from drift_lib.references import history
 from drift_lib.references.building import build
 from drift_lib.references.edits import Edit, fit_settings
 from drift_lib.references.layouts import NoRows
+from drift_lib.references.origins import MOST_WINDOWS
 from drift_lib.series import ALL, Series, Subject
+from drift_lib.warehouse import references
 
 log = logging.getLogger(__name__)
 
@@ -73,15 +75,29 @@ def _rebuilt(job: Job, old: Reference, edit: Edit) -> Reference:
 
 
 def _attempts(job: Job, old: Reference, edit: Edit) -> Iterator[Reference]:
-    """The reference rebuilt on its own rows, and then on the latest windows."""
+    """The reference rebuilt on its own rows, then on the latest usual windows, and then on the latest of any kind."""
     origins = [] if old.origin.path and not Path(old.origin.path).exists() else [old.origin]
-    if latest := job.latest_windows(RECENT_WINDOWS):
-        origins.append(Origin(windows=[Span(window, job.config.calendar.end(window)) for window in latest]))
+    windows = [Span(start, job.config.calendar.end(start)) for start in job.latest_windows(MOST_WINDOWS)]
+    passing = _passing_changes(job, old)
+    usual = [window for window in windows if not any(span.start <= window.start < span.end for span in passing)]
+    choices = dict.fromkeys(tuple(some[-RECENT_WINDOWS:]) for some in (usual, windows) if some)
+    origins += [Origin(windows=list(choice)) for choice in choices]
     for origin in origins:
         try:
             yield build(job, origin, old.model_version, None if edit.afresh else old, set(map(Subject.of, edit.refit)))
         except NoRows:
             continue
+
+
+def _passing_changes(job: Job, reference: Reference) -> list[Span]:
+    """The times since a reference's rows in which a change was accepted only until some date."""
+    with job.warehouse.reading() as connection:
+        spans = [
+            Span(rows.start, accept.valid_until)
+            for accept in references.list_accepts(connection, job.monitor, superseded=False)
+            if accept.valid_until and (rows := references.load_accepted_rows(connection, accept.id).span)
+        ]
+    return [span for span in spans if reference.span is None or span.start >= reference.span.end]
 
 
 def _trimmed(config: MonitorConfig, old: Reference) -> Reference:

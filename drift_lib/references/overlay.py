@@ -28,7 +28,11 @@ def lay_over(under: Reference, accepted_rows: Reference, subjects: Collection[Su
     merged = with_subjects_of(accepted_rows, under, kept)
 
     has_every_feature = [each for each in (accepted_rows, under) if set(merged.layout.features) <= set(each.columns)]
-    sample = _matching_sample((has_every_feature or [accepted_rows])[0], merged)
+    return with_sample_of((has_every_feature or [accepted_rows])[0], merged)
+
+
+def with_sample_of(source: Reference, merged: Reference) -> Reference:
+    sample = _matching_sample(source, merged)
     return replace(merged, sample=sample, keys=merged.keys | {ALL: fingerprint(merged.layout.features, sample)})
 
 

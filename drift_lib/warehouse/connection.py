@@ -91,6 +91,8 @@ class Warehouse:
                 )
             config.attributes["connection"] = connection
             command.upgrade(config, "head")
+        if found not in (None, REVISION):  # the old rows may hold values that are now redacted
+            self.erase_deleted()
 
     @contextmanager
     def _plain_errors(self) -> Iterator[None]:

@@ -1,6 +1,8 @@
 """Stored monitors."""
 
 import secrets
+from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 import sqlalchemy as sa
@@ -47,4 +49,10 @@ def calendar_of(settings: dict[str, Any]) -> Calendar:
 
 def renderer_of(monitor: sa.Row[Any]) -> Renderer:
     """For readers who have only the warehouse, and not the monitor file."""
-    return Renderer(calendar_of(monitor.settings), Redaction.of(monitor.redacted, monitor.redaction_key))
+    return Renderer(calendar_of(monitor.settings), redaction_for(monitor, monitor.settings.get("redact", ())))
+
+
+def redaction_for(monitor: sa.Row[Any], names: Iterable[str]) -> Redaction:
+    """What to hide in words. A name that has not been found to be a column may be a slip for any of them."""
+    redaction = Redaction.of(names, monitor.redaction_key)
+    return replace(redaction, everything=not redaction.columns <= set(monitor.redacted))

@@ -115,7 +115,7 @@ def test_edits_keep_history_and_the_calibration_of_the_rest(tmp_path, reference_
     monitor(rows, features=["amount", "age"]).backfill(day(0), day(19))
     rows = rows if reference_rows == "kept" else rows[during(rows, 0, 39)]
     edited = monitor(rows, features=["amount", "merchant", "tenure"], segments=["country"])
-    assert pending_edits(edited.config, Warehouse()) == [
+    assert pending_edits(edited.config, Warehouse()).notes == [
         "Fits the new features: merchant, tenure.",
         "Stops measuring, and keeps the history of: age.",
         "Fits the new segments: country.",

@@ -114,3 +114,48 @@ def test_redaction_changes_no_figure_when_an_accept_of_categories_ends_under_ano
         shop.play([2])
         figures[name] = sorted(shop.monitor.view().value)
     assert figures["hidden"] == figures["shown"]
+
+
+def classifier_statuses(shop, first):
+    findings = shop.monitor.view()
+    later = findings[findings.window_start >= shop.start(first)]
+    return set(later[later.layer == "multivariate"].status)
+
+
+def test_a_passing_fault_in_another_feature_is_not_accepted_too(open_shop):
+    shop = open_shop()
+    shop.play([0, 1, 2], DEARER, OLDER)
+    shop.accept("age", since=0)
+    shop.play([3, 4, 5, 6, 7], OLDER)
+    assert classifier_statuses(shop, 3) == {"ok"}
+    assert not [page for page in shop.pages() if page[0] > 2]
+
+
+def with_column(name):
+    return lambda rows: rows.assign(**{name: rows.index % 7})
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [{"features": ["amount", "age", "income", "merchant", "extra"]}, {"segments": ["region"]}],
+    ids=["a feature that only the sale's rows have", "a segment"],
+)
+def test_an_edit_during_a_sale_does_not_make_it_last(open_shop, edit):
+    shop = open_shop()
+    extra = with_column("extra")
+    shop.play([0, 1, 2])
+    shop.play([3, 4], DEARER, extra)
+    shop.accept("amount", since=3, until=6)
+    (shop.folder / "rows" / "reference.parquet").unlink()
+    shop.edit(**edit)
+    shop.play([5, 6], DEARER, extra)
+    shop.play([7, 8, 9, 10, 11], extra)
+    assert not [page for page in shop.pages() if page[0] > 4]
+
+
+def test_check_needs_no_rows_of_a_reference_that_is_fitted(open_shop):
+    shop = open_shop()
+    shop.play([0])
+    (shop.folder / "rows" / "reference.parquet").unlink()
+    printed = shop.drift("check", shop.file)
+    assert "The stored reference stays in use." in printed and "is in order" in printed

@@ -2,6 +2,8 @@
 
 import lzma
 import sqlite3
+import subprocess
+import sys
 import zlib
 from contextlib import closing
 from pathlib import Path
@@ -144,12 +146,19 @@ def test_a_column_that_is_redacted_after_the_upgrade_leaves_it(url, channel):
     assert "age breaks its contract" in str(watching.incidents()[0].diagnosis)
 
 
-def test_a_name_that_an_older_release_did_not_match_is_redacted_by_the_upgrade(tmp_path):
-    with closing(sqlite3.connect(tmp_path / "old.db")) as db:
+@pytest.mark.parametrize("name", ["Merchant", "merchnat"])
+def test_a_name_that_an_older_release_did_not_match_hides_values_from_the_first_command_on(tmp_path, name):
+    path = tmp_path / "warehouse.db"
+    with closing(sqlite3.connect(path)) as db:
         db.executescript(lzma.decompress((DUMPS / "0001-1.sql.xz").read_bytes()).decode())
-        db.execute("""UPDATE drift_monitors SET settings = json_set(settings, '$.redact', json('["Merchant"]'))""")
+        db.execute("UPDATE drift_monitors SET settings = json_set(settings, '$.redact', json_array(?))", [name])
         db.commit()
-    assert NEW_MERCHANT not in everything_in(Warehouse(f"sqlite:///{tmp_path / 'old.db'}"))
+    command = [sys.executable, "-c", "from drift_lib.cli import main; main()", "incidents", "1"]
+    printed = subprocess.check_output(command, text=True)
+    assert "Pipeline fault" in printed and NEW_MERCHANT not in printed
+    if name == "Merchant":
+        assert NEW_MERCHANT not in everything_in(Warehouse())
+        assert NEW_MERCHANT.encode() not in path.read_bytes()
 
 
 def test_fingerprints_are_those_that_released_warehouses_hold():

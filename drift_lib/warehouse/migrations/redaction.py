@@ -1,5 +1,7 @@
 """Applying each monitor's `redact` again after a migration, since an older release may have kept more of the values."""
 
+from typing import Any
+
 import sqlalchemy as sa
 
 from drift_lib.column_names import normal_name
@@ -9,14 +11,21 @@ from drift_lib.warehouse import monitors, references, scrubbing, tables
 
 
 def redact_again(connection: sa.Connection) -> None:
-    """The tables must be as the running code expects. A monitor's next run checks the names, and refuses wrong ones."""
+    """The tables must be as the running code expects. Any other name is left for the monitor's next run to check."""
     for monitor in connection.execute(tables.monitors.select()).all():
         if names := set(map(normal_name, monitor.settings.get("redact", ()))):
-            redaction = Redaction.of(names - _version_columns(connection, monitor.id), monitor.redaction_key)
+            known = names & (_redactable_columns(connection, monitor) | set(monitor.redacted))
+            redaction = Redaction.of(known, monitor.redaction_key)
             scrubbing.scrub(connection, monitor.id, Renderer(monitors.calendar_of(monitor.settings), redaction))
+            monitors.update(connection, monitor.id, redacted=sorted(known))
 
 
-def _version_columns(connection: sa.Connection, monitor: int) -> set[str]:
-    """Those cannot be redacted, since references are found by their values."""
-    layouts = (references.load(connection, monitor, each).layout for each in references.versions(connection, monitor))
-    return {normal_name(layout.version_column) for layout in layouts if layout.version_column}
+def _redactable_columns(connection: sa.Connection, monitor: sa.Row[Any]) -> set[str]:
+    """All that the warehouse knows of, but for those whose values name the references of model versions."""
+    columns = {monitor.settings["labels"]["column"]} if "labels" in monitor.settings else set()
+    version_columns = set()
+    for version in references.versions(connection, monitor.id):
+        reference = references.load(connection, monitor.id, version)
+        columns |= reference.column_names
+        version_columns.add(reference.layout.version_column)
+    return set(map(normal_name, columns - version_columns))
