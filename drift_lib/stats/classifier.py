@@ -19,6 +19,7 @@ from drift_lib.stats.ranking import rank, roc_auc
 MOST_PAIRS = 40  # Only the pairs that changed most are used, which bounds the cost of scoring a row.
 
 _MIN_FOLD_ROWS = 5  # With fewer distinct rows in a fold, there is no result.
+_MIN_TERM_ROWS = 3  # A term that differs from its usual value in fewer rows has no correlation to speak of.
 _MIN_DEVIATION = 0.1  # These two floors keep a nearly constant term from being divided by almost 0.
 _MIN_VARIANCE = 0.01
 _MAX_CORRELATION = 0.95  # The bivariate normal density divides by 1 - r^2.
@@ -55,6 +56,7 @@ class _Fold(NamedTuple):
     effective_rows: float
     bin_shares: np.ndarray
     correlation: np.ndarray  # of shape (terms, terms)
+    varies: np.ndarray  # for each term, whether it does so in enough rows to be correlated with another
 
 
 class _FoldResult(NamedTuple):
@@ -130,14 +132,16 @@ class DomainClassifier:
         terms = self._term_values[codes[:, self._feature_of_term] + self._term_offsets]
         standardized = self._standardize(terms, weights)
         weighted = standardized * np.sqrt(weights)[:, None]
+        effective_rows = float(1 / (weights @ weights))
         return _Fold(
             bins=bins,
             terms=terms,
             standardized_terms=standardized,
             weights=weights,
-            effective_rows=float(1 / (weights @ weights)),
+            effective_rows=effective_rows,
             bin_shares=np.bincount(bins.ravel(), np.repeat(weights, bins.shape[1]), self._total_bins),
             correlation=weighted.T @ weighted,
+            varies=_varying_share(standardized, weights) * effective_rows >= _MIN_TERM_ROWS,
         )
 
     def _standardize(self, terms: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -196,7 +200,8 @@ class DomainClassifier:
 
             (s / (1 - s^2) - r / (1 - r^2)) * x * y + (1 / (1 - r^2) - 1 / (1 - s^2)) / 2 * (x^2 + y^2)
         """
-        changes = np.abs((current.correlation - reference.correlation).ravel()[self._pairs])
+        varies = reference.varies & current.varies
+        changes = np.abs((current.correlation - reference.correlation) * np.outer(varies, varies)).ravel()[self._pairs]
         # The largest of n standard normal draws is about sqrt(2 ln n). Adding 2 keeps it positive for any n.
         largest_by_chance = np.sqrt(2 * np.log(len(self._pairs) + 2))
         changed = np.flatnonzero(changes > standard_error * (largest_by_chance + _PAIR_NOISE_MARGIN))
@@ -209,6 +214,13 @@ class DomainClassifier:
         product_weights = s / (1 - s**2) - r / (1 - r**2)
         square_weights = (1 / (1 - r**2) - 1 / (1 - s**2)) / 2
         return _PairModel(left, right, product_weights, square_weights)
+
+
+def _varying_share(standardized: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Return 1 / kurtosis of each term: for a rare flag, the share of rows that have it, and for a constant, 0."""
+    squares = standardized * standardized
+    variances = weights @ squares
+    return np.where(variances > _MIN_VARIANCE, variances**2 / np.maximum(weights @ (squares * squares), _TINY_GAP), 0)
 
 
 def _fit_bins(reference: _Fold, current: _Fold, standard_error: float) -> np.ndarray:

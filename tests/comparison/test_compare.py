@@ -124,3 +124,12 @@ def test_a_gate_on_one_layer_fails_for_a_missing_column_or_no_rows_and_edges_nee
     assert compare(was, was[:0], layers="univariate").status == "critical"
     with pytest.raises(UserError, match="no numbers in 'y'"):
         compare(was, was, bins={"y": [0, 1]})
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_window_without_the_usual_shared_nulls_has_the_same_relations(seed):
+    """As when no flight is cancelled: two columns that are null together then have no nulls to correlate."""
+    random = np.random.default_rng(seed)
+    was, now = (pd.DataFrame(random.normal(size=(rows, 3)), columns=list("xyz")) for rows in (8000, 1000))
+    was.loc[random.random(len(was)) < 0.04, ["x", "y"]] = np.nan
+    assert value(compare(was, now), "joint_roc_auc", "all") == pytest.approx(0.5, abs=0.06)
