@@ -23,5 +23,8 @@ done = passwords.with_name("examples-loaded")
 if os.environ.get("EXAMPLES") == "true" and not done.exists():
     for example in examples.write(folder, '  - url: "${MAIL_URL}"\n'):
         # The payments' last window is left to the scheduler, whose first run then sends the page.
-        Monitor(example.file).backfill(last=example.last - timedelta(1))
+        monitor = Monitor(example.file)
+        monitor.backfill(last=example.last if example.has_ended else example.last - timedelta(1))
+        if example.has_ended:
+            monitor.retire(why="The example's data has ended.")
     done.touch()

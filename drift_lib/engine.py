@@ -21,6 +21,7 @@ from drift_lib.profile.fold import Fold, Folded, fold
 from drift_lib.profile.rows import MICROSECONDS, VersionFilter, rows_of
 from drift_lib.profile.survey import Survey, survey
 from drift_lib.sources import UNDATED, Batch, Clock, Source, open_source
+from drift_lib.sources.extent import Stretch, extent, stretches
 from drift_lib.windows import DAY
 
 if TYPE_CHECKING:
@@ -77,10 +78,12 @@ class Engine:
     def true_rows(self, windows: Sequence[Span]) -> list[int] | None:
         return self.source.true_rows(windows)
 
-    def extent(self) -> Span | None:
-        """From the first row's time to the last one's."""
-        ends = self._summed(_first_and_last, [], None, lambda some, others: [min(some + others), max(some + others)])
-        return Span(ends["times"][0], ends["times"][1] + 1) if ends else None
+    def extent(self, within: Span | None = None) -> Span | None:
+        """From the first row's time to the last one's, in the whole source or in a span. Stray rows do not count."""
+        unit = self.config.window
+        spans = None if within is None else [within]
+        found = self._summed(lambda batches: stretches(_seconds(batches), unit), [], spans, Stretch.joined)
+        return extent(found.values(), unit)
 
     def snapshots(self, span: Span) -> list[int]:
         """The distinct times of the rows in a span."""
@@ -168,11 +171,6 @@ def _arrivals(join: "Join") -> Span | None:
 
 def _seconds(batches: Iterable[Batch]) -> Iterator[np.ndarray]:
     return (batch.times[batch.times != UNDATED] // MICROSECONDS for batch in batches)
-
-
-def _first_and_last(batches: Iterable[Batch]) -> dict[str, list[int]]:
-    ends = [int(end) for times in _seconds(batches) if len(times) for end in (times.min(), times.max())]
-    return {"times": [min(ends), max(ends)]} if ends else {}
 
 
 def _distinct(timestamp: str, parts: Iterable[Any]) -> list[int]:

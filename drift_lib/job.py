@@ -24,7 +24,7 @@ Progress = Callable[[str, int, int], None]  # what is being done, how much of it
 class Job:
     config: MonitorConfig
     warehouse: Warehouse
-    path: str | None = None  # of the monitor file
+    path: str | None = None  # of the monitor file, with its links followed
     data: Any = None  # a data frame in place of the monitor's source
     labels: Any = None  # and one in place of its labels' source
     progress: Progress = lambda task, done, total: None
@@ -35,7 +35,7 @@ class Job:
         """Its id in the warehouse."""
         # A name under `redact` may be a slip for any column. `record_settings` stores the rest once it is checked.
         settings = settings_without_values(self.settings, Redaction(everything=bool(self.config.redact)))
-        return monitors.register(self.warehouse, self.config.name, settings, self.path)
+        return monitors.register(self.warehouse, self.config.name, settings, self.config.file)
 
     @cached_property
     def settings(self) -> dict[str, Any]:
@@ -78,7 +78,7 @@ class Job:
         with self.warehouse.writing(self.monitor) as connection:
             if connection.scalar(query.order_by(tables.actions.c.id.desc()).limit(1)) != self.settings:
                 actions.record(connection, self.monitor, "settings", None, None, detail=self.settings)
-                monitors.update(connection, self.monitor, settings=self.settings, path=self.path)
+                monitors.update(connection, self.monitor, settings=self.settings)
 
     def reference(self, version: int) -> Reference:
         if version not in self._references:

@@ -11,20 +11,21 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import sqlalchemy as sa
 
 from drift_lib import config as monitor_file
-from drift_lib import redacting
-from drift_lib.errors import UserError
+from drift_lib import ownership, redacting
+from drift_lib.errors import DriftError, UserError
 from drift_lib.findings import ActiveAlert
 from drift_lib.incidents import acting, reading
 from drift_lib.job import Job, Progress
 from drift_lib.model import Span, Status, worst
-from drift_lib.pipeline import explaining, history, runs, steps
+from drift_lib.pipeline import due, explaining, forgetting, history, outages, retiring, runs, steps
 from drift_lib.pipeline.explaining import Explained
 from drift_lib.profile.reference import Reference
 from drift_lib.references import accepting, fitting
 from drift_lib.render.renderer import ShownIncident
+from drift_lib.retrying import SOURCE_PATIENCE, retried
 from drift_lib.series import Layer
 from drift_lib.warehouse import Warehouse, monitors, summaries
-from drift_lib.windows import Moment, now
+from drift_lib.windows import Moment
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -45,7 +46,7 @@ class Result:
 
     statuses: dict[str, Status]
     pages: list[Page]
-    waiting: bool = False  # nothing was judged, as `ready` says that the window is not complete yet
+    waiting: bool = False  # a window was left to a later run, as `ready` says that it is not complete yet
 
     @property
     def status(self) -> Status:
@@ -82,40 +83,56 @@ class Monitor:
         self, reference: str | PathLike[str] | None = None, version: str | None = None, by: str | None = None
     ) -> Reference:
         """Freeze the file's reference, or one from another file. With `version`, stage it for that model version."""
-        job = self.job()
+        job = self._owned(self.job())
         if version is not None:
             fitting.ensure(job)
         return fitting.fit(job, None if reference is None else str(reference), version, by)
 
     def run(self, window: Moment | None = None, as_of: Moment | None = None, notify: bool = True) -> Result:
-        """Judge the window that holds a date or time, by default the last complete one, and notify."""
-        job = self.job()
-        calendar = self.config.calendar
-        span = None if window is None else calendar.span(window)
-        windows = steps.due(job, span)
-        if not windows and span is not None:
-            problem = "has no snapshot" if calendar.unit == "snapshot" else "is in no complete window yet"
-            raise UserError(f"{window} {problem}.")
-        complete = all(steps.is_complete(job, each) for each in windows)
-        if not complete and now() < steps.deadline(job, windows[-1]):
-            return Result({}, [], waiting=True)
-        if windows:
-            runs.run(job, windows, self._end_of(as_of), not complete, notify)
-        elif notify:  # there is no new snapshot: it may be overdue, and a channel may be back
-            steps.decide(job, [], notify)
-            steps.deliver(job)
-            steps.heartbeat(job)
-        return self._result(job, windows)
+        """Judge the window at a date or time, or else all that are due and have not been judged. Then notify."""
+        span = None if window is None else self.config.calendar.span(window)
+        labels_until = self._end_of(as_of)
+        try:
+            job = retried(self.job, SOURCE_PATIENCE)
+        except DriftError as error:
+            if notify:
+                outages.report_unrecorded(self.config, self._path, outages.outage_of(self.config, error))
+            raise
+        ran = runs.run(job, span, labels_until, notify)
+        return self._result(job, ran.windows, waiting=bool(ran.waiting))
 
     def backfill(self, first: Moment | None = None, last: Moment | None = None, as_of: Moment | None = None) -> Result:
         """Judge many windows and notify nobody: by default, from the reference's end to the data's."""
-        job = self.job()
+        job = self._owned(self.job())
         span = self._backfill_span(job, first, last)
-        windows = steps.due(job, span) if span.start < span.end else []
+        windows = due.complete_windows(job, span) if span.start < span.end else []
         if not windows:
             raise UserError("There is no complete window in that range. Give one with --from and --to.")
+        if first is not None or last is not None:
+            windows = due.requested(job, span)
         runs.backfill(job, windows, self._end_of(as_of))
         return self._result(job, windows)
+
+    def forget(self, first: Moment, last: Moment, by: str | None = None, why: str | None = None) -> list[str]:
+        """Make all as if the windows from one date to another had not run, and return them."""
+        job = self._owned(self._known())
+        calendar = self.config.calendar
+        forgotten = forgetting.forget(job, calendar.span(first, last), by, why)
+        if not forgotten:
+            raise UserError(f"No window of {self.config.name} has run from {first} to {last}.")
+        steps.deliver(job)
+        return [calendar.label(window) for window in forgotten]
+
+    def retire(self, by: str | None = None, why: str | None = None) -> retiring.Retired:
+        """Expect no more runs, and resolve the open incidents. The history stays readable."""
+        job = self._owned(self._known())
+        return retiring.retire(job.warehouse, self.config.name, self._path, by, why)
+
+    def move(self, by: str | None = None, why: str | None = None) -> None:
+        """Say that this file is the monitor that has run under its name from another path."""
+        if self.config.file is None:
+            raise UserError("Only a monitor that is read from a file can move.")
+        ownership.move(self._known(), by, why)
 
     def accept(
         self,
@@ -126,9 +143,8 @@ class Monitor:
         why: str | None = None,
     ) -> list[Reference]:
         """Make the rows since a date the new normal of some subjects, or of all, from the next window on."""
-        return accepting.accept(
-            self._known(), self.config.calendar.span(since).start, subjects, self._end_of(until), by, why
-        )
+        job = self._owned(self._known())
+        return accepting.accept(job, self.config.calendar.span(since).start, subjects, self._end_of(until), by, why)
 
     def incidents(self, resolved: bool = True) -> list[ShownIncident]:
         """Those that are not resolved first, and then the newest."""
@@ -148,14 +164,14 @@ class Monitor:
         self, until: Moment, subjects: str | Sequence[str] = (), by: str | None = None, why: str | None = None
     ) -> datetime:
         """Open no incident on some subjects, or on any, until a date, a time, or for a duration. "now" ends it."""
-        job = self._known()
+        job = self._owned(self._known())
         names = [subjects] if isinstance(subjects, str) else subjects
         end = acting.silence(job.warehouse, job.monitor, job.policy(), until, names, by, why)
         return self.config.calendar.local(end)
 
     def deliver(self) -> int:
         """Send the messages that are due, as every run does, and tell how many."""
-        return steps.deliver(self._known())
+        return steps.deliver(self._owned(self._known()))
 
     def backtest(self) -> list[tuple[Layer, ActiveAlert]]:
         """The pages that the stored windows would have caused under the present settings. Writes nothing."""
@@ -164,7 +180,7 @@ class Monitor:
 
     def prune(self, before: Moment, by: str | None = None) -> int:
         """Drop the profiles and unremarkable findings of the windows before a date, and tell how many there were."""
-        return history.prune(self._known(), self.config.calendar.span(before).start, by)
+        return history.prune(self._owned(self._known()), self.config.calendar.span(before).start, by)
 
     def explain(self, window: Moment | None = None, subject: str | None = None) -> list[Explained]:
         """All findings of one subject in a window, by default the last; or with no subject, those that are raised."""
@@ -213,6 +229,11 @@ class Monitor:
             raise UserError(f"The warehouse has no history of {self.config.name}. Run `drift backfill` first.")
         return self.job()
 
+    def _owned(self, job: Job) -> Job:
+        """Whatever changes the monitor needs this. A copy of its file may still read, as for a backtest."""
+        ownership.claim(job)
+        return job
+
     def _backfill_span(self, job: Job, first: Moment | None, last: Moment | None) -> Span:
         calendar = self.config.calendar
         if first is not None and last is not None:
@@ -228,14 +249,16 @@ class Monitor:
     def _end_of(self, moment: Moment | None) -> int | None:
         return None if moment is None else self.config.calendar.span(moment).end
 
-    def _result(self, job: Job, windows: list[int]) -> Result:
+    def _result(self, job: Job, windows: list[int], waiting: bool = False) -> Result:
         if not windows:
-            return Result({}, [])
+            return Result({}, [], waiting)
         label = self.config.calendar.label
         with job.warehouse.reading() as connection:
             statuses = summaries.statuses(connection, job.monitor, windows[0], windows[-1])
             pages = summaries.pages_between(connection, job.monitor, windows[0], windows[-1])
+        wanted = set(windows)
         return Result(
-            {label(window): status for window, status in statuses.items()},
-            [Page(label(window), layer, subject.name, rows.name) for window, (layer, subject, rows) in pages],
+            {label(window): status for window, status in statuses.items() if window in wanted},
+            [Page(label(at), layer, subject.name, rows.name) for at, (layer, subject, rows) in pages if at in wanted],
+            waiting,
         )

@@ -2,7 +2,8 @@
 
 import re
 from dataclasses import dataclass
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import date, datetime, time, timedelta
+from time import time as system_time
 from typing import Literal
 from zoneinfo import ZoneInfo
 
@@ -21,6 +22,9 @@ _AVERAGE_MONTH = int(365.25 * DAY / 12)
 SECONDS = {"hour": HOUR, "day": DAY, "week": WEEK, "month": _AVERAGE_MONTH, "snapshot": 1}  # in a usual window
 
 _DURATION_UNITS = {"s": 1, "m": MINUTE, "h": HOUR, "d": DAY, "w": WEEK}
+# Within these limits, every sum of a date and a few durations is still a date that Python and the databases can hold.
+_YEARS = range(1700, 3000)
+_LONGEST_DURATION = timedelta(weeks=10_000)
 _COVERED_SHARE = 2 / 3  # rows need not reach a window's very end to cover it, since evenings and weekends may be quiet
 
 
@@ -107,6 +111,7 @@ class Calendar:
     def _span_of(self, moment: Moment) -> Span:
         if isinstance(moment, str):
             moment = parse_moment(moment)
+        _check_year(moment)
         if not isinstance(moment, datetime):
             return Span(self.midnight(moment), self.midnight(moment + timedelta(days=1)))
         if not moment.tzinfo:
@@ -120,6 +125,7 @@ def parse_moment(text: str) -> date | datetime:
         moment = datetime.fromisoformat(text.strip())
     except ValueError:
         raise UserError(f"{text!r} is not a date. Write it as 2025-03-31, or as 2025-03-31T14:00.") from None
+    _check_year(moment)
     has_time = len(text.strip()) > len("2025-03-31")
     return moment if has_time else moment.date()
 
@@ -128,8 +134,16 @@ def parse_duration(text: str) -> timedelta:
     match = re.fullmatch(r"(?P<count>\d{1,6}(?:\.\d+)?) *(?P<unit>[smhdw])", text.strip())
     if not match:
         raise UserError(f"{text!r} is not a duration. Write a number and one of s, m, h, d or w, such as 2h or 30d.")
-    return timedelta(seconds=float(match["count"]) * _DURATION_UNITS[match["unit"]])
+    duration = timedelta(seconds=float(match["count"]) * _DURATION_UNITS[match["unit"]])
+    if duration > _LONGEST_DURATION:
+        raise UserError(f"{text!r} is too long. A duration can be at most {_LONGEST_DURATION.days // 7}w.")
+    return duration
+
+
+def _check_year(moment: date) -> None:
+    if moment.year not in _YEARS:
+        raise UserError(f"The year {moment.year} is too far off. Give a date from {_YEARS[0]} to {_YEARS[-1]}.")
 
 
 def now() -> int:
-    return int(datetime.now(UTC).timestamp())
+    return int(system_time())

@@ -5,6 +5,7 @@ import shutil
 import socket
 import subprocess
 import tempfile
+from datetime import UTC, datetime
 from glob import glob
 from pathlib import Path
 from uuid import uuid4
@@ -27,6 +28,23 @@ def unavailable():
 @pytest.fixture(autouse=True)
 def _own_warehouse(tmp_path, monkeypatch):
     monkeypatch.setenv("DRIFT_WAREHOUSE_URL", f"sqlite:///{tmp_path / 'warehouse.db'}")
+
+
+@pytest.fixture(autouse=True)
+def _no_retries(monkeypatch):
+    monkeypatch.setenv("DRIFT_RETRY_FOR", "0s")
+
+
+@pytest.fixture
+def set_clock(monkeypatch):
+    """Sets the time that the whole package sees, from a datetime or from ISO text in UTC."""
+
+    def set_to(moment):
+        moment = datetime.fromisoformat(moment) if isinstance(moment, str) else moment
+        seconds = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+        monkeypatch.setattr("drift_lib.windows.system_time", lambda: seconds)
+
+    return set_to
 
 
 class Postgres:

@@ -28,6 +28,9 @@ def interval(run: Run, calendar: Calendar) -> Span | None:
         if calendar.unit == "snapshot":
             return Span(date, date + HOUR)  # The DAG of a snapshot monitor runs hourly.
         return Span(date, calendar.end(date))
+    if run["kind"] == "manual" and date is not None and (run["own_dag"] or date < (run["start"] or date)):
+        # `airflow dags trigger -l DATE` works out the interval from the present time, and not from that date.
+        return None
     start = run["start"]
     end = run["end"]
     if start is None or end is None or start >= end:
@@ -53,10 +56,13 @@ def on_the_grid(run: Run, config: MonitorConfig) -> list[int]:
 
     # Airflow's trigger form fills in the present time. Someone who triggers a run does not want to wait for `delay`
     # to pass, so a manual run takes only windows whose data is already complete.
-    delay_seconds = int(config.delay.total_seconds())
-    last_complete = _last_window_ended_by(run["asked"] - delay_seconds, calendar)
+    last_complete = last_complete_window(run, config)
     complete_windows = [window for window in windows if window <= last_complete]
     return complete_windows or [min(last_ended, last_complete)]
+
+
+def last_complete_window(run: Run, config: MonitorConfig) -> int:
+    return _last_window_ended_by(run["asked"] - int(config.delay.total_seconds()), config.calendar)
 
 
 def _last_window_ended_by(moment: int, calendar: Calendar) -> int:

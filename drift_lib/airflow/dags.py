@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Mapping
-from contextlib import suppress
 from datetime import timedelta
 from functools import cache
 from pathlib import Path
@@ -15,6 +14,7 @@ from airflow.timetables.interval import CronDataIntervalTimetable
 from drift_lib.airflow.graph import add_tasks
 from drift_lib.airflow.operators import Broken
 from drift_lib.config import MonitorConfig, load
+from drift_lib.config.salvage import salvage
 from drift_lib.errors import UserError
 from drift_lib.windows import HOUR, SECONDS
 
@@ -29,11 +29,7 @@ CRON = {
 _BROKEN_CRON = "7 * * * *"
 _BASE_ACTIVE_RUNS = 2  # A DAG may have this many active runs, plus those that are waiting for their data.
 _MAX_DESCRIPTION_LENGTH = 1000  # A broken DAG's description is cut here. Its task's error has the whole text.
-
-# These are for finding the monitor's name in a file that does not load, and that may be of any size.
-_NAME_SEARCH_LENGTH = 100_000
 _MAX_NAME_LENGTH = 100
-_NAME_LINE = re.compile(rf"^name: *['\"]?([A-Za-z0-9][\w.-]{{0,{_MAX_NAME_LENGTH - 1}}})", re.MULTILINE | re.ASCII)
 
 _timetable = cache(CronDataIntervalTimetable)  # Timetables are shared, since each new one loads a locale.
 
@@ -65,11 +61,11 @@ def monitor_dags(
     for dag_id, file in files.items():
         try:
             if isinstance(file, _BrokenFile):
-                dags[dag_id] = _broken_dag(dag_id, file.problem)
+                dags[dag_id] = _broken_dag(dag_id, file)
             else:
                 dags[dag_id] = _monitor_dag(dag_id, file.path, file.config, default_args)
         except ValueError as error:  # Airflow has rules of its own, such as for an asset's name.
-            dags[dag_id] = _broken_dag(dag_id, f"{file.path}: {error}")
+            dags[dag_id] = _broken_dag(dag_id, _BrokenFile(file.path, f"{file.path}: {error}"))
     return dags
 
 
@@ -115,7 +111,7 @@ def _monitor_dag(dag_id: str, path: Path, config: MonitorConfig, default_args: M
         dag_id,
         description=f"Judges each {config.window} of {config.name}",
         schedule=_timetable(CRON[config.window], config.timezone),
-        catchup=False,  # Past windows are left to backfills, which page nobody.
+        catchup=False,  # One run makes up for all the windows that were missed.
         # Runs that wait for their data must not keep later windows from getting a run.
         max_active_runs=_BASE_ACTIVE_RUNS + waiting_runs,
         default_args=dict(default_args or {}),
@@ -129,22 +125,19 @@ def _monitor_dag(dag_id: str, path: Path, config: MonitorConfig, default_args: M
     return dag
 
 
-def _broken_dag(dag_id: str, problem: str) -> DAG:
+def _broken_dag(dag_id: str, file: _BrokenFile) -> DAG:
     """Return a DAG that fails every hour with the file's problem. A DAG that just vanished could go unnoticed."""
     with DAG(
         dag_id,
-        description=f"Broken: {problem}"[:_MAX_DESCRIPTION_LENGTH],
+        description=f"Broken: {file.problem}"[:_MAX_DESCRIPTION_LENGTH],
         schedule=_BROKEN_CRON,
         catchup=False,
         tags={"drift", "broken"},
     ) as dag:
-        Broken(task_id="broken_monitor_file", problem=problem)
+        Broken(task_id="broken_monitor_file", path=str(file.path), problem=file.problem)
     return dag
 
 
 def _intended_name(path: Path) -> str:
     """Guess the monitor's name in a file that does not load, so that its DAG keeps its id, history and paused state."""
-    with suppress(OSError), path.open(errors="replace") as file:
-        if match := _NAME_LINE.search(file.read(_NAME_SEARCH_LENGTH)):
-            return match[1]
-    return re.sub(r"[^\w-]", "_", path.stem, flags=re.ASCII)[:_MAX_NAME_LENGTH]
+    return salvage(path).name or re.sub(r"[^\w-]", "_", path.stem, flags=re.ASCII)[:_MAX_NAME_LENGTH]

@@ -8,8 +8,10 @@ from typing import Any
 from airflow.providers.standard.operators.empty import EmptyOperator
 from airflow.sdk import Asset, TaskGroup
 
-from drift_lib.airflow.operators import Conclude, Decide, EmitIncidents, Measure, Profile, WaitForData
+from drift_lib.airflow.operators import Broken, Conclude, Decide, EmitIncidents, Measure, Profile, WaitForData
 from drift_lib.config import MonitorConfig, load
+from drift_lib.config.salvage import salvage
+from drift_lib.errors import UserError
 
 # A task is retried so that a brief outage does not fail the run. The user's `default_args` override these.
 _DEFAULT_RETRIES = {"retries": 2, "retry_delay": timedelta(seconds=20)}
@@ -25,9 +27,19 @@ def monitor_tasks(path: str | os.PathLike[str], group_id: str | None = None, **o
 
     The tasks judge the windows that end in the run's data interval. `options` are passed to Airflow's `TaskGroup`.
     """
-    config = load(Path(path))
-    with TaskGroup(group_id or f"drift_{config.name}".replace(".", "_"), **options) as group:
-        add_tasks(Path(path).absolute(), config, own_dag=False)
+    file = Path(path).absolute()
+    try:
+        config = load(file)
+    except UserError as error:
+        name = salvage(file).name
+        if name is None:
+            raise
+        # A slip in the file must not take the team's whole DAG away, and with it every run that could tell of it.
+        with TaskGroup(group_id or _group_id(name), **options) as group:
+            Broken(task_id="broken_monitor_file", path=str(file), problem=str(error))
+        return group
+    with TaskGroup(group_id or _group_id(config.name), **options) as group:
+        add_tasks(file, config, own_dag=False)
     return group
 
 
@@ -58,6 +70,10 @@ def add_tasks(path: Path, config: MonitorConfig, own_dag: bool) -> None:
     # So one leaf depends on the layers too. It also lets a user's own tasks follow the group, whichever branch ran.
     finished = EmptyOperator(task_id="finished", trigger_rule="none_failed")
     [*layers, *outcomes] >> finished
+
+
+def _group_id(monitor: str) -> str:
+    return f"drift_{monitor}".replace(".", "_")
 
 
 def _ready_assets(config: MonitorConfig) -> list[Any]:

@@ -11,7 +11,10 @@ from typing import Any
 
 from drift_lib import connections
 from drift_lib.config import load
-from drift_lib.errors import DriftError, UserError
+from drift_lib.config.salvage import salvage
+from drift_lib.errors import DriftError, NoSuchWindow, UserError
+
+_REPORTS = ("report_failure", "report_broken_file")  # the steps that only send a message, and whose file may not load
 
 
 def call(step: str, path: str, arguments: dict[str, Any], executor: str | None = None) -> Any:
@@ -55,7 +58,7 @@ def _call_in_subprocess(python: str, request: dict[str, Any]) -> Any:
             )
         reply = json.loads(reply_file.read_text())
     if "error" in reply:
-        error_class = UserError if reply["mistake"] else DriftError
+        error_class = next(each for each in (NoSuchWindow, UserError, DriftError) if each.__name__ in reply["classes"])
         raise error_class(reply["error"])
     return reply["result"]
 
@@ -76,12 +79,13 @@ def _connection_variables(path: str, step: str) -> dict[str, str]:
 
     The subprocess has no Airflow in which to look them up.
     """
-    config = load(path)
-    sources = [config.source, config.reference.source, config.labels.source if config.labels else None]
     needed: list[tuple[str | None, connections.Purpose]] = [(os.environ.get("DRIFT_WAREHOUSE_CONNECTION"), "database")]
-    needed += [(source.connection, "database") for source in sources if source]
-    if step == "conclude":
-        needed += [(channel.connection, "channel") for channel in config.notify]
+    if step not in _REPORTS:
+        config = load(path)
+        sources = [config.source, config.reference.source, config.labels.source if config.labels else None]
+        needed += [(source.connection, "database") for source in sources if source]
+    if step in ("conclude", *_REPORTS):
+        needed += [(channel.connection, "channel") for channel in salvage(path).channels]
 
     variables = {}
     for name, purpose in needed:

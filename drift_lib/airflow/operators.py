@@ -13,10 +13,12 @@ from airflow.sdk import BaseOperator, BaseSensorOperator, PokeReturnValue
 from drift_lib.airflow import launch
 from drift_lib.airflow.choice import Run
 from drift_lib.airflow.exceptions import AirflowFailException, AirflowSkipException
-from drift_lib.errors import UserError
+from drift_lib.errors import DriftError, NoSuchWindow, UserError
 
 _POKE_SECONDS = 300  # A task that waits for `ready` checks it this often.
 _NO_TIMEOUT = timedelta(days=3650)  # The sensors decide for themselves when to stop, so Airflow must never do it.
+_FAILURE = "failure"  # The XCom key under which a task tells `decide` why it has failed.
+_UNKNOWN_FAILURE = "The task `{task}` failed. Its log tells why."
 
 
 class MonitorTask(BaseOperator):
@@ -27,12 +29,17 @@ class MonitorTask(BaseOperator):
         self.path = path
         self.own_dag = own_dag
 
-    def call(self, step: str, **arguments: Any) -> Any:
+    def call(self, context: Any, step: str, **arguments: Any) -> Any:
         """Run a step of `work.py`. A mistake in the set-up fails the task at once, as a retry would not fix it."""
         try:
-            return launch.call(step, self.path, arguments, self.executor)
-        except UserError as error:
-            raise AirflowFailException(str(error)) from None
+            return launch.call(step, self.path, {"run": self.run_of(context), **arguments}, self.executor)
+        except DriftError as error:
+            is_mistake = isinstance(error, UserError)
+            failure = {"error": str(error), "may_pass": not is_mistake, "bad_request": isinstance(error, NoSuchWindow)}
+            context["ti"].xcom_push(key=_FAILURE, value=failure)
+            if is_mistake:
+                raise AirflowFailException(str(error)) from None
+            raise
 
     def sibling(self, name: str) -> str:
         """Return the id of another task of this monitor. In a task group, ids start with the group's prefix."""
@@ -80,7 +87,7 @@ class WaitForData(WaitingTask):
     """Waits for `delay` to pass and for `ready` to hold. After `ready.timeout`, the run goes on with a late window."""
 
     def poke(self, context: Any) -> PokeReturnValue:
-        answer = self.call("wait", run=self.run_of(context), updated=self._asset_updated(context))
+        answer = self.call(context, "wait", updated=self._asset_updated(context))
         if "seconds" not in answer:
             return PokeReturnValue(is_done=True, xcom_value=answer)
         self.poke_interval = min(answer["seconds"], _POKE_SECONDS) if answer["poll"] else answer["seconds"]
@@ -101,10 +108,13 @@ class Profile(MonitorTask):
     """Reads the rows of the run's windows, and stores their profiles in the warehouse."""
 
     def execute(self, context: Any) -> list[int]:
-        wait_result = self.pull(context, "wait_for_data")
-        if not wait_result["windows"]:
+        plan = self.pull(context, "wait_for_data")
+        if not plan["windows"] and not plan["unfinished"]:
             raise AirflowSkipException("There is no new window.")
-        return list(self.call("profile", run=self.run_of(context), **wait_result))
+        profiled = self.call(context, "profile", windows=plan["windows"], late=plan["late"])
+        if profiled["unread"]:
+            context["ti"].xcom_push(key="unread", value={key: profiled[key] for key in ("unread", "problem")})
+        return sorted({*profiled["windows"], *plan["unfinished"]})
 
 
 class Measure(MonitorTask):
@@ -115,26 +125,59 @@ class Measure(MonitorTask):
         self.layer = layer
 
     def execute(self, context: Any) -> None:
-        self.call("measure", layer=self.layer, windows=self.pull(context, "profile"))
+        self.call(context, "measure", layer=self.layer, windows=self.pull(context, "profile"))
 
 
 class Decide(MonitorTask, BaseBranchOperator):
     """Judges the windows, updates the incidents, and chooses which of the final tasks run."""
 
     def choose_branch(self, context: Any) -> list[str]:
-        wait_result = self.pull(context, "wait_for_data")
-        profiled_windows = self.pull(context, "profile")
-        if wait_result is None and not self.own_dag:
-            # The job before the task group may have been skipped or have failed. Then there is nothing to judge.
-            raise AirflowSkipException("No window was chosen.")
-        awaited_windows = wait_result["windows"] if wait_result else None
-        windows = profiled_windows or awaited_windows
-        decision = self.call("decide", run=self.run_of(context), windows=windows, profiled=bool(profiled_windows))
+        windows, outage = self._what_happened(context)
+        try:
+            decision = self.call(context, "decide", windows=windows, outage=outage)
+        except Exception as error:
+            self._report(context, error)
+            raise
         next_tasks = ["notify" if decision["messages"] else "all_clear"]
         if decision["incidents"]:
             context["ti"].xcom_push(key="incidents", value=decision["incidents"])
             next_tasks.append("critical_incident")
         return [self.sibling(name) for name in next_tasks]
+
+    def _what_happened(self, context: Any) -> tuple[list[int] | None, dict[str, Any] | None]:
+        """Return the run's windows if it has chosen them, and its outage if it has one."""
+        plan = self.pull(context, "wait_for_data")
+        if plan is None:
+            # The job before a task group may have been skipped or have failed. Then there is nothing to judge.
+            if not self.own_dag and not self.pull(context, "wait_for_data", _FAILURE):
+                raise AirflowSkipException("No window was chosen.")
+            return None, self._outage_of(context, "wait_for_data")
+        profiled = self.pull(context, "profile")
+        if profiled is None and (plan["windows"] or plan["unfinished"]):
+            return plan["windows"], self._outage_of(context, "profile")
+        skipped = self.pull(context, "profile", "unread") or {"unread": [], "problem": None}
+        windows = sorted([*(profiled or []), *skipped["unread"]])
+        if problem := plan["problem"] or skipped["problem"]:
+            context["ti"].xcom_push(key="problem", value=problem)
+            return windows, {"error": problem, "may_pass": False, "is_partial": not plan["problem"]}
+        return windows, None
+
+    def _outage_of(self, context: Any, task: str) -> dict[str, Any]:
+        failure = self.pull(context, task, _FAILURE)
+        if failure is None:
+            return {"error": _UNKNOWN_FAILURE.format(task=task), "may_pass": True}
+        if failure["bad_request"]:
+            raise AirflowSkipException(failure["error"])
+        return {"error": failure["error"], "may_pass": failure["may_pass"]}
+
+    def _report(self, context: Any, error: Exception) -> None:
+        """Page if this was the last try, since `notify` will not run."""
+        task_instance = context["ti"]
+        is_last_try = isinstance(error, AirflowFailException) or task_instance.try_number > task_instance.max_tries
+        if is_last_try and self.run_of(context)["kind"] != "backfill":
+            is_plain = isinstance(error, DriftError | AirflowFailException)
+            text = str(error) if is_plain else _UNKNOWN_FAILURE.format(task="decide")
+            launch.call("report_failure", self.path, {"error": text}, self.executor)
 
 
 class Conclude(WaitingTask):
@@ -145,15 +188,14 @@ class Conclude(WaitingTask):
         self.deliver = deliver
 
     def poke(self, context: Any) -> bool:
-        run = self.run_of(context)
-        if run["kind"] == "backfill":
-            return True
-        seconds = self.call("conclude", run=run, deliver=self.deliver)
-        if not seconds:
-            return True
-        self.poke_interval = seconds
-        self.log.info("A message waits for its channel's hours, which begin in %d seconds.", seconds)
-        return False
+        is_live = self.run_of(context)["kind"] != "backfill"
+        if is_live and (seconds := self.call(context, "conclude", deliver=self.deliver)):
+            self.poke_interval = seconds
+            return False
+        # A run that had to leave out some windows has judged the others. It fails only now that people have been told.
+        if problem := self.pull(context, "decide", "problem"):
+            raise AirflowFailException(problem)
+        return True
 
 
 class EmitIncidents(MonitorTask):
@@ -171,11 +213,17 @@ class EmitIncidents(MonitorTask):
 
 
 class Broken(BaseOperator):
-    """Always fails, with the reason why a monitor file could not be made into a DAG."""
+    """Tells the monitor's channels why its file could not be made into tasks, and fails with that reason."""
 
-    def __init__(self, *, problem: str, **kwargs: Any) -> None:
+    def __init__(self, *, path: str, problem: str, **kwargs: Any) -> None:
         super().__init__(**kwargs)
+        self.path = path
         self.problem = problem
 
     def execute(self, context: Any) -> None:
+        try:
+            if _run_kind(context["dag_run"].run_type) != "backfill":
+                launch.call("report_broken_file", self.path, {"error": self.problem}, self.executor)
+        except DriftError as error:
+            self.log.warning("Nobody could be told: %s", error)
         raise AirflowFailException(self.problem)

@@ -4,115 +4,178 @@ import json
 import logging
 import sys
 from collections.abc import Callable
+from math import ceil
 from pathlib import Path
 from typing import Any
 
-from drift_lib.airflow.choice import Run, interval, on_the_grid
+from drift_lib import ownership, retrying
+from drift_lib.airflow.choice import Run, interval, last_complete_window, on_the_grid
 from drift_lib.errors import DriftError, UserError
+from drift_lib.incidents.outages import Outage
 from drift_lib.job import Job
 from drift_lib.model import Span
 from drift_lib.monitor import Monitor
-from drift_lib.pipeline import steps
+from drift_lib.pipeline import due, narration, outages, reach, steps
 from drift_lib.series import Layer
-from drift_lib.warehouse import evidence
+from drift_lib.warehouse import outbox
 from drift_lib.warehouse.connection import configured_url
-from drift_lib.windows import now
+from drift_lib.windows import HOUR, SECONDS, now
 
-MOST_MISSED = 48  # windows that a scheduled run makes up for; a longer gap is for a backfill
-_NOT_PROFILED = "The window could not be read. The log of the task `profile` or `wait_for_data` tells why."
-log = logging.getLogger(__name__)
+_SHORTEST_RESCHEDULE = 10  # seconds. Airflow needs several to start a task again
+log = logging.getLogger("drift_lib.airflow.work")  # and not `__name__`, which is "__main__" under DRIFT_PYTHON
 
 
 def perform(step: str, path: str, remote: bool, arguments: dict[str, Any]) -> Any:
-    url = configured_url()
-    if remote and url.startswith("sqlite"):
-        raise UserError(
-            "The warehouse is a SQLite file, and under this executor each worker would write its own."
-            " Set DRIFT_WAREHOUSE_URL or DRIFT_WAREHOUSE_CONNECTION to a PostgreSQL database."
-        )
-    job = Monitor(path, url).job()
+    if step in _REPORTS:
+        return _REPORTS[step](path, remote, **arguments)
+    job = Monitor(path, _warehouse_url(remote)).job()
     try:
+        ownership.claim(job)
         return _STEPS[step](job, **arguments)
     finally:
         job.warehouse.close()
 
 
 def wait(job: Job, run: Run, updated: int | None) -> dict[str, Any]:
-    """The run's windows and whether they are late, or else how long to wait. `updated` is of `ready.asset`."""
+    """Return the run's plan, or else how long to wait for its data. `updated` is the time of `ready.asset`."""
     config = job.config
-    windows = windows_of(job, run)
-    if not windows:
-        return {"windows": [], "late": False}
-    end = config.calendar.end(windows[-1])
-    if (seconds := end + int(config.delay.total_seconds()) - now()) > 0:
+    own = windows_of(job, run)
+    if own and (seconds := config.calendar.end(own[-1]) + int(config.delay.total_seconds()) - now()) > 0:
         return {"seconds": seconds, "poll": False}
-    # History is taken as it is, as `drift backfill` takes it.
-    complete = run["kind"] == "backfill" or (
-        (updated is None or updated >= end) and all(steps.is_complete(job, window) for window in windows)
-    )
-    if not complete and (seconds := steps.deadline(job, windows[-1]) - now()) > 0:
-        return {"seconds": seconds, "poll": True}
-    missed = _missed(job, windows[0]) if complete and run["kind"] == "scheduled" and run["own_dag"] else []
-    return {"windows": missed + windows, "late": not complete}
+    if run["kind"] == "backfill":  # History is taken as it is, as `drift backfill` takes it.
+        return {"windows": reach.near_the_data(job, own), "late": [], "unfinished": [], "problem": None}
+
+    asked = _with_missed(job, run, own)
+    plan = due.plan(job, asked.windows, updated)
+    if awaited := set(plan.waiting) & set(own):
+        return {"seconds": max(due.deadline(job, min(awaited)) - now(), 1), "poll": True}
+    narration.plan(job, plan)
+    return {"windows": plan.windows, "late": plan.late, "unfinished": plan.unfinished, "problem": asked.problem}
 
 
-def profile(job: Job, run: Run, windows: list[int], late: bool) -> list[int]:
-    log.info("Profiling %s%s.", ", ".join(map(job.config.calendar.label, windows)), ", which is late" if late else "")
-    return steps.profile(job, windows, late, look_back=run["kind"] != "backfill")
+def profile(job: Job, run: Run, windows: list[int], late: list[int]) -> dict[str, Any]:
+    profiled = steps.profile(job, windows, late, look_back=run["kind"] != "backfill")
+    narration.profiles(job, profiled.windows)
+    return profiled._asdict()
 
 
-def measure(job: Job, layer: Layer, windows: list[int]) -> None:
-    steps.measure(job, layer, windows)
+def measure(job: Job, run: Run, layer: Layer, windows: list[int]) -> None:
+    measured = steps.measure(job, layer, windows)
+    if run["kind"] != "backfill":
+        measured = steps.measure_where_failed(job, layer, windows[-1]) + measured
+    narration.measurements(job, layer, measured)
 
 
-def decide(job: Job, run: Run, windows: list[int] | None, profiled: bool) -> dict[str, Any]:
-    """`windows` is None when waiting for them failed."""
+def decide(job: Job, run: Run, windows: list[int] | None, outage: dict[str, Any] | None) -> dict[str, Any]:
+    """`windows` is None if the run failed before it had chosen them. `outage` has the fields of an `Outage`."""
     live = run["kind"] != "backfill"
-    if not job.validities():  # a monitor that has never had a reference has no history to mark
-        return {"messages": False, "incidents": []}
-    windows = windows_of(job, run) if windows is None else windows
-    raised = steps.decide(job, windows, live, None if profiled else _NOT_PROFILED)
+    if windows is None:
+        windows = _intended_windows(job, run)
+    failure = None
+    if outage:
+        failure = Outage(**outage)._replace(error=outages.without_folder_values(job.config, outage["error"]))
+    on_schedule = not run["window"] and (run["kind"] == "scheduled" or not run["own_dag"] or run["date"] is None)
+    paged = steps.decide(job, windows, live, failure, on_schedule)
+    narration.decision(job, windows, paged, live)
     return {
         "messages": live and (steps.has_messages(job) or _held_for(job, run) is not None),
-        "incidents": [incident.id for incident in raised],
+        "incidents": [incident.id for incident in paged],
     }
 
 
 def conclude(job: Job, run: Run, deliver: bool) -> int | None:
-    """Returns the seconds after which it should run again, for a message that waits for its channel's hours."""
-    if deliver:
-        steps.deliver(job)
+    """Return the seconds after which it should run again, for a channel that is down or for a channel's hours."""
+    from drift_lib.delivery.sending import ChannelDown
+
+    try:
+        if deliver:
+            steps.deliver(job)
+    except ChannelDown as error:
+        if (seconds := _until_next_try(job, run)) is None:
+            raise
+        log.warning("%s Trying again in %d seconds.", error, seconds)
+        return seconds
     steps.heartbeat(job)
-    return _held_for(job, run) if deliver else None
+    seconds = _held_for(job, run) if deliver else None
+    if seconds:
+        log.info("A message waits for its channel's hours, which begin in %d seconds.", seconds)
+    return seconds
+
+
+def report_failure(path: str, remote: bool, error: str) -> None:
+    """Tell the monitor's channels that `decide` has failed for good, so that nothing else of this run will."""
+    try:
+        config = Monitor(path).config
+    except UserError:
+        return report_broken_file(path, remote, error)
+    outage = Outage(outages.without_folder_values(config, error), may_pass=False)
+    try:
+        job = Monitor(path, _warehouse_url(remote)).job()
+    except DriftError:
+        return outages.report_unrecorded(config, str(Path(path).resolve()), outage)
+    outages.report(job, outage)
+
+
+def report_broken_file(path: str, remote: bool, error: str) -> None:
+    outages.report_broken_file(path, error, _warehouse_url(remote))
 
 
 def windows_of(job: Job, run: Run) -> list[int]:
+    """Return the windows that a run is for, without those that it only makes up for."""
     calendar = job.config.calendar
     if run["window"]:
-        if windows := steps.due(job, calendar.span(run["window"])):
-            return windows
-        raise UserError(f"{run['window']} is in no complete window. Give an earlier `window`.")
+        return due.requested(job, calendar.span(run["window"]))
     if calendar.unit != "snapshot":
         return on_the_grid(run, job.config)
     if run["kind"] == "backfill" and (span := interval(run, calendar)):
-        return steps.due(job, span)
-    new = steps.due(job)
+        return due.complete_windows(job, span)
+    new = due.outstanding(job).windows
     # The job before a task group stamps its rows after the run's date.
     if run["kind"] == "scheduled" or (new and not run["own_dag"]):
         return new
     until = run["asked"] if run["date"] is None else run["date"]
-    return [window for window in new if window <= until] or steps.due(job, Span(0, until + 1))[-1:]
+    return [window for window in new if window <= until] or due.complete_windows(job, Span(0, until + 1))[-1:]
 
 
-def _missed(job: Job, before: int) -> list[int]:
-    """Complete windows since the last that ran. Airflow gives none a run while it is down or the DAG is paused."""
+def _warehouse_url(remote: bool) -> str:
+    url = configured_url()
+    if remote and url.startswith("sqlite"):
+        raise UserError(
+            "The warehouse is a SQLite file, and under this executor each worker would write its own."
+            " Set DRIFT_WAREHOUSE_URL or DRIFT_WAREHOUSE_CONNECTION to a PostgreSQL database."
+        )
+    return url
+
+
+def _with_missed(job: Job, run: Run, own: list[int]) -> due.Due:
+    """Airflow gives a window no run while it is down or the DAG is paused, so the next run makes up for that."""
     calendar = job.config.calendar
-    with job.warehouse.reading() as connection:
-        latest = evidence.latest_windows(connection, job.monitor, before=before)
-    if not latest or calendar.unit == "snapshot":
+    if run["window"] or calendar.unit == "snapshot" or not own:
+        return due.Due(own)
+    if run["kind"] == "manual" and own[-1] < last_complete_window(run, job.config):
+        own = due.requested(job, Span(own[0], calendar.end(own[-1])))  # Someone has typed a date, and may have slipped.
+    return due.outstanding(job, own)
+
+
+def _intended_windows(job: Job, run: Run) -> list[int]:
+    """Return the windows to mark as failed. If the source is needed to tell which they are, there are none."""
+    try:
+        return reach.near_the_data(job, windows_of(job, run))
+    except DriftError:
         return []
-    gap = calendar.windows(Span(calendar.end(latest[-1]), before))
-    return [window for window in gap if steps.is_complete(job, window)] if len(gap) <= MOST_MISSED else []
+
+
+def _until_next_try(job: Job, run: Run) -> int | None:
+    """Return the seconds until a channel that is down is tried again, or None if this run has tried for long enough."""
+    with job.warehouse.reading() as connection:
+        unsent = outbox.due(connection, job.monitor)
+    since = max((max(message.created_at, message.held_until or 0) for message in unsent), default=now())
+    pause = retrying.next_pause(now() - since, retrying.patience(retrying.DAG_CHANNEL_PATIENCE))
+    # A DAG has only a few runs at a time, so this one makes way for the next, which takes over its messages.
+    next_run = run["asked"] + job.config.delay.total_seconds() + max(SECONDS[job.config.window], HOUR)
+    if pause is None or (run["kind"] == "scheduled" and run["own_dag"] and now() >= next_run):
+        return None
+    return max(ceil(pause), _SHORTEST_RESCHEDULE)
 
 
 def _held_for(job: Job, run: Run) -> int | None:
@@ -126,12 +189,14 @@ def _held_for(job: Job, run: Run) -> int | None:
 
 
 _STEPS: dict[str, Callable[..., Any]] = {step.__name__: step for step in (wait, profile, measure, decide, conclude)}
+# These must work without a monitor that loads, or without its warehouse.
+_REPORTS: dict[str, Callable[..., None]] = {step.__name__: step for step in (report_failure, report_broken_file)}
 
 if __name__ == "__main__":
     logging.basicConfig(format="%(message)s")
-    log.setLevel(logging.INFO)
+    logging.getLogger("drift_lib").setLevel(logging.INFO)
     try:
         reply = {"result": perform(**json.loads(sys.argv[1]))}
     except DriftError as error:
-        reply = {"error": str(error), "mistake": isinstance(error, UserError)}
+        reply = {"error": str(error), "classes": [each.__name__ for each in type(error).__mro__]}
     Path(sys.argv[2]).write_text(json.dumps(reply))

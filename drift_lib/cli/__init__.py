@@ -8,7 +8,7 @@ import sys
 
 import typer
 
-from drift_lib.cli import check, compare, demo, history, init, oncall, run, web
+from drift_lib.cli import check, compare, demo, history, init, oncall, run, upkeep, web
 from drift_lib.errors import DriftError, UserError
 
 app = typer.Typer(
@@ -25,6 +25,7 @@ for command in (
     *run.COMMANDS,
     *oncall.COMMANDS,
     *history.COMMANDS,
+    *upkeep.COMMANDS,
     *web.COMMANDS,
     *demo.COMMANDS,
 ):

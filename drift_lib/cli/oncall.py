@@ -33,7 +33,8 @@ def status(monitor: Name = None, threshold: FailOn = None) -> None:
     if unresolved := [incident for each in monitors for incident in each.incidents]:
         say()
         _list(unresolved, monitors)
-    statuses = ("critical" if each.overdue or each.incidents else each.status or "ok" for each in monitors)
+    in_use = [each for each in monitors if not each.retired]
+    statuses = ("critical" if each.overdue or each.incidents else each.status or "ok" for each in in_use)
     fail_on(threshold, worst(*statuses))
 
 
@@ -123,6 +124,13 @@ def _clock(calendar: "Calendar", moment: int) -> str:
 def _status_row(monitor: "MonitorStatus") -> tuple[object, ...]:
     calendar = monitor.calendar
     notes = [f"overdue since {_clock(calendar, monitor.due_at)}"] if monitor.due_at and monitor.overdue else []
+    if monitor.retired:
+        notes.append("retired")
+    elif monitor.missed:
+        count = wording.counted(len(monitor.missed), "window")
+        notes.append(f"{count} not judged, from {calendar.label(monitor.missed[0])}")
+    if monitor.is_down:
+        notes.append("the last run failed")
     for subject, end in monitor.silences.items():
         notes.append(f"{subject.name if subject else 'monitor'} silenced until {_clock(calendar, end)}")
     for channel in dict.fromkeys(message.channel for message in monitor.queued):

@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from drift_lib.cli.terminal import By, FailOn, MonitorFile, Why, fail_on, opened, say, table
+from drift_lib.errors import UserError
 from drift_lib.render import wording
 
 if TYPE_CHECKING:
-    from drift_lib.monitor import Result
+    from drift_lib.monitor import Monitor, Result
     from drift_lib.profile.reference import Reference
 
 AsOf = Annotated[str | None, typer.Option(metavar="DATE", help="Use only the labels that had arrived by then.")]
@@ -38,27 +39,30 @@ def fit(
 
 def run(
     monitor: MonitorFile,
-    window: Annotated[str | None, typer.Option(metavar="DATE", help="Default: the last complete window.")] = None,
+    window: Annotated[
+        str | None, typer.Option(metavar="DATE", help="Default: all that are due and not yet judged.")
+    ] = None,
     as_of: AsOf = None,
     threshold: FailOn = None,
 ) -> None:
-    """Judge one window, and notify.
+    """Judge the last complete window and any that were missed, and notify.
 
-    Example: drift run fraud.yaml --window 2025-04-01
+    Example: drift run fraud.yaml
     """
+    _refuse_broken(monitor)
     with opened(monitor) as opening:
         result = opening.run(window, as_of)
-    if not result.statuses:
-        say("The window is not complete yet, so nothing was judged." if result.waiting else "There is no new snapshot.")
-    for label, status in result.statuses.items():
+    in_full = list(result.statuses.items())
+    if len(in_full) > SHOWN:
+        _summarize(opening.config.name, result)
+        in_full = in_full[-1:]
+    for label, status in in_full:
         say(f"{opening.config.name} {label}: {status}")
-        raised = sorted(
-            opening.explain(label), key=lambda each: (each.finding.status != "critical", bool(each.finding.segment))
-        )
-        lines = {(each.finding.status, each.layer, wording.change(each.finding)): None for each in raised}
-        if lines:
-            table(["status", "layer", "change"], list(lines)[:SHOWN])
-            say(f"In full: drift explain {shlex.quote(str(monitor))} --window {shlex.quote(label)}")
+        _show_raised(opening, monitor, label)
+    if result.waiting:
+        say("A window is not complete yet, so a later run will judge it.")
+    elif not result.statuses:
+        say("There is no new snapshot." if opening.config.window == "snapshot" else "The monitor is retired.")
     for incident in opening.incidents(resolved=False):
         say(f"Incident {incident.id} is {incident.state}: {incident.title}. In full: drift incidents {incident.id}")
     fail_on(threshold, result.status)
@@ -78,10 +82,7 @@ def backfill(
     """
     with opened(monitor) as opening:
         result = opening.backfill(first, last, as_of)
-    labels = list(result.statuses)
-    counts = ", ".join(f"{count} {status}" for status, count in Counter(result.statuses.values()).most_common())
-    say(f"{opening.config.name}: {len(labels)} windows from {labels[0]} to {labels[-1]}: {counts}.")
-    show_pages(result)
+    _summarize(opening.config.name, result)
     if result.pages:
         say(f"To see why: drift explain {shlex.quote(str(monitor))} --window {shlex.quote(result.pages[-1][0])}")
 
@@ -126,6 +127,35 @@ def show_pages(result: "Result") -> None:
     for label, subjects in list(windows.items())[-SHOWN:]:
         more = f" and {len(subjects) - SHOWN_SUBJECTS} more" if len(subjects) > SHOWN_SUBJECTS else ""
         say(f"  {label}  {', '.join(list(subjects)[:SHOWN_SUBJECTS])}{more}")
+
+
+def _refuse_broken(file: Path) -> None:
+    """Nobody may be watching a run's output, so a file that does not load is also told on its channels."""
+    from drift_lib.config import load
+
+    try:
+        load(file)
+    except UserError as error:
+        from drift_lib.pipeline import outages
+
+        outages.report_broken_file(file, str(error))
+        raise
+
+
+def _summarize(name: str, result: "Result") -> None:
+    labels = list(result.statuses)
+    counts = ", ".join(f"{count} {status}" for status, count in Counter(result.statuses.values()).most_common())
+    say(f"{name}: {len(labels)} windows from {labels[0]} to {labels[-1]}: {counts}.")
+    show_pages(result)
+
+
+def _show_raised(monitor: "Monitor", file: Path, window: str) -> None:
+    raised = monitor.explain(window)
+    raised.sort(key=lambda each: (each.finding.status != "critical", bool(each.finding.segment)))
+    lines = {(each.finding.status, each.layer, wording.change(each.finding)): None for each in raised}
+    if lines:
+        table(["status", "layer", "change"], list(lines)[:SHOWN])
+        say(f"In full: drift explain {shlex.quote(str(file))} --window {shlex.quote(window)}")
 
 
 def _describe(reference: "Reference") -> None:

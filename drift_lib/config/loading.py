@@ -24,18 +24,26 @@ _BEFORE_RELATIVE_DATABASE = re.compile(r"(?:sqlite|duckdb)(?:\+\w+)?:///(?![/$?]
 def load(path: str | Path) -> MonitorConfig:
     """Read and check a monitor file. Relative paths in it start at its own folder."""
     try:
+        document = read_document(read_text(path))
+    except UnreadableYaml as error:
+        raise ConfigError(f"{path}:{error.line}: {error}") from None
+    absolute = Path(os.path.abspath(path))
+    config = _validate(document, absolute.parent, str(path))
+    config._file = str(absolute)
+    return config
+
+
+def read_text(path: str | Path, errors: str = "strict") -> str:
+    try:
         with open(path, "rb") as file:
             content = file.read(MAX_BYTES + 1)
         if len(content) > MAX_BYTES:
             raise UserError(f"{path} is larger than a monitor file may be ({MAX_BYTES:,} bytes). Is it the data?")
-        document = read_document(content.decode("utf-8-sig"))
+        return content.decode("utf-8-sig", errors)
     except OSError as error:
         raise UserError(f"{path} cannot be read ({error.strerror}). Give the path of a monitor file.") from None
     except UnicodeError:
         raise UserError(f"{path} is not UTF-8 text. Give the path of a monitor file, saved as UTF-8.") from None
-    except UnreadableYaml as error:
-        raise ConfigError(f"{path}:{error.line}: {error}") from None
-    return _validate(document, Path(os.path.abspath(path)).parent, str(path))
 
 
 def parse(settings: Mapping[str, Any], folder: Path) -> MonitorConfig:

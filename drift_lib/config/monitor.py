@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 from datetime import timedelta
-from typing import Literal, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, PrivateAttr, field_validator, model_validator
 
 from drift_lib.catalog.layers import LAYERS, LayerName
 from drift_lib.column_names import normal_name
@@ -13,9 +13,11 @@ from drift_lib.config.alerts import Alerts, Event, Holidays
 from drift_lib.config.base import Dates, Duration, Names, Secret, Section, When
 from drift_lib.config.model import LabelsConfig, ModelConfig
 from drift_lib.config.notify import Channel
-from drift_lib.config.source import NO_DATABASE, Ready, SourceConfig
+from drift_lib.config.source import NO_DATABASE, Ready, SourceConfig, place_of
 from drift_lib.model import edges_problem
 from drift_lib.windows import Calendar, Unit
+
+NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,99}$"
 
 
 class Conflict(NamedTuple):
@@ -56,7 +58,7 @@ class Rule(Section):
 
 
 class MonitorConfig(Section):
-    name: str = Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,99}$")
+    name: str = Field(pattern=NAME_PATTERN)
     source: SourceConfig
     timestamp: str
     reference: ReferenceConfig
@@ -98,7 +100,8 @@ class MonitorConfig(Section):
     owner: str | None = None
     runbook: str | None = None
     heartbeat: Secret | None = Field(None, repr=False, exclude=True)
-    """A URL that is fetched after every run, for a service that notices when runs stop."""
+    """A URL that is fetched after every run that works, for a service that notices when they stop."""
+    _file: str | None = PrivateAttr(None)
 
     @field_validator("timezone")
     @classmethod
@@ -148,6 +151,15 @@ class MonitorConfig(Section):
         for key, source in sources.items():
             if source and source.in_catalog and self.engine != "spark":
                 yield Conflict(key, NO_DATABASE)
+
+    @property
+    def file(self) -> str | None:
+        """The absolute path of the file that it was read from, if any."""
+        return self._file
+
+    def place_of(self, source: SourceConfig | None) -> dict[str, Any] | None:
+        """Tell where one of its sources is, in a form that stays the same when the monitor's folder moves."""
+        return place_of(source.model_dump(mode="json", exclude_defaults=True), self.file) if source else None
 
     @property
     def calendar(self) -> Calendar:

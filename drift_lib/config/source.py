@@ -1,8 +1,10 @@
 """Where rows come from, and when a window of them is complete."""
 
 import re
+from collections.abc import Mapping
 from datetime import timedelta
-from typing import Literal, Self
+from pathlib import PurePath
+from typing import Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
@@ -72,6 +74,15 @@ class SourceConfig(Section):
     def in_catalog(self) -> bool:
         """A table or query that names no database is Spark's."""
         return not (self.path or self.url or self.connection)
+
+
+def place_of(source: Mapping[str, Any], monitor_file: str | None) -> dict[str, Any]:
+    """Return a source's keys, with a path inside the monitor file's folder made relative, so that it can move."""
+    path = source.get("path")
+    folder = PurePath(monitor_file).parent if monitor_file else None
+    if path and folder and PurePath(path).is_relative_to(folder):
+        return {**source, "path": PurePath(path).relative_to(folder).as_posix()}
+    return dict(source)
 
 
 class Ready(Section):

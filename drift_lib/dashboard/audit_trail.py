@@ -22,7 +22,8 @@ class Action(NamedTuple):
     subject: str | None
     incident_id: int | None
     until: int | None
-    accepted_from: str | None
+    first_window: str | None  # that was accepted or forgotten, or from which windows are due
+    last_window: str | None  # that was forgotten
     reference_versions: list[int]  # that it made
 
 
@@ -88,7 +89,8 @@ def _action(scope: Scope, row: sa.Row[Any]) -> Action:
         subject=subject,
         incident_id=row.incident_id,
         until=row.until,
-        accepted_from=detail.get("from"),
+        first_window=detail.get("from"),
+        last_window=detail.get("to"),
         reference_versions=detail.get("reference_versions", []),
     )
 

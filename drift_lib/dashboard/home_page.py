@@ -26,8 +26,9 @@ def monitor_cards(connection: sa.Connection, statuses: list[MonitorStatus]) -> l
     return [_card(connection, status) for status in sorted(statuses, key=_urgency, reverse=True)]
 
 
-def _urgency(monitor: MonitorStatus) -> tuple[bool, bool, int]:
-    return bool(monitor.incidents), monitor.overdue, STATUSES.index(monitor.status or "insufficient")
+def _urgency(monitor: MonitorStatus) -> tuple[bool, bool, bool, int]:
+    severity = STATUSES.index(monitor.status or "insufficient")
+    return bool(monitor.incidents), monitor.overdue, not monitor.retired, severity
 
 
 def _card(connection: sa.Connection, status: MonitorStatus) -> MonitorCard:

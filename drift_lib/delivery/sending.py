@@ -6,9 +6,12 @@ from urllib.request import urlopen
 
 from drift_lib.config.base import expand
 from drift_lib.delivery import calls, channels
-from drift_lib.errors import DriftError
+from drift_lib.errors import DriftError, UserError
+from drift_lib.facts.incident import Incident
+from drift_lib.incidents import messages, routing
 from drift_lib.policy.policy import Policy
 from drift_lib.render.renderer import Renderer
+from drift_lib.retrying import CHANNEL_PATIENCE, retried
 from drift_lib.warehouse import Warehouse, outbox
 from drift_lib.warehouse.outbox import Message
 from drift_lib.windows import now
@@ -17,14 +20,22 @@ HEARTBEAT_SECONDS = 10
 log = logging.getLogger(__name__)
 
 
-def deliver(warehouse: Warehouse, monitor: int, policy: Policy, path: str | None) -> int:
-    """Each channel gets its messages in order, and waits for no other. Tells how many were sent."""
+class ChannelDown(DriftError):
+    """A channel has failed in a way that may pass, so it is worth trying again."""
+
+
+def deliver(warehouse: Warehouse, monitor: int, policy: Policy, path: str | None, incident: int | None = None) -> int:
+    """Each channel gets its messages in order, and waits for no other. Tells how many were sent.
+
+    With `incident`, only the messages about that one are sent.
+    """
     courier = _Courier(warehouse, monitor, Renderer(policy.calendar, policy.redaction))
     with outbox.sending(warehouse, monitor), ThreadPoolExecutor(len(policy.channels) or 1) as pool:
         queues: dict[str, list[Message]] = {}
         with warehouse.reading() as connection:
             for message in outbox.due(connection, monitor):
-                queues.setdefault(message.channel, []).append(message)
+                if incident in (None, message.incident_id):
+                    queues.setdefault(message.channel, []).append(message)
         for name in queues.keys() - policy.channels.keys():
             courier.abandon(queues.pop(name))
         sending = []
@@ -37,8 +48,35 @@ def deliver(warehouse: Warehouse, monitor: int, policy: Policy, path: str | None
             work.result()
     if courier.failures:
         reasons = " ".join(f"The channel {name} failed: {why}." for name, why in sorted(courier.failures.items()))
-        raise DriftError(f"{reasons} `drift status` shows what stays queued for the next run, or for `drift deliver`.")
+        kind = ChannelDown if courier.may_pass else DriftError
+        raise kind(f"{reasons} `drift status` shows what stays queued for the next run, or for `drift deliver`.")
     return sum(map(len, queues.values()))
+
+
+def send_unrecorded(policy: Policy, path: str | None, incident: Incident) -> None:
+    """Page for an outage that the warehouse cannot record. Nothing stays queued, so a failure is only logged."""
+    facts = messages.page(policy, incident)
+    title, body = Renderer(policy.calendar, policy.redaction).message(facts)
+    key = f"{policy.monitor}-outage-{incident.since}"  # so that a service can group the repeats of one window
+    untold = routing.outage_channels(policy.channels)
+
+    def send_to_untold() -> None:
+        for name in list(untold):
+            try:
+                channels.sender(policy.channels[name], path)(Message(name, "opened", key, title, body, facts))
+                untold.remove(name)
+            except (UserError, channels.Refused) as error:
+                log.error("The channel %s failed: %s.", name, str(error).rstrip("."))
+                untold.remove(name)
+            except DriftError:
+                continue
+        if untold:
+            raise ChannelDown(f"These channels are down: {', '.join(untold)}.")
+
+    try:
+        retried(send_to_untold, CHANNEL_PATIENCE)
+    except ChannelDown as error:
+        log.error("%s", error)
 
 
 def heartbeat(url: str) -> None:
@@ -49,6 +87,8 @@ def heartbeat(url: str) -> None:
         return
     if failure := calls.call(lambda: urlopen(address, timeout=HEARTBEAT_SECONDS).close()):
         log.warning("The heartbeat failed: %s.", failure.reason)
+    else:
+        log.info("Sent the heartbeat.")
 
 
 class _Courier:
@@ -59,6 +99,7 @@ class _Courier:
         self._monitor = monitor
         self._renderer = renderer
         self.failures: dict[str, str] = {}  # the last of each channel
+        self.may_pass = False
 
     def send_all(self, send: channels.Sender, queue: list[Message]) -> None:
         refused: list[Message] = []
@@ -75,6 +116,7 @@ class _Courier:
                 return
             sent = {"state": "sent", "sent_at": now(), "title": title, "body": body}
             self._record(message, attempts=message.attempts + 1, error=None, **sent)
+            log.info("Sent to %s (%s): %s", message.channel, message.event, title)
             while refused:  # the channel takes others, so these would never go, and must not come after their ends
                 self._record(refused.pop(), state="refused")
 
@@ -85,6 +127,7 @@ class _Courier:
 
     def note_failure(self, message: Message, error: DriftError) -> None:
         self.failures[message.channel] = str(error).rstrip(".")
+        self.may_pass |= not isinstance(error, UserError | channels.Refused)
         self._record(message, attempts=message.attempts + 1, error=self.failures[message.channel])
 
     def _record(self, message: Message, **columns: object) -> None:

@@ -22,6 +22,7 @@ class Example:
     alerts: Path  # the text file that its pages are written to
     live: date  # the window that is run through the DAG
     last: date  # the last window of its history
+    has_ended: bool  # no later window will have rows
 
 
 def write(folder: Path, more_channels: str = "") -> list[Example]:
@@ -41,7 +42,7 @@ def write(folder: Path, more_channels: str = "") -> list[Example]:
         file = folder / "monitors" / f"{name}.yaml"
         alerts = folder / "alerts" / f"{name}.txt"
         file.write_text(f"{settings}notify:\n  - url: file:../alerts/{alerts.name}\n{more_channels}")
-        return Example(name, about, file, alerts, live, last)
+        return Example(name, about, file, alerts, live, last, has_ended=last < yesterday)
 
     return [
         write_monitor(

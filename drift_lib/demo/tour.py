@@ -40,6 +40,8 @@ def show(folder: Path, say: Say, progress: Say) -> None:
             monitor.backfill(example.live + timedelta(1), example.last)
     for example, monitor in zip(written, monitors, strict=True):
         _tell(example, monitor, say)
+        if example.has_ended:
+            monitor.retire(why="The example's data has ended.")
         report.write(Warehouse(_warehouse(folder)), example.name, folder / "reports" / f"{example.name}.html")
     drift = _typed(Path(sys.executable).with_name("drift"))
     say("Where to look next. The reports open in a browser:")
@@ -54,7 +56,7 @@ def show(folder: Path, say: Say, progress: Say) -> None:
 
 
 def serve(folder: Path, port: int, say: Say, progress: Say) -> None:
-    """Until it is interrupted. The payments' DAG runs every night; the flights end in 2013, so theirs stays paused."""
+    """Until it is interrupted. The payments' DAG runs every night; the flights end in 2013, so they are retired."""
     if not examples.is_written(folder):
         show(folder, say, progress)
     airflow = _airflow(folder, port)

@@ -18,6 +18,7 @@ CORRECTED: Ending = "data corrected"
 ACCEPTED: Ending = "accepted"
 DROPPED: Ending = "no longer monitored"
 HANDED_OVER: Ending = "part of a later incident"
+FORGOTTEN: Ending = "windows forgotten"
 
 CONSEQUENCES: tuple[Role, ...] = ("classifier", "score", "performance")  # the roles that may follow from an input
 ABOUT_LABELS: tuple[Kind, ...] = ("prior_shift", "concept_drift")  # whatever the inputs did before
@@ -102,6 +103,11 @@ class Incident:
     @property
     def kind(self) -> Kind:
         return self.diagnosis.kind
+
+    @property
+    def is_outage(self) -> bool:
+        """Whether it is about the monitor, which cannot run, and not about anything that the judge has found."""
+        return any(member.role == "outage" for member in self.members)
 
     @property
     def headline(self) -> Headline:

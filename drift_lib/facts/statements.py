@@ -12,9 +12,23 @@ from drift_lib.series import Layer, Series, Slice, Subject, Target
 
 Fact = TypeVar("Fact")
 # How a member of an incident, or the incident itself, has ended.
-Ending = Literal["back to normal", "data corrected", "accepted", "no longer monitored", "part of a later incident"]
+Ending = Literal[
+    "back to normal",
+    "data corrected",
+    "accepted",
+    "no longer monitored",
+    "part of a later incident",
+    "windows forgotten",
+]
 Step = Literal[
-    "fix the data", "wait", "recalibrate", "move the threshold", "adjust rules", "consider retraining", "do nothing"
+    "fix the data",
+    "fix the monitor",
+    "wait",
+    "recalibrate",
+    "move the threshold",
+    "adjust rules",
+    "consider retraining",
+    "do nothing",
 ]
 # The statements that have no particulars.
 RemarkCode = Literal[
@@ -37,6 +51,11 @@ RemarkCode = Literal[
     "class_shares_changed",
     "harm_confirmed",
     "recalibration_changed",
+    "found_catching_up",
+    "monitor_is_down",
+    "some_windows_unread",
+    "catches_up_later",
+    "pages_if_repeated",
     "warnings_page_nobody",
     "channel_works",
 ]
@@ -147,6 +166,11 @@ class LayerFailed(Statement):
     layer: Layer
     error: str
     repeatedly: bool
+
+
+@statement
+class RunFailed(Statement):
+    error: str
 
 
 @statement

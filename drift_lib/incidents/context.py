@@ -1,6 +1,6 @@
 """What a live run knows when it decides: the judge's stored verdicts, and the policy."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -18,7 +18,7 @@ from drift_lib.profile.profile import WindowProfile
 from drift_lib.profile.reference import Reference
 from drift_lib.render.renderer import Renderer
 from drift_lib.series import VOLUME, Layer, Series, Subject, Target
-from drift_lib.warehouse import evidence, monitors, summaries, verdicts
+from drift_lib.warehouse import actions, evidence, monitors, summaries, verdicts
 from drift_lib.warehouse.keys import about_subjects
 from drift_lib.warehouse.tables import results, series
 from drift_lib.windows import now
@@ -26,14 +26,20 @@ from drift_lib.windows import now
 _LATE = Series("schema", VOLUME, "late")
 
 
+def _no_reference(version: int) -> Reference:
+    raise LookupError("Only a diagnosis reads references, and this context was not made for one.")
+
+
 @dataclass
 class IncidentContext:
     connection: sa.Connection  # in the judge's transaction
     monitor: int
     policy: Policy
-    reference: Callable[[int], Reference]
-    profiled: Sequence[int]  # the windows whose rows this run read
-    labelled: Sequence[int]  # and those whose labels it read
+    reference: Callable[[int], Reference] = _no_reference
+    profiled: Sequence[int] = ()  # the windows whose rows this run read
+    labelled: Sequence[int] = ()  # those whose labels it read
+    unseen: Collection[int] = ()  # and those whose rows the judge has now had for the first time
+    on_schedule: bool = False  # the run has looked for all that is due, and not only at a window that someone named
     _raised: dict[tuple[Layer, int], list[Evidence]] = field(default_factory=dict)
     _profiles: dict[int, WindowProfile] = field(default_factory=dict)
 
@@ -53,11 +59,7 @@ class IncidentContext:
     @cached_property
     def alerts(self) -> list[ActiveAlert]:
         """The judge's, and one for a snapshot that is overdue."""
-        alerts = [
-            alert
-            for layer in self.policy.layers
-            for alert in verdicts.active_alerts(self.connection, self.monitor, layer)
-        ]
+        alerts = [alert for layer in self.policy.layers for alert in self._alerts_of(layer)]
         awaited = self._awaited_snapshot()
         if awaited is None:
             return alerts
@@ -67,6 +69,15 @@ class IncidentContext:
     @cached_property
     def alerting(self) -> set[Target]:
         return {alert.target for alert in self.alerts}
+
+    @cached_property
+    def is_down(self) -> bool:
+        """Whether the monitor has an outage, which then speaks for the layers that have failed."""
+        return actions.is_down(self.connection, self.monitor)
+
+    @cached_property
+    def _last_seen(self) -> dict[Layer, int | None]:
+        return {layer: evidence.last_seen(self.connection, self.monitor, layer) for layer in self.policy.layers}
 
     def windows_between(self, first: int, second: int) -> int:
         """By how many windows the second comes after the first."""
@@ -111,11 +122,21 @@ class IncidentContext:
         return summaries.has_page(self.connection, self.monitor, member.paged, member.target)
 
     def still_shows(self, member: Member) -> bool:
-        """Whether the latest window has it, as against the judge only waiting to be sure that it is over."""
-        latest_is_young = catalog.LAYERS[member.target.layer].joins_labels
-        if member.paged >= self.latest or latest_is_young:
+        """Whether the latest window has it, as against the judge only waiting to be sure that it is over.
+
+        A window without rows tells only of the volume, so for all else the last one with rows counts.
+        """
+        layer = member.target.layer
+        needs_rows = member.subject != VOLUME and member.role != "failure"
+        latest = (needs_rows and self._last_seen.get(layer)) or self.latest
+        latest_is_young = catalog.LAYERS[layer].joins_labels
+        if member.paged >= latest or latest_is_young:
             return True
-        return any(finding.status != "warning" for _, finding in self._raised_on(member.target, self.latest))
+        return any(finding.status != "warning" for _, finding in self._raised_on(member.target, latest))
+
+    def was_active_before(self, page: Member, window: int) -> bool:
+        earlier = verdicts.active_alerts(self.connection, self.monitor, page.target.layer, until=window - 1)
+        return (page.target, page.paged) in {(alert.target, alert.paged) for alert in earlier}
 
     def was_rewritten(self, member: Member) -> bool:
         return verdicts.was_rewritten(self.connection, self.monitor, member.target, member.since)
@@ -128,6 +149,16 @@ class IncidentContext:
         hiding = [metric.name for layer in layers for metric in catalog.metrics_of(layer) if metric.hides_columns]
         wanted = about_subjects([member.subject]) | series.c.metric.in_(hiding)
         return any(self.findings(layer, self.latest, self.latest, wanted) for layer in layers)
+
+    def _alerts_of(self, layer: Layer) -> list[ActiveAlert]:
+        """Windows without rows do not show that a fault has ended, however many of them there are."""
+        alerts = {alert.target: alert for alert in verdicts.active_alerts(self.connection, self.monitor, layer)}
+        last_seen = self._last_seen[layer]
+        if last_seen is not None and last_seen < self.latest:
+            for alert in verdicts.active_alerts(self.connection, self.monitor, layer, until=last_seen):
+                if alert.target.subject != VOLUME:
+                    alerts.setdefault(alert.target, alert)
+        return list(alerts.values())
 
     def _raised_on(self, target: Target, window: int) -> list[Evidence]:
         raised = self.raised(target.layer, window)
@@ -144,7 +175,7 @@ class IncidentContext:
 
     def _awaited_snapshot(self) -> int | None:
         """The usual time of a snapshot that this run looked for, and that is overdue. No window can tell of it."""
-        if self.policy.calendar.unit != "snapshot" or self.profiled:
+        if self.policy.calendar.unit != "snapshot" or not self.on_schedule or self.latest in self.unseen:
             return None
         due = schedule.due_at(self.connection, monitors.get(self.connection, self.monitor))
         if due is None:

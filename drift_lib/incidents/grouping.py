@@ -1,10 +1,9 @@
 """Which incident a new alert belongs to, and whether it is news there."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from drift_lib.facts.incident import CONSEQUENCES, HANDED_OVER, TOGETHER, Incident, Member
+from drift_lib.facts.incident import CONSEQUENCES, HANDED_OVER, NORMAL, TOGETHER, Incident, Member
 from drift_lib.incidents.context import IncidentContext
 from drift_lib.judge.alerts import SAME_EVENT
 
@@ -35,8 +34,11 @@ class Placement(NamedTuple):
     is_news: bool = False
 
 
-def add_to_groups(context: IncidentContext, groups: list[Group], arrivals: Iterable[Member]) -> None:
-    """Add each to a group, or a group for it. What is silenced, or follows from that alone, is left for a later run."""
+def add_to_groups(context: IncidentContext, groups: list[Group], current: list[Member], past: list[Member]) -> None:
+    """Add each to a group, or a group for it. What is silenced, or follows from that alone, is left for a later run.
+
+    A `past` fault is over already. It shares a group only with what happened at the same time.
+    """
     known_subjects = {member.subject for group in groups for member in group.members}
 
     def order(member: Member) -> tuple[bool, bool, bool, int]:
@@ -44,12 +46,14 @@ def add_to_groups(context: IncidentContext, groups: list[Group], arrivals: Itera
         return member.role in CONSEQUENCES, member.subject in known_subjects, not member.is_whole, member.since
 
     silenced_inputs: list[Member] = []
-    for new in sorted(arrivals, key=order):
+    for new in sorted([*current, *past], key=order):
         if context.is_silenced(new.subject):
             if new.role == "input":
                 silenced_inputs.append(new)
         elif not _follows_from_silenced(context, groups, new, silenced_inputs):
-            _add(groups, new, _placement(context, groups, new))
+            _add(groups, new, _placement(context, groups, new, past))
+    for member in past:
+        member.ended = NORMAL
 
 
 def _add(groups: list[Group], new: Member, placement: Placement) -> None:
@@ -80,16 +84,25 @@ def _follows_from_silenced(context: IncidentContext, groups: list[Group], new: M
     return bool(causes) and min(causes, key=lambda cause: abs(new.since - cause.since)) in silenced
 
 
-def _placement(context: IncidentContext, groups: list[Group], new: Member) -> Placement:
+def _placement(context: IncidentContext, groups: list[Group], new: Member, past: list[Member]) -> Placement:
     if group := _group_of_cause(context, groups, new):
         return Placement(group)
     for group in groups:
         if any(_began_together(context, new, old) for old in group.active):
             return Placement(group, is_news=not _same_subject(group, new) and _was_not_told(new, group))
-    for group in groups:
+    if new in past:
+        return Placement(next((group for group in groups if _showed_it_elsewhere(context, new, group)), None))
+    lasting = [group for group in groups if any(member not in past for member in group.members)]
+    for group in lasting:
         if same_subject := _same_subject(group, new):
             return Placement(group, _is_news(context, new, same_subject))
-    return Placement(next((group for group in groups if _explains(context, new, group)), None))
+    return Placement(next((group for group in lasting if _explains(context, new, group)), None))
+
+
+def _showed_it_elsewhere(context: IncidentContext, new: Member, group: Group) -> bool:
+    """Whether a group has the same subject in another layer or segment, from about the same time."""
+    others = [old for old in _same_subject(group, new) if old.target != new.target]
+    return any(abs(context.windows_between(old.since, new.since)) <= SAME_EVENT for old in others)
 
 
 def _group_of_cause(context: IncidentContext, groups: list[Group], new: Member) -> Group | None:

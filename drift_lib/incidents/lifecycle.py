@@ -12,6 +12,7 @@ from drift_lib.facts.incident import (
     CONSEQUENCES,
     CORRECTED,
     DROPPED,
+    FORGOTTEN,
     NORMAL,
     Diagnosis,
     EventKind,
@@ -49,18 +50,20 @@ def reconcile(context: IncidentContext, new_pages: list[ActiveAlert]) -> list[In
     _end([(member, ending) for member, ending in endings if ending != NORMAL])
     ended_first, groups = _split_resolved(groups)
 
-    # A fault that is over wakes nobody, unless only labels could have shown it.
+    # A fault that is over wakes nobody, unless no earlier run could have shown it.
     over = _untold(context, over, recent, current)
     revealed = [member for member in over if matching.was_revealed_by_labels(context, member)]
-    grouping.add_to_groups(context, groups, current + revealed)
+    over = [member for member in over if member not in revealed]
+    missed = [member for member in over if matching.was_found_catching_up(context, member, new_pages)]
+    grouping.add_to_groups(context, groups, current + revealed, missed)
     _end(endings)
     calmed_down, groups = _split_resolved(groups)
     for incident, resolution in (*ended_first, *calmed_down):  # only now has each of their members its ending
-        _resolve(context, incident, resolution)
+        resolve(context, incident, resolution)
 
     paged = [paging for group in groups if (paging := _open_or_update(context, group, groups))]
     covered = [member for group in groups for member in group.members]
-    notices.warn(context, covered, [member for member in over if member not in revealed])
+    notices.warn(context, covered, [member for member in over if member not in missed])
     return paged
 
 
@@ -69,7 +72,8 @@ def _recent_incidents(context: IncidentContext, alerts: list[ActiveAlert]) -> li
     columns = tables.incidents.c
     first_page = min((alert.paged for alert in alerts), default=context.latest)
     wanted = (columns.state != "resolved") | (columns.last_window >= int(first_page - SOON * context.stride))
-    return incidents.load(context.connection, columns.monitor_id == context.monitor, wanted)
+    stored = incidents.load(context.connection, columns.monitor_id == context.monitor, wanted)
+    return [incident for incident in stored if not incident.is_outage and incident.resolution != FORGOTTEN]
 
 
 def _untold(
@@ -108,11 +112,11 @@ def _resolution(group: Group) -> Ending | None:
     return next((ending for ending in (ACCEPTED, CORRECTED, DROPPED) if ending in endings), NORMAL)
 
 
-def _resolve(context: IncidentContext, incident: Incident, resolution: Ending) -> None:
+def resolve(context: IncidentContext, incident: Incident, resolution: Ending) -> None:
     incident.state = "resolved"
     incident.resolution = resolution
     incident.resolved_at = now()
-    incident.last_window = context.latest
+    incident.last_window = max(context.latest, incident.since)
     _record(context, incident, "resolved", Ended(resolution))
     routing.resolve(context, incident)
 
@@ -125,9 +129,20 @@ def _open_or_update(context: IncidentContext, group: Group, groups: list[Group])
         return group.incident if _update(context, group, group.incident, open_fault) else None
     diagnosis = diagnose(context, group.members, open_fault)
     group.incident = Incident(context.policy.monitor, uuid4().hex, group.members, diagnosis, context.latest, now())
-    _record(context, group.incident, "opened", group.incident.headline)
-    routing.page(context, group.incident, "opened")
+    announce(context, group.incident)
     return group.incident
+
+
+def announce(context: IncidentContext, incident: Incident) -> None:
+    _record(context, incident, "opened", incident.headline)
+    routing.page(context, incident, "opened")
+
+
+def escalate(context: IncidentContext, incident: Incident, reason: Statement) -> None:
+    incident.state = "open"
+    incident.acknowledged_at = incident.acknowledged_by = None
+    _record(context, incident, "escalated", reason)
+    routing.page(context, incident, "escalated", reason)
 
 
 def _update(context: IncidentContext, group: Group, incident: Incident, open_fault: int | None) -> bool:
@@ -136,10 +151,7 @@ def _update(context: IncidentContext, group: Group, incident: Incident, open_fau
     is_silenced = not group.joined and all(map(context.is_silenced, incident.subjects))
     reason = None if is_silenced else _diagnose_again(context, group, incident, open_fault)
     if reason:
-        incident.state = "open"
-        incident.acknowledged_at = incident.acknowledged_by = None
-        _record(context, incident, "escalated", reason)
-        routing.page(context, incident, "escalated", reason)
+        escalate(context, incident, reason)
         return True
     incidents.save(context.connection, context.monitor, incident, context.renderer)
     if not is_silenced:

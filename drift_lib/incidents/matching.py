@@ -31,6 +31,9 @@ def match(context: IncidentContext, incidents: list[Incident], new_pages: list[A
             current.append(member)
         elif member.paged in paged_now:  # a rewrite or a backfill found it
             over.append(member)
+    if context.is_down:
+        current = [member for member in current if member.role != "failure"]
+        over = [member for member in over if member.role != "failure"]
     return Unannounced(current, over)
 
 
@@ -39,6 +42,17 @@ def retells(context: IncidentContext, old: Member, new: Member) -> bool:
     if old.subject != new.subject or old.role != new.role or not covers(old, new):
         return False
     return _is_redated(context, old, new) or abs(context.windows_between(old.paged, new.paged)) <= SAME_EVENT
+
+
+def was_found_catching_up(context: IncidentContext, member: Member, pages: list[ActiveAlert]) -> bool:
+    """Whether a fault that is over would have paged, had its windows been judged on time.
+
+    One that lasted until a later one of the `pages` is told by that.
+    """
+    if member.role == "failure" or not any(member.since <= window <= member.paged for window in context.unseen):
+        return False
+    later = [page for page in pages if page.target == member.target and page.paged > member.paged]
+    return not any(context.was_active_before(member, page.paged) for page in later)
 
 
 def was_revealed_by_labels(context: IncidentContext, member: Member) -> bool:

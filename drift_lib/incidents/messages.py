@@ -18,15 +18,19 @@ def page(policy: Policy, incident: Incident, reason: Statement | None = None) ->
         since = min((member.since for member in incident.members if member.role == "performance"), default=since)
     title = facts.PageTitle(policy.monitor, incident.headline, since, escalated=reason is not None)
     lines: list[Statement] = [reason] if reason else []
-    lines += map(Bullet, diagnosis.changes)
+    # An error is given whole, since any part of it may be what tells how to mend it.
+    lines += diagnosis.changes if incident.is_outage else map(Bullet, diagnosis.changes)
+    if all(member.ended for member in incident.members):
+        lines.append(Remark("found_catching_up"))
     lines.append(facts.NextStep(diagnosis.step, diagnosis.advice))
-    return MessageFacts(title, [*lines, *_contacts(policy), _link(incident)])
+    link = [Text(link_to(incident.id))] if incident.id else []  # it has none if the warehouse could not store it
+    return MessageFacts(title, [*lines, *_contacts(policy), *link])
 
 
 def resolved(policy: Policy, incident: Incident) -> MessageFacts:
     assert incident.resolution
     title = facts.ResolvedTitle(policy.monitor, incident.headline, incident.resolution)
-    return MessageFacts(title, [facts.Lasted(incident.since, incident.last_window), _link(incident)])
+    return MessageFacts(title, [facts.Lasted(incident.since, incident.last_window), Text(link_to(incident.id))])
 
 
 def warnings(policy: Policy, window: int, statements: list[Statement]) -> MessageFacts:
@@ -35,6 +39,11 @@ def warnings(policy: Policy, window: int, statements: list[Statement]) -> Messag
         listed.append(facts.AndMore(len(statements) - len(listed)))
     title = facts.WarningsTitle(policy.monitor, len(statements), window)
     return MessageFacts(title, [*map(Bullet, listed), Remark("warnings_page_nobody")])
+
+
+def first_failure(policy: Policy, window: int, error: str) -> MessageFacts:
+    title = facts.WarningsTitle(policy.monitor, 1, window)
+    return MessageFacts(title, [facts.RunFailed(f"The run failed: {error}"), Remark("pages_if_repeated")])
 
 
 def test(policy: Policy) -> MessageFacts:
@@ -46,7 +55,7 @@ def _contacts(policy: Policy) -> list[Statement]:
     return [facts.Contact(key, text) for key, text in given.items() if text]
 
 
-def _link(incident: Incident) -> Statement:
+def link_to(incident: int) -> str:
     """The incident's page, or else the command that shows it."""
     base = os.environ.get("DRIFT_BASE_URL", "").rstrip("/")
-    return Text(f"{base}/incidents/{incident.id}" if base else f"drift incidents {incident.id}")
+    return f"{base}/incidents/{incident}" if base else f"drift incidents {incident}"

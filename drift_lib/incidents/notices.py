@@ -81,6 +81,8 @@ def _raised(context: IncidentContext) -> Iterator[Notice]:
     for window, finding in sorted(raised, key=_most_telling_first):
         series = finding.series
         if series.metric == LAYER_FAILED:
+            if context.is_down:
+                continue
             failure = LayerFailed(series.layer, str(finding.detail.note), repeatedly=False)
             yield Notice(f"failure {series.layer}", failure, _kind(series), minor=False, seen=latest)
         elif not context.is_silenced(series.subject):

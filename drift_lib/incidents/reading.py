@@ -16,6 +16,7 @@ from drift_lib.warehouse import incidents, monitors, outbox, summaries, tables
 from drift_lib.warehouse.outbox import Message
 from drift_lib.windows import Calendar, now
 
+_ABSENCES = ("failure", "outage", "labels")  # the roles of what has failed or has not come
 _LARGEST_ID = 2**31 - 1  # PostgreSQL refuses to compare an integer column with more
 
 
@@ -79,13 +80,13 @@ def record_of(connection: sa.Connection, number: int) -> IncidentRecord:
 
 def _commands(incident: Incident, file: str, calendar: Calendar, names: SubjectNames) -> dict[str, str]:
     tomorrow = calendar.local(now()).date() + timedelta(1)
-    subjects = [f"--subject={names.spell(subject)}" for subject in incident.subjects]
+    subjects = [] if incident.is_outage else [f"--subject={names.spell(subject)}" for subject in incident.subjects]
     commands = {
         "ack": ["ack", str(incident.id)],
         "silence": ["silence", file, "--until", tomorrow.isoformat(), *subjects],
     }
-    # What has failed or has not come cannot be accepted.
-    changed = [member for member in incident.members if member.role not in ("failure", "labels") and not member.awaited]
+    # Only a change can be accepted.
+    changed = [member for member in incident.members if member.role not in _ABSENCES and not member.awaited]
     if changed:
         # What followed from the inputs has a new normal too. The classifier's cannot be told from the features'.
         accepted = list(dict.fromkeys(member.subject for member in changed if member.subject != ALL)) or [ALL]

@@ -19,6 +19,11 @@ def channels_for(channels: Mapping[str, Channel], kind: Kind) -> list[str]:
     return list(channels) if kind == "unknown" and not asking else asking
 
 
+def outage_channels(channels: Mapping[str, Channel]) -> list[str]:
+    """A monitor that cannot run fails every channel, so all are told if none takes pipeline faults."""
+    return channels_for(channels, "pipeline_fault") or list(channels)
+
+
 def held_until(calendar: Calendar, channel: Channel, minor: bool) -> int | None:
     """When a channel's hours next begin, if a message must wait for them."""
     if not (minor and channel.hours):
@@ -30,14 +35,14 @@ def held_until(calendar: Calendar, channel: Channel, minor: bool) -> int | None:
 
 def page(context: IncidentContext, incident: Incident, event: Occasion, reason: Statement | None = None) -> None:
     """To the channels for its kind, and to those that were told of it as another kind."""
-    wanted = {*channels_for(context.policy.channels, incident.kind), *_last_messages(context, incident)}
+    wanted = {*_channels_of(context, incident), *_last_messages(context, incident)}
     _queue_page(context, incident, [name for name in context.policy.channels if name in wanted], event, reason)
 
 
 def catch_up(context: IncidentContext, incident: Incident) -> None:
     """Tell the channels that were added since it opened, or that its present kind belongs to."""
     told = _last_messages(context, incident)
-    untold = [name for name in channels_for(context.policy.channels, incident.kind) if name not in told]
+    untold = [name for name in _channels_of(context, incident) if name not in told]
     _queue_page(context, incident, untold if incident.state == "open" else [], "opened", None)
 
 
@@ -65,6 +70,11 @@ def queue(
     title, body = context.renderer.message(facts)
     message = Message(channel, event, key, title, body, facts, context.latest, incident, held)
     outbox.add(context.connection, context.monitor, message)
+
+
+def _channels_of(context: IncidentContext, incident: Incident) -> list[str]:
+    channels = context.policy.channels
+    return outage_channels(channels) if incident.is_outage else channels_for(channels, incident.kind)
 
 
 def _queue_page(

@@ -1,4 +1,4 @@
-"""When a monitor's next window should have run, from the warehouse alone."""
+"""Which of a monitor's windows should have run, and by when, from the warehouse alone."""
 
 from datetime import timedelta
 from itertools import pairwise
@@ -9,8 +9,8 @@ import sqlalchemy as sa
 from pydantic import TypeAdapter
 
 from drift_lib.config.source import Ready
-from drift_lib.warehouse import evidence, tables
-from drift_lib.warehouse.monitors import calendar_of
+from drift_lib.model import Span
+from drift_lib.warehouse import actions, evidence, monitors, references, tables
 from drift_lib.windows import DAY, HOUR, SECONDS, Calendar
 
 # Snapshots have no schedule but their own past. It is learned from the last few, or from four weeks if that is more.
@@ -19,6 +19,7 @@ RECENT_SECONDS = 28 * DAY
 MOST_SNAPSHOTS = 1000  # that are read, which covers four weeks of hourly ones
 LEAST_GAPS = 3
 LEAST_SECONDS = 7 * DAY - HOUR  # only a whole week shows whether they skip weekends. Summer time may shorten it
+_ADJACENT = 1.5  # usual lengths. Windows vary in length, but two that are further apart have another between them
 
 
 def stride(connection: sa.Connection, monitor: int, calendar: Calendar) -> float:
@@ -34,15 +35,47 @@ def last_judged(connection: sa.Connection, monitor: int) -> int | None:
     return connection.scalar(query.order_by(layers.window_start.desc()).limit(1))
 
 
-def due_at(connection: sa.Connection, monitor: sa.Row[Any]) -> int | None:
-    """None if the monitor has not run, or has had too few snapshots to tell."""
-    window = last_judged(connection, monitor.id)
-    if window is None:
+def first_due(connection: sa.Connection, monitor: int) -> int | None:
+    """Return the moment from which every window must be judged. What lies before it is history, and left to backfills.
+
+    It is the first window that had run when the monitor had its first run on schedule, or else that run's own window.
+    """
+    if start := actions.in_force(connection, monitor, "start"):
+        first: int | None = start.detail["window"]
+    else:
+        first = connection.scalar(sa.select(sa.func.min(tables.windows.c.window_start)).filter_by(monitor_id=monitor))
+    if first is None:
         return None
-    calendar = calendar_of(monitor.settings)
+    earlier_ends = (references.fitted_until(connection, monitor), monitors.get(connection, monitor).pruned_until)
+    return max([first, *filter(None, earlier_ends)])
+
+
+def missed(connection: sa.Connection, monitor: int, calendar: Calendar, before: int) -> list[int]:
+    """Return the earlier windows that are due and have not run. Only their source knows which snapshots there are."""
+    first = first_due(connection, monitor)
+    if first is None or calendar.unit == "snapshot":
+        return []
+    ran = evidence.window_starts(connection, monitor, tables.windows.c.window_start.between(first, before - 1))
+    windows = []
+    for previous, following in pairwise([calendar.floor(first - 1), *ran, before]):
+        if following - previous > _ADJACENT * SECONDS[calendar.unit]:
+            windows += calendar.windows(Span(calendar.end(previous), following))
+    return windows
+
+
+def due_at(connection: sa.Connection, monitor: sa.Row[Any]) -> int | None:
+    """Return when the earliest window without a verdict should have one.
+
+    None if the monitor is retired, has not run, or has had too few snapshots to tell.
+    """
+    window = last_judged(connection, monitor.id)
+    if window is None or actions.is_retired(connection, monitor.id):
+        return None
+    calendar = monitors.calendar_of(monitor.settings)
     waiting = _waiting_seconds(monitor.settings)
     if calendar.unit != "snapshot":
-        return int(calendar.end(calendar.end(window)) + waiting + _grace(SECONDS[calendar.unit]))
+        earliest = min(missed(connection, monitor.id, calendar, window), default=calendar.end(window))
+        return int(calendar.end(earliest) + waiting + _grace(SECONDS[calendar.unit]))
     starts = _snapshots(connection, monitor.id)
     older = [start for start in starts[:-RECENT_SNAPSHOTS] if start >= window - RECENT_SECONDS]
     gaps = _gaps(older + starts[-RECENT_SNAPSHOTS:])

@@ -26,7 +26,10 @@ class MonitorStatus:
     window: int | None  # the latest that was judged
     status: Status | None  # of that window
     incidents: list[ShownIncident]  # that are not resolved
-    due_at: int | None  # when the next window should have run
+    due_at: int | None  # when the earliest window without a verdict should have one
+    missed: list[int]  # the windows before the latest that have not run
+    is_down: bool  # its last live run failed
+    retired: bool
     silences: dict[Subject | None, int]  # when each ends; None is the whole monitor
     queued: list[Message]  # held for a channel's hours, or waiting for it to work
 
@@ -44,16 +47,20 @@ def statuses(connection: sa.Connection, monitor: str | None = None) -> list[Moni
 
 def _status(connection: sa.Connection, monitor: sa.Row[Any]) -> MonitorStatus:
     window = schedule.last_judged(connection, monitor.id)
+    calendar = calendar_of(monitor.settings)
     return MonitorStatus(
         name=monitor.name,
         id=monitor.id,
         path=monitor.path,
         settings=monitor.settings,
-        calendar=calendar_of(monitor.settings),
+        calendar=calendar,
         window=window,
         status=None if window is None else summaries.statuses(connection, monitor.id, window, window)[window],
         incidents=list_incidents(connection, monitor.name, resolved=False),
         due_at=schedule.due_at(connection, monitor),
+        missed=[] if window is None else schedule.missed(connection, monitor.id, calendar, window),
+        is_down=actions.is_down(connection, monitor.id),
+        retired=actions.is_retired(connection, monitor.id),
         silences=actions.silences(connection, monitor.id),
         queued=outbox.messages(connection, monitor_id=monitor.id, state="queued"),
     )

@@ -114,7 +114,7 @@ class Judge:
         """One that carries a snapshot's digest becomes a flag, which is set if the last snapshot had the same."""
         if measurement.detail is None or measurement.detail.digest is None:
             return measurement
-        is_copy = measurement.detail.digest == self.state.digest
+        is_copy = measurement.value or measurement.detail.digest == self.state.digest
         self.state.digest = measurement.detail.digest
         return measurement._replace(value=1 if is_copy else 0, detail=None)
 

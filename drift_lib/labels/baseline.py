@@ -39,6 +39,7 @@ class LabelBaseline:
     history: History = field(default_factory=dict)
     unusable: bool = False  # its labels say nothing of the model
     observable: float = 0.0  # the share of its rows that can get a label
+    sources: str | None = None  # a fingerprint of where its labels were read, if that is known
 
     def usual(self, series: Series, age: float) -> float | None:
         line = self._lines.get(series)

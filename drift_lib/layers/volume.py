@@ -18,7 +18,8 @@ def row_count(rows: int) -> Measurement:
     return Measurement(ROW_COUNT_SERIES, rows, rows=1)  # the window is the one observation
 
 
-def measure(profile: WindowProfile, calendar: Calendar) -> list[Measurement]:
+def measure(profile: WindowProfile, calendar: Calendar, unjudged: WindowProfile | None = None) -> list[Measurement]:
+    """`unjudged` is the snapshot before this one, if that has never run and the judge cannot know it."""
     if profile.late:
         return [Measurement(ROW_COUNT_SERIES, profile.rows, enough=False), Measurement(_series("late"), 1)]
     if calendar.unit == "hour" and calendar.repeated(profile.window):
@@ -31,9 +32,14 @@ def measure(profile: WindowProfile, calendar: Calendar) -> list[Measurement]:
         measurements.append(Measurement(_series("undated_rows"), profile.undated, detail=Detail(note=note)))
     if calendar.unit == "snapshot" and profile.rows >= MIN_ROWS:
         # The judge, which sees the windows in order, compares this with the last snapshot's.
-        digest = fingerprint([(part.fine, part.sums.astype(np.float32)) for part in profile.parts])
-        measurements.append(Measurement(_series("stale_copy"), 0, detail=Detail(digest=digest)))
+        digest = _digest(profile)
+        is_copy = unjudged is not None and _digest(unjudged) == digest
+        measurements.append(Measurement(_series("stale_copy"), int(is_copy), detail=Detail(digest=digest)))
     return measurements
+
+
+def _digest(profile: WindowProfile) -> str:
+    return fingerprint([(part.fine, part.sums.astype(np.float32)) for part in profile.parts])
 
 
 def _series(metric: str) -> Series:

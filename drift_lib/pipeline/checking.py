@@ -6,7 +6,9 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple, get_args
 
 import numpy as np
+import sqlalchemy as sa
 
+from drift_lib import ownership
 from drift_lib.config import MonitorConfig
 from drift_lib.config.document import Place
 from drift_lib.config.notify import named
@@ -18,8 +20,10 @@ from drift_lib.layers.rules import suite_rules
 from drift_lib.model import Kind, Span
 from drift_lib.pipeline import dry_run
 from drift_lib.policy.names import SubjectNames
+from drift_lib.profile.reference import Reference
 from drift_lib.references import origins
 from drift_lib.references.edits import edit_of
+from drift_lib.references.label_baselines import baseline_key, is_in_doubt
 from drift_lib.sources.names import match
 from drift_lib.warehouse import Warehouse, monitors, references
 
@@ -83,20 +87,30 @@ def check(config: MonitorConfig, fits_reference: bool = True) -> Report:
 def pending_edits(config: MonitorConfig, warehouse: Warehouse) -> Pending:
     with warehouse.reading() as connection:
         monitor = monitors.find(connection, config.name)
+        if monitor and (problem := ownership.conflict(config, monitor)):
+            raise DriftError(problem)
         fitted = references.fitted(connection, monitor.id) if monitor else {}
         if not monitor or not fitted:
             return Pending(["There is no reference yet. The first run fits one."])
-        edits = [
-            edit_of(config, references.load(connection, monitor.id, version), is_main=model_version is None)
-            for model_version, version in fitted.items()
-        ]
+        in_use = [references.load(connection, monitor.id, version) for version in fitted.values()]
+        edits = [edit_of(config, reference, is_main=reference.model_version is None) for reference in in_use]
+        relearns_labels = any(_relearns_labels(connection, monitor.id, config, reference) for reference in in_use)
         has_accepts = bool(references.list_accepts(connection, monitor.id, superseded=False))
     if any(edit.regridded for edit in edits):
         raise DriftError(f"{config.name} was fitted under another `window` or `timezone`. Give it a new `name`.")
     notes = list(dict.fromkeys(note for edit in edits for note in edit.notes))
+    if relearns_labels:
+        notes.append("Learns again what the reference's labels show. If that differs, performance is measured again.")
     if has_accepts and any(edit.afresh for edit in edits):
         notes.append("What was accepted stays so, unless the new reference has rows from after the accepted change.")
     return Pending(notes or ["Nothing needs to be fitted again."], any(edit.afresh for edit in edits))
+
+
+def _relearns_labels(connection: sa.Connection, monitor: int, config: MonitorConfig, reference: Reference) -> bool:
+    if "performance" not in config.active_layers:
+        return False
+    baseline = references.load_label_baseline(connection, monitor, baseline_key(config, reference))
+    return baseline is not None and is_in_doubt(baseline, config, reference)
 
 
 def _columns(config: MonitorConfig, source: Any, report: Report, *place: str) -> list[str]:

@@ -23,12 +23,21 @@ class Rejudged:
     new_pages: list[ActiveAlert] = field(default_factory=list)  # that were not stored before
 
 
-def judge(job: Job, connection: sa.Connection, layer: Layer, steps: Iterator[folding.Step] | None = None) -> Rejudged:
-    """Must run in a transaction of the monitor's. `steps` is the layer's fold, if that is under way elsewhere."""
+def judge(
+    job: Job,
+    connection: sa.Connection,
+    layer: Layer,
+    steps: Iterator[folding.Step] | None = None,
+    since: int | None = None,
+) -> Rejudged:
+    """Must run in a transaction of the monitor's. `steps` is the layer's fold, if that is under way elsewhere.
+
+    `since` is a window to judge again although its own evidence has not changed.
+    """
     remeasured = evidence.layer_windows(connection, job.monitor, layer, state=evidence.MEASURED)
-    if not remeasured:
+    if not remeasured and since is None:
         return Rejudged()
-    first = latest = remeasured[0]
+    first = latest = min(remeasured if since is None else [since, *remeasured])
     checkpoints.delete(connection, job.monitor, layer, checkpoints.window_start >= first)
     writer = VerdictWriter(connection, job.monitor, layer)
     changed = set(remeasured)

@@ -28,12 +28,14 @@ def measure(job: Job, layer: Layer, windows: Sequence[int], as_of: int | None = 
     as_of = now() if as_of is None else as_of
     policy = job.policy()
     assert policy.label_maturity is not None
+    baselines = _baselines(job, policy, _with_young(job, layer, windows), as_of, known={})
+    # Again, since a baseline that proves to have had the wrong labels makes every window provisional.
+    wanted = _with_young(job, layer, windows)
+    baselines = _baselines(job, policy, wanted, as_of, known=baselines)
     with job.warehouse.reading() as connection:
-        earlier = tables.layers.c.window_start < max(windows)
-        young = evidence.layer_windows(connection, job.monitor, layer, earlier, provisional=True)
-        wanted = sorted({*windows, *young})
         stored = evidence.window_rows(connection, job.monitor, wanted[0], wanted[-1])
-    by_window = _join(job, policy, wanted, {start: row.row_count or 0 for start, row in stored.items()}, as_of)
+    row_counts = {start: row.row_count or 0 for start, row in stored.items()}
+    by_window = _join(job, policy, wanted, row_counts, baselines, as_of)
 
     measured = []
     for window in wanted:
@@ -43,12 +45,17 @@ def measure(job: Job, layer: Layer, windows: Sequence[int], as_of: int | None = 
     return measured
 
 
+def _with_young(job: Job, layer: Layer, windows: Sequence[int]) -> list[int]:
+    earlier = tables.layers.c.window_start < max(windows)
+    with job.warehouse.reading() as connection:
+        return sorted({*windows, *evidence.layer_windows(connection, job.monitor, layer, earlier, provisional=True)})
+
+
 def _join(
-    job: Job, policy: Policy, wanted: list[int], row_counts: dict[int, int], as_of: int
+    job: Job, policy: Policy, wanted: list[int], row_counts: dict[int, int], baselines: Baselines, as_of: int
 ) -> dict[int, dict[int, list[Measurement]]]:
     """The measurements of each window that has any, by the version of the reference."""
     calendar = policy.calendar
-    baselines = _baselines(job, policy, wanted, as_of)
     units = {unit for pair in baselines.values() for unit in pooling.pools(*pair).values()}
     # Pools reach back to their starts.
     start = min([wanted[0], *(pooling.pool_start(unit, calendar.timezone, wanted[0]) for unit in units)])
@@ -73,14 +80,14 @@ def _join(
     return by_window
 
 
-def _baselines(job: Job, policy: Policy, windows: list[int], as_of: int) -> Baselines:
+def _baselines(job: Job, policy: Policy, windows: list[int], as_of: int, known: Baselines) -> Baselines:
     """Of the references that are in force in some of the windows. Each is scored by the segments of the latest."""
     segments = job.reference(policy.at(windows[-1]).references[None]).layout.segments
     references = map(job.reference, _versions(policy, windows))
     baselines = {}
     for key, reference in {baseline_key(job.config, reference): reference for reference in references}.items():
         scoring = Scoring(job.config, segments, reference.whole, job.redaction)
-        baselines[key] = scoring, baseline_of(job, reference, scoring, as_of)
+        baselines[key] = known.get(key) or (scoring, baseline_of(job, reference, scoring, as_of))
     return baselines
 
 

@@ -15,8 +15,10 @@ from drift_lib.layers.rules import HardRule, RequiredBy, contract_rules, suite_r
 from drift_lib.layers.settings import LayerSettings
 from drift_lib.measurements import Measured, Measurement
 from drift_lib.model import Span
+from drift_lib.pipeline.scanning import scan
 from drift_lib.profile.profile import WindowProfile
 from drift_lib.series import Layer
+from drift_lib.warehouse import evidence
 
 
 def measure(job: Job, layer: Layer, profiles: Sequence[WindowProfile]) -> list[Measured]:
@@ -38,8 +40,20 @@ def measure(job: Job, layer: Layer, profiles: Sequence[WindowProfile]) -> list[M
         by_rules = _hard_rules(job, complete)
         for profile in profiles:
             main = measured[profile.window].parts[profile.versions[0]]
-            main += volume.measure(profile, config.calendar) + by_rules.get(profile.window, [])
+            unjudged = _snapshot_before_history(job, profile.window) if profile is profiles[0] else None
+            main += volume.measure(profile, config.calendar, unjudged) + by_rules.get(profile.window, [])
     return list(measured.values())
+
+
+def _snapshot_before_history(job: Job, window: int) -> WindowProfile | None:
+    """Read the snapshot before this window, if this is the first that has run. It may be a copy of that one."""
+    if job.config.window != "snapshot":
+        return None
+    with job.warehouse.reading() as connection:
+        if evidence.latest_windows(connection, job.monitor, before=window):
+            return None
+    earlier = job.engine.extent(Span(0, window))
+    return next(scan(job, [earlier.end - 1]))[0] if earlier else None
 
 
 def _hard_rules(job: Job, profiles: Sequence[WindowProfile]) -> dict[int, list[Measurement]]:

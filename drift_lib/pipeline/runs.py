@@ -1,35 +1,50 @@
-"""Whole runs in one process: the steps of the DAG for a window, and a backfill for many."""
+"""Whole runs in one process: the steps of the DAG for the windows that are due, and a backfill for many."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, TypeVar
 
+from drift_lib import ownership
 from drift_lib.catalog import LAYERS
-from drift_lib.errors import DriftError, UserError
+from drift_lib.errors import DriftError, NoSuchWindow, UserError
+from drift_lib.incidents.outages import Outage
 from drift_lib.job import Job
-from drift_lib.pipeline import steps
+from drift_lib.model import Span
+from drift_lib.pipeline import due, outages, steps
 from drift_lib.profile.profile import WindowProfile
 from drift_lib.references import fitting
+from drift_lib.retrying import CHANNEL_PATIENCE, SOURCE_PATIENCE, retried
 from drift_lib.series import Layer
 from drift_lib.warehouse import evidence, tables
+
+Result = TypeVar("Result")
 
 log = logging.getLogger(__name__)
 
 
-def run(job: Job, windows: Sequence[int], as_of: int | None = None, late: bool = False, notify: bool = True) -> None:
-    """A layer that fails does not stop the others. Its error is raised once all else is done."""
-    failures: dict[Layer, Exception] = {}
+class Ran(NamedTuple):
+    windows: list[int]  # that were judged, without those that were only read again for a change in their source
+    waiting: list[int]  # that are not complete yet
+    error: Exception | None = None  # which has been recorded, and is still to be raised
+
+
+def run(job: Job, span: Span | None = None, as_of: int | None = None, notify: bool = True) -> Ran:
+    """Judge the windows of a span, or with none all that are due. An error is raised once people have been told."""
     try:
-        windows = steps.profile(job, windows, late)
-    except Exception as error:
-        if job.validities():  # a monitor that has never had a reference has no history to mark
-            steps.decide(job, windows, notify, steps.plain(error))
-            if notify and (unsent := _notify(job)):
-                log.error("%s", unsent)
+        ownership.claim(job)
+        ran = _judge(job, span, as_of, notify)
+    except NoSuchWindow:
         raise
-    for layer in job.config.active_layers:
-        _attempt(job, layer, windows, as_of, None, failures)
-    steps.decide(job, windows, notify)
-    _raise(failures, _notify(job) if notify else None)
+    except Exception as error:
+        if notify:
+            outages.report(job, outages.outage_of(job.config, error))
+        raise
+    unsent = _notify(job) if notify else None
+    if ran.error and unsent:
+        log.error("%s", unsent)
+    if failure := ran.error or unsent:
+        raise failure
+    return ran
 
 
 def backfill(job: Job, windows: Sequence[int], as_of: int | None = None) -> None:
@@ -49,7 +64,8 @@ def backfill(job: Job, windows: Sequence[int], as_of: int | None = None) -> None
         if LAYERS[layer].joins_labels:
             _attempt(job, layer, windows, as_of, None, failures)
     steps.decide(job, windows, notify=False)
-    _raise(failures)
+    if failure := _as_one_error(job, failures):
+        raise failure
 
 
 def _measured_already(job: Job, windows: Sequence[int], layers: Sequence[Layer]) -> set[int]:
@@ -70,6 +86,35 @@ def _measured_already(job: Job, windows: Sequence[int], layers: Sequence[Layer])
     return {window for window, stamp in zip(current, stamps, strict=True) if stamp == stored[window].stamp}
 
 
+def _judge(job: Job, span: Span | None, as_of: int | None, notify: bool) -> Ran:
+    asked = due.Due([])
+    try:
+        asked = _patiently(lambda: due.outstanding(job) if span is None else due.Due(due.requested(job, span)))
+        plan = _patiently(lambda: due.plan(job, asked.windows))
+        profiled = _patiently(lambda: steps.profile(job, plan.windows, plan.late))
+    except NoSuchWindow:
+        raise
+    except Exception as error:
+        steps.decide(job, asked.windows, notify, outages.outage_of(job.config, error))
+        return Ran([], [], error)
+
+    failures: dict[Layer, Exception] = {}
+    if windows := sorted({*profiled.windows, *plan.unfinished}):
+        for layer in job.config.active_layers:
+            _attempt(job, layer, windows, as_of, None, failures)
+            if layer not in failures:
+                steps.measure_where_failed(job, layer, windows[-1], as_of)
+    problem = asked.problem or profiled.problem
+    outage = Outage(problem, may_pass=False, is_partial=not asked.problem) if problem else None
+    steps.decide(job, sorted({*windows, *profiled.unread}), notify, outage, on_schedule=span is None)
+    judged = sorted({*plan.windows, *plan.unfinished})
+    return Ran(judged, plan.waiting, UserError(problem) if problem else _as_one_error(job, failures))
+
+
+def _patiently(read: Callable[[], Result]) -> Result:
+    return retried(read, SOURCE_PATIENCE)
+
+
 def _attempt(
     job: Job,
     layer: Layer,
@@ -78,8 +123,10 @@ def _attempt(
     profiles: list[WindowProfile] | None,
     failures: dict[Layer, Exception],
 ) -> None:
+    """A layer that fails does not stop the others."""
+    patience = 0 if layer in failures else SOURCE_PATIENCE  # a backfill does not wait again for each part of its range
     try:
-        steps.measure(job, layer, windows, as_of, profiles)
+        retried(lambda: steps.measure(job, layer, windows, as_of, profiles), patience)
     except Exception as error:
         if not isinstance(error, DriftError):
             log.exception("The %s layer failed.", layer)
@@ -88,18 +135,21 @@ def _attempt(
 
 def _notify(job: Job) -> DriftError | None:
     """A run that could not page sends no heartbeat, so that someone hears of it all the same."""
+    from drift_lib.delivery.sending import ChannelDown
+
     try:
-        steps.deliver(job)
+        retried(lambda: steps.deliver(job), CHANNEL_PATIENCE, on=ChannelDown)
     except DriftError as error:
         return error
     steps.heartbeat(job)
     return None
 
 
-def _raise(failures: dict[Layer, Exception], unsent: DriftError | None = None) -> None:
-    if failures:
-        kind = UserError if all(isinstance(error, UserError) for error in failures.values()) else DriftError
-        message = " ".join(f"The {layer} layer failed: {steps.plain(error)}" for layer, error in failures.items())
-        raise kind(f"{message} {unsent}" if unsent else message) from next(iter(failures.values()))
-    if unsent:
-        raise unsent
+def _as_one_error(job: Job, failures: dict[Layer, Exception]) -> DriftError | None:
+    if not failures:
+        return None
+    kind = UserError if all(isinstance(error, UserError) for error in failures.values()) else DriftError
+    reasons = [f"The {layer} layer failed: {outages.plain(job.config, error)}" for layer, error in failures.items()]
+    failure = kind(" ".join(reasons))
+    failure.__cause__ = next(iter(failures.values()))
+    return failure

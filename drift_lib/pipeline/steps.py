@@ -1,73 +1,56 @@
 """The steps of a run, in the order of the DAG. Each is safe to repeat, and only windows' keys pass between them."""
 
-import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from urllib.parse import unquote
+import logging
+from collections.abc import Collection, Iterator, Sequence
+from itertools import takewhile
+from typing import NamedTuple
 
 import sqlalchemy as sa
 
 from drift_lib import redacting
 from drift_lib.catalog import LAYERS
-from drift_lib.errors import DriftError, UserError
+from drift_lib.errors import DriftError, NoSuchWindow, UserError
 from drift_lib.facts.incident import Incident
+from drift_lib.incidents.outages import Outage
 from drift_lib.job import Job
 from drift_lib.measurements import Measured
 from drift_lib.model import Span
 from drift_lib.pipeline import judging, measuring, workers
 from drift_lib.pipeline.history import first_whole
+from drift_lib.pipeline.outages import plain
 from drift_lib.pipeline.scanning import scan
 from drift_lib.profile.profile import WindowProfile
-from drift_lib.references import fitting, origins
+from drift_lib.references import fitting
 from drift_lib.series import Layer
-from drift_lib.warehouse import evidence, outbox, tables, verdicts
+from drift_lib.warehouse import actions, evidence, outbox, tables, verdicts
 from drift_lib.windows import now
 
-LATE_LOOKBACK = 31  # windows for which one that was late is tried again
-_PARTITION_FOLDER = re.compile(r"(?<=[/\\])([^/\\=]+)=[^/\\]*(?=[/\\])")  # as in rows/country=NA/0.parquet
+EMPTY_LOOKBACK = 31  # windows. Those of them that have had no rows since the last that had some are read again
+
+log = logging.getLogger(__name__)
 
 
-def due(job: Job, span: Span | None = None) -> list[int]:
-    """The windows that a span overlaps. With none: the last complete one, or the snapshots that have not run."""
-    calendar = job.config.calendar
-    complete = now() - int(job.config.delay.total_seconds())
-    if span is not None:
-        return [window for window in origins.windows_in(job.engine, span) if calendar.end(window) <= complete]
-    if calendar.unit != "snapshot":
-        return [calendar.floor(calendar.floor(complete) - 1)]
-    if latest := job.latest_windows():
-        return job.engine.snapshots(Span(latest[0] + 1, complete))
-    return job.engine.snapshots(Span(0, complete))[-1:]
+class Profiled(NamedTuple):
+    windows: list[int]  # for the layers to measure
+    unread: list[int]  # earlier ones whose rows cannot be read
+    problem: str | None  # why not
 
 
-def is_complete(job: Job, window: int) -> bool:
-    """By the monitor's `ready.sql` or `ready.marker`, if it has one."""
-    if not job.config.ready:
-        return True
-    from drift_lib.sources import readiness
-
-    return readiness.is_complete(job.config, Span(window, job.config.calendar.end(window)))
-
-
-def deadline(job: Job, window: int) -> int:
-    """When to stop waiting for a window, and report that it is late."""
-    config = job.config
-    waiting = config.delay + config.ready.timeout if config.ready else config.delay
-    return config.calendar.end(window) + int(waiting.total_seconds())
-
-
-def profile(job: Job, windows: Sequence[int], late: bool = False, look_back: bool = True) -> list[int]:
-    """Profile these windows, and earlier ones whose source has changed. Returns all that the layers should measure."""
+def profile(job: Job, windows: Sequence[int], late: Collection[int] = (), look_back: bool = True) -> Profiled:
+    """Profile these windows, and earlier ones whose source has changed."""
     fitting.ensure(job)
-    wanted = sorted({*windows, *(_changed(job, min(windows)) if look_back else ())})
-    for _ in store_profiles(job, wanted, windows if late else ()):
-        pass
-    return wanted
+    wanted = sorted({*windows, *(_changed(job, max(windows)) if look_back and windows else ())})
+    errors = _profile_around_errors(job, wanted, late, needed=wanted[-1:])
+    read = [window for window in wanted if window not in errors]
+    if not errors:
+        return Profiled(read, [], None)
+    first = min(errors)
+    return Profiled(read, sorted(errors), f"{job.config.calendar.label(first)}: {plain(job.config, errors[first])}")
 
 
-def store_profiles(job: Job, windows: Sequence[int], late: Sequence[int] = ()) -> Iterator[list[WindowProfile]]:
+def store_profiles(job: Job, windows: Sequence[int], late: Collection[int] = ()) -> Iterator[list[WindowProfile]]:
     if windows and windows[0] < (pruned := first_whole(job)):
-        raise UserError(f"Windows before {job.config.calendar.label(pruned)} were pruned, and cannot run again.")
+        raise NoSuchWindow(f"Windows before {job.config.calendar.label(pruned)} were pruned, and cannot run again.")
     # Stamped before they are read, so that a change in between shows in the next run.
     stamps = dict(zip(windows, stamps_of(job, windows), strict=True))
     for profiles in scan(job, windows, late):
@@ -82,53 +65,64 @@ def measure(
     windows: Sequence[int],
     as_of: int | None = None,
     profiles: list[WindowProfile] | None = None,
-) -> None:
-    """Run a layer and store what it found. If it fails, that is stored as its result and raised again."""
-    with _recorded(job, layer, windows):
-        if LAYERS[layer].joins_labels:
-            from drift_lib.pipeline import labelling
-
-            measured = labelling.measure(job, layer, windows, as_of)
-        else:
-            if profiles is None:
-                with job.warehouse.reading() as connection:
-                    stored = evidence.load_profiles(connection, job.monitor, windows)
-                profiles = [stored[window] for window in windows]
-            measured = measuring.measure(job, layer, profiles)
-    with job.warehouse.writing(job.monitor) as connection:
-        evidence.save_measured(connection, job.monitor, layer, job.redaction.apply(measured))
+) -> list[Measured]:
+    """Run a layer, and store and return what it found. If it fails, that is stored as its result and raised again."""
+    try:
+        measured: list[Measured] = job.redaction.apply(_measured(job, layer, windows, as_of, profiles))
+    except Exception as error:
+        _store(job, layer, [Measured(window, error=plain(job.config, error)) for window in windows])
+        raise
+    _store(job, layer, measured)
+    return measured
 
 
-def decide(job: Job, windows: Sequence[int], notify: bool, failure: str | None = None) -> list[Incident]:
+def measure_where_failed(job: Job, layer: Layer, before: int, as_of: int | None = None) -> list[Measured]:
+    """Run a layer that works again on the earlier windows in which it failed. Those have been reported already."""
+    with job.warehouse.reading() as connection:
+        failed = [window for window in evidence.failed_windows(connection, job.monitor, [layer]) if window < before]
+    try:
+        return measure(job, layer, failed, as_of) if failed else []
+    except DriftError as error:
+        log.warning("The %s layer still fails since %s: %s", layer, job.config.calendar.label(failed[0]), error)
+        return []
+
+
+def decide(
+    job: Job,
+    windows: Sequence[int],
+    notify: bool,
+    outage: Outage | None = None,
+    on_schedule: bool = False,
+) -> list[Incident]:
     """Judge all that has been measured. A layer with no result for these windows has failed.
 
     With `notify`, the same transaction updates incidents and queues messages. Returns those it opened or escalated.
+    `on_schedule` tells that the run has looked for all that is due.
     """
-    redacting.try_to_enforce(job)
-    with job.warehouse.writing(job.monitor) as connection:
-        if windows:
-            evidence.add_unread_windows(connection, job.monitor, windows)
-            for layer in set(LAYERS) - set(job.config.active_layers):
-                verdicts.forget(connection, job.monitor, layer, windows)
-        layers = job.config.active_layers
-        finished = [layer for layer in layers if not _mark_unfinished(job, connection, layer, windows, failure)]
-        with workers.started(job, connection, finished) as elsewhere:
-            order = sorted(layers, key=lambda layer: layer in elsewhere)
-            rejudged = {layer: judging.judge(job, connection, layer, elsewhere.get(layer)) for layer in order}
-        return _update_incidents(job, connection, windows, rejudged) if notify else []
-
-
-def _update_incidents(
-    job: Job, connection: sa.Connection, windows: Sequence[int], rejudged: dict[Layer, judging.Rejudged]
-) -> list[Incident]:
-    from drift_lib.incidents import lifecycle
+    from drift_lib.incidents import lifecycle, outages
     from drift_lib.incidents.context import IncidentContext
 
+    redacting.try_to_enforce(job)
     layers = job.config.active_layers
-    new_pages = [page for layer in layers for page in rejudged[layer].new_pages]
-    labelled = [window for layer in layers if LAYERS[layer].joins_labels for window in rejudged[layer].remeasured]
-    context = IncidentContext(connection, job.monitor, job.policy(), job.reference, windows, labelled)
-    return lifecycle.reconcile(context, new_pages)
+    has_reference = bool(job.validities())
+    with job.warehouse.writing(job.monitor) as connection:
+        unseen = verdicts.unseen_windows(connection, job.monitor) if notify else set()
+        rejudged = _judge(job, connection, windows, outage) if has_reference else {}
+        if not notify:
+            return []
+        _resume_if_retired(job, connection, unseen)
+        labelled = [window for layer in rejudged if LAYERS[layer].joins_labels for window in rejudged[layer].remeasured]
+        context = IncidentContext(
+            connection, job.monitor, job.policy(), job.reference, windows, labelled, unseen, on_schedule and not outage
+        )
+        paged = []
+        if not outage:
+            outages.end(context)
+        elif incident := outages.record(context, outage):
+            paged.append(incident)
+        if has_reference and not (actions.is_retired(connection, job.monitor) and (outage or not windows)):
+            paged += lifecycle.reconcile(context, [page for layer in layers for page in rejudged[layer].new_pages])
+        return paged
 
 
 def has_messages(job: Job) -> bool:
@@ -157,10 +151,17 @@ def deliver(job: Job) -> int:
 
 
 def heartbeat(job: Job) -> None:
-    """Fetch the monitor's `heartbeat`, if it has one. A failure is only logged: that service will notice it."""
-    if job.config.heartbeat:
-        from drift_lib.delivery import sending
+    """Fetch the monitor's `heartbeat`, if it has one and works. A failure is only logged: that service will notice."""
+    if not job.config.heartbeat:
+        return
+    from drift_lib.delivery import sending
 
+    with job.warehouse.reading() as connection:
+        failed = evidence.failed_windows(connection, job.monitor, job.config.active_layers)
+        is_down = actions.is_down(connection, job.monitor)
+    if is_down or set(failed) & set(job.latest_windows()):
+        log.info("No heartbeat is sent, since the monitor does not work in full.")
+    else:
         sending.heartbeat(job.config.heartbeat)
 
 
@@ -168,54 +169,93 @@ def stamps_of(job: Job, windows: Sequence[int]) -> list[str | None]:
     return job.engine.stamps([Span(window, job.config.calendar.end(window)) for window in windows]) if windows else []
 
 
-def plain(error: Exception) -> str:
-    """An error as it may be stored and sent. Only this package's own messages are known to hold no secret or value."""
-    return str(error) if isinstance(error, DriftError) else f"{type(error).__name__}. The run's log has the details."
+def _profile_around_errors(
+    job: Job, windows: list[int], late: Collection[int], needed: list[int]
+) -> dict[int, UserError]:
+    """Return the errors of the windows that cannot be read, so that a damaged file of one day stops no other day.
 
-
-def _without_folder_values(job: Job, message: str) -> str:
-    """The path of a file that cannot be read may spell out a value of a redacted column."""
-
-    def shown(folder: re.Match[str]) -> str:
-        return f"{folder[1]}=(withheld)" if job.redaction.covers(unquote(folder[1])) else folder[0]
-
-    return _PARTITION_FOLDER.sub(shown, message)
-
-
-@contextmanager
-def _recorded(job: Job, layer: Layer, windows: Sequence[int]) -> Iterator[None]:
+    If the `needed` window cannot be read, the source as a whole is taken to be at fault, and the error is raised.
+    """
     try:
-        yield
-    except Exception as error:
-        with job.warehouse.writing(job.monitor) as connection:
-            failed = [Measured(window, error=_without_folder_values(job, plain(error))) for window in windows]
-            evidence.save_measured(connection, job.monitor, layer, failed)
+        for _ in store_profiles(job, windows, late):
+            pass
+    except NoSuchWindow:
         raise
+    except UserError as error:
+        if windows == needed:
+            raise
+        if len(windows) == 1:
+            return {windows[0]: error}
+        cut = -1 if needed else len(windows) // 2
+        later_errors = _profile_around_errors(job, windows[cut:], late, needed)
+        return later_errors | _profile_around_errors(job, windows[:cut], late, needed=[])
+    return {}
 
 
-def _mark_unfinished(
-    job: Job, connection: sa.Connection, layer: Layer, windows: Sequence[int], why: str | None
-) -> bool:
+def _changed(job: Job, before: int) -> list[int]:
+    """Return the earlier windows whose source has changed: of those within `lookback`, and of the last empty ones."""
+    lookback = job.config.lookback
+    with job.warehouse.reading() as connection:
+        starts = evidence.latest_windows(connection, job.monitor, max(lookback, EMPTY_LOOKBACK), before)
+        stored = evidence.window_rows(connection, job.monitor, starts[0], starts[-1]) if starts else {}
+    empty = takewhile(lambda window: not stored[window].row_count, reversed(starts))
+    watched = {*empty, *(starts[-lookback:] if lookback else ())}
+    first = first_whole(job)
+    # Whether a window that was late or unread may be read now is for `ready` to say.
+    recent = sorted(each for each in watched if each >= first and stored[each].row_count is not None)
+    recent = [window for window in recent if not stored[window].late]
+    stamps = zip(recent, stamps_of(job, recent), strict=True)
+    return [window for window, stamp in stamps if stamp is None or stamp != stored[window].stamp]
+
+
+def _measured(
+    job: Job, layer: Layer, windows: Sequence[int], as_of: int | None, profiles: list[WindowProfile] | None
+) -> list[Measured]:
+    if LAYERS[layer].joins_labels:
+        from drift_lib.pipeline import labelling
+
+        return labelling.measure(job, layer, windows, as_of)
+    if profiles is None:
+        with job.warehouse.reading() as connection:
+            stored = evidence.load_profiles(connection, job.monitor, windows)
+        profiles = [stored[window] for window in windows]
+    return measuring.measure(job, layer, profiles)
+
+
+def _store(job: Job, layer: Layer, measured: list[Measured]) -> None:
+    with job.warehouse.writing(job.monitor) as connection:
+        evidence.save_measured(connection, job.monitor, layer, measured)
+
+
+def _judge(
+    job: Job, connection: sa.Connection, windows: Sequence[int], outage: Outage | None
+) -> dict[Layer, judging.Rejudged]:
+    layers = job.config.active_layers
+    if windows:
+        evidence.add_unread_windows(connection, job.monitor, windows)
+        for layer in set(LAYERS) - set(layers):
+            verdicts.forget(connection, job.monitor, layer, windows)
+    why = outage.error if outage else "The layer did not finish. Its task's log tells why."
+    finished = [layer for layer in layers if not _mark_unfinished(job, connection, layer, windows, why)]
+    with workers.started(job, connection, finished) as elsewhere:
+        order = sorted(layers, key=lambda layer: layer in elsewhere)
+        return {layer: judging.judge(job, connection, layer, elsewhere.get(layer)) for layer in order}
+
+
+def _mark_unfinished(job: Job, connection: sa.Connection, layer: Layer, windows: Sequence[int], why: str) -> bool:
     """Store a failure for the windows that the layer has no fresh result for, and tell whether there are any."""
     if not windows:
         return False
     column = tables.layers.c
     fresh = column.window_start.between(min(windows), max(windows)) & (column.state != evidence.STALE)
     missing = sorted(set(windows) - set(evidence.layer_windows(connection, job.monitor, layer, fresh)))
-    why = _without_folder_values(job, why) if why else "The layer did not finish. Its task's log tells why."
     evidence.save_measured(connection, job.monitor, layer, [Measured(each, error=why) for each in missing])
     return bool(missing)
 
 
-def _changed(job: Job, before: int) -> list[int]:
-    """Earlier windows to profile again: those within `lookback` that have changed, and late ones that are complete."""
-    lookback = job.config.lookback
-    with job.warehouse.reading() as connection:
-        starts = evidence.latest_windows(connection, job.monitor, max(lookback, LATE_LOOKBACK), before)
-        stored = evidence.window_rows(connection, job.monitor, starts[0], starts[-1]) if starts else {}
-    recent = [window for window in starts[-lookback:] if lookback and not stored[window].late]
-    stamps = zip(recent, stamps_of(job, recent), strict=True)
-    changed = [window for window, stamp in stamps if stamp is None or stamp != stored[window].stamp]
-    changed += [window for window in starts if stored[window].late and is_complete(job, window)]
-    first = first_whole(job)
-    return [window for window in changed if window >= first]
+def _resume_if_retired(job: Job, connection: sa.Connection, unseen: Collection[int]) -> None:
+    """A retired monitor that has new rows after all is in use, and must not be left unwatched."""
+    if unseen and actions.is_retired(connection, job.monitor):
+        with_rows = evidence.window_starts(connection, job.monitor, evidence.HAS_ROWS)
+        if with_rows and with_rows[-1] in unseen:
+            actions.record(connection, job.monitor, "resume", None, "A live run has judged new rows.")

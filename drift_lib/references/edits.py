@@ -1,7 +1,6 @@
 """What an edit of the monitor file means for a reference that was fitted before it."""
 
 from dataclasses import dataclass, field
-from pathlib import PurePath
 
 from drift_lib.config import MonitorConfig
 from drift_lib.profile.reference import FitSettings, Reference
@@ -25,10 +24,9 @@ class Edit:
 
 
 def fit_settings(config: MonitorConfig) -> FitSettings:
-    """A file counts by its name alone, so that a monitor's folder can move."""
     reference = config.reference.model_dump(mode="json", exclude_defaults=True)
-    if config.reference.source and config.reference.source.path:
-        reference["source"]["path"] = PurePath(config.reference.source.path).name
+    if config.reference.source:
+        reference["source"] = config.place_of(config.reference.source)
     model = config.model
     return FitSettings(
         grid=[config.window, config.timezone],

@@ -1,4 +1,4 @@
-"""Learning what a reference's labels show. It is learned again in each run until they are mature, and then frozen."""
+"""Learning what a reference's labels show. It is learned again in each run until they are mature and of use."""
 
 from dataclasses import replace
 
@@ -15,7 +15,7 @@ from drift_lib.packing import fingerprint
 from drift_lib.profile.reference import Reference
 from drift_lib.references import origins
 from drift_lib.series import Subject
-from drift_lib.warehouse import references
+from drift_lib.warehouse import evidence, references
 
 
 def baseline_key(config: MonitorConfig, reference: Reference) -> str:
@@ -32,17 +32,41 @@ def baseline_of(job: Job, reference: Reference, scoring: Scoring, as_of: int) ->
     is_mature = span is None or as_of >= span.end + scoring.labels.matures_in
     with job.warehouse.reading() as connection:
         stored = references.load_label_baseline(connection, job.monitor, key)
-    if stored and stored.final and is_mature and _serves(stored, scoring):
+    sources = _sources(job.config, reference)
+    was_in_doubt = bool(stored and stored.final and is_in_doubt(stored, job.config, reference))
+    is_frozen = bool(stored and stored.final and is_mature and _serves(stored, scoring) and not was_in_doubt)
+    if stored and is_frozen and stored.sources == sources:
         return stored
 
-    baseline = _learn(job, reference, scoring, as_of)
-    if baseline is None and stored:  # its rows have gone since
-        baseline = replace(stored, final=is_mature)
-    baseline = baseline or LabelBaseline(final=is_mature, unusable=span is not None)
+    learned = None if is_frozen else _learn(job, reference, scoring, as_of)
+    baseline = learned or LabelBaseline(final=is_mature, unusable=span is not None)
+    if stored and (learned is None or (learned.unusable and stored.final and not stored.unusable)):
+        baseline = replace(stored, final=is_mature)  # its rows or its labels have gone since
     baseline.segments = list(scoring.segments)
+    baseline.sources = sources
     with job.warehouse.writing(job.monitor) as connection:
         references.save_label_baseline(connection, job.monitor, key, baseline)
+        if stored and was_in_doubt and _has_other_labels(stored, baseline):
+            evidence.reopen(connection, job.monitor, "performance")
     return baseline
+
+
+def is_in_doubt(baseline: LabelBaseline, config: MonitorConfig, reference: Reference) -> bool:
+    """Whether it is learned again although it is mature: its labels were of no use, or now come from elsewhere."""
+    return baseline.unusable or baseline.sources not in (None, _sources(config, reference))
+
+
+def _sources(config: MonitorConfig, reference: Reference) -> str:
+    assert config.labels
+    training = config.reference.source if reference.label_origin.training else None
+    return fingerprint(config.place_of(config.labels.source), config.place_of(training))
+
+
+def _has_other_labels(old: LabelBaseline, new: LabelBaseline) -> bool:
+    """Whether the results so far rest on the wrong labels, as against on the same ones in another place."""
+    if new.unusable:
+        return False
+    return old.unusable or old.table.shape != new.table.shape or not np.allclose(old.table, new.table, equal_nan=True)
 
 
 def _serves(baseline: LabelBaseline, scoring: Scoring) -> bool:

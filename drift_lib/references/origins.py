@@ -71,9 +71,16 @@ def range_error(main: Engine, origin: Origin, problem: str) -> UserError:
     if origin.span is None:
         return UserError(f"The reference's source {problem}.")
 
-    def dates(span: Span) -> str:
-        return " to ".join(str(main.config.calendar.local(moment).date()) for moment in (span.start, span.end - 1))
+    dates = _dates(main, origin.span)
+    return UserError(f"The reference range {dates} {problem}. {describe_the_data(engine_of(main, origin))}")
 
-    extent = engine_of(main, origin).extent()
-    data = f"The data runs from {dates(extent)}." if extent else "The source has no row with a readable timestamp."
-    return UserError(f"The reference range {dates(origin.span)} {problem}. {data}")
+
+def describe_the_data(engine: Engine) -> str:
+    extent = engine.extent()
+    if extent is None:
+        return "The source has no row with a readable timestamp."
+    return f"The data runs from {_dates(engine, extent)}."
+
+
+def _dates(engine: Engine, span: Span) -> str:
+    return " to ".join(str(engine.config.calendar.local(moment).date()) for moment in (span.start, span.end - 1))

@@ -42,6 +42,11 @@ _REMARKS: dict[RemarkCode, str] = {
     "class_shares_changed": "The model ranks as well as before, but the classes' shares have changed.",
     "harm_confirmed": "Labels confirm that the model does worse.",
     "recalibration_changed": "More labels have changed the recalibration.",
+    "found_catching_up": "This was found while catching up. The latest window does not show it.",
+    "monitor_is_down": "the monitor cannot run",
+    "some_windows_unread": "the monitor cannot read some windows",
+    "catches_up_later": "The first run that works will judge the windows that were missed.",
+    "pages_if_repeated": "This may pass. If the next run fails too, you are paged.",
     "warnings_page_nobody": "These page nobody. `drift explain` has the details.",
     "channel_works": "This channel works. Nothing is wrong.",
 }
@@ -133,6 +138,11 @@ def _deployed(deploy: facts.Deployed, calendar: Calendar) -> str:
 @words.register
 def _layer_failed(failure: facts.LayerFailed, calendar: Calendar) -> str:
     return f"The {failure.layer} layer {'keeps failing' if failure.repeatedly else 'failed'}: {failure.error}"
+
+
+@words.register
+def _run_failed(failure: facts.RunFailed, calendar: Calendar) -> str:
+    return failure.error
 
 
 @words.register

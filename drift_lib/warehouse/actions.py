@@ -1,4 +1,4 @@
-"""The record of what people did."""
+"""The audit trail: what people did, and when the monitor began, failed and ended."""
 
 import getpass
 import os
@@ -35,6 +35,22 @@ def silences(connection: sa.Connection, monitor: int) -> dict[Subject | None, in
         for row in connection.execute(query)
     }
     return {subject: until for subject, until in ends.items() if until > now()}
+
+
+def in_force(connection: sa.Connection, monitor: int, action: str, ended_by: str = "") -> sa.Row[Any] | None:
+    """Return the latest action of a kind, unless one of the kind `ended_by` has followed it."""
+    query = actions.select().filter_by(monitor_id=monitor).where(actions.c.action.in_([action, ended_by]))
+    last = connection.execute(query.order_by(actions.c.id.desc()).limit(1)).first()
+    return last if last and last.action == action else None
+
+
+def is_retired(connection: sa.Connection, monitor: int) -> bool:
+    return in_force(connection, monitor, "retire", ended_by="resume") is not None
+
+
+def is_down(connection: sa.Connection, monitor: int) -> bool:
+    """Tell whether the monitor's last live run could not do its work."""
+    return in_force(connection, monitor, "outage", ended_by="recovery") is not None
 
 
 def user() -> str:

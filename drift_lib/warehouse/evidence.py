@@ -19,6 +19,9 @@ MEASURED = "measured"  # the judge has not seen them yet
 JUDGED = "judged"
 WINDOWS_AT_ONCE = 32  # that one statement reads, which bounds the memory that a long history takes
 END_OF_TIME = 2**62
+# Conditions on the table of windows.
+UNREAD = windows.c.row_count.is_(None)  # the source failed
+HAS_ROWS = (windows.c.row_count > 0) & ~windows.c.late
 
 
 def save_profiles(
@@ -62,6 +65,35 @@ def latest_windows(connection: sa.Connection, monitor: int, count: int = 1, befo
     return sorted(connection.scalars(query.order_by(windows.c.window_start.desc()).limit(count)))
 
 
+def window_starts(connection: sa.Connection, monitor: int, *conditions: Any) -> list[int]:
+    """In rising order. Conditions are on the table of windows."""
+    query = sa.select(windows.c.window_start).filter_by(monitor_id=monitor).where(*conditions)
+    return list(connection.scalars(query.order_by(windows.c.window_start)))
+
+
+def unjudged_windows(connection: sa.Connection, monitor: int, active_layers: Sequence[Layer]) -> list[int]:
+    """Return the windows whose rows were read by a run that stopped before it had judged them."""
+    of_window = sa.exists().where(layers.c.monitor_id == monitor, layers.c.window_start == windows.c.window_start)
+    half_done = of_window.where(layers.c.layer.in_(active_layers), layers.c.state != JUDGED)
+    return window_starts(connection, monitor, windows.c.profile.is_not(None), ~of_window | half_done)
+
+
+def failed_windows(connection: sa.Connection, monitor: int, failing_layers: Sequence[Layer]) -> list[int]:
+    """Return the windows whose rows were read, and in which one of these layers then failed."""
+    failed = sa.select(layers.c.window_start).filter_by(monitor_id=monitor)
+    failed = failed.where(layers.c.layer.in_(failing_layers), layers.c.error.is_not(None))
+    return window_starts(connection, monitor, windows.c.profile.is_not(None), windows.c.window_start.in_(failed))
+
+
+def last_seen(connection: sa.Connection, monitor: int, layer: Layer) -> int | None:
+    """Return the last window in which a layer had rows to judge. A later one is empty, late or has failed."""
+    is_its_window = (windows.c.monitor_id == layers.c.monitor_id) & (windows.c.window_start == layers.c.window_start)
+    query = sa.select(layers.c.window_start).join_from(layers, windows, is_its_window)
+    query = query.where(layers.c.monitor_id == monitor, layers.c.layer == layer)
+    query = query.where(layers.c.severity.is_not(None), layers.c.error.is_(None), HAS_ROWS)
+    return connection.scalar(query.order_by(layers.c.window_start.desc()).limit(1))
+
+
 def add_unread_windows(connection: sa.Connection, monitor: int, starts: Sequence[int]) -> None:
     """So that a window whose source failed still has a status."""
     known = window_rows(connection, monitor, min(starts), max(starts))
@@ -83,6 +115,12 @@ def save_measured(connection: sa.Connection, monitor: int, layer: Layer, found: 
         for each in found
     ]
     upsert(connection, layers, rows)
+
+
+def reopen(connection: sa.Connection, monitor: int, layer: Layer) -> None:
+    """Make a layer's results provisional, so that they are measured again. Those that were pruned cannot be."""
+    update = layers.update().filter_by(monitor_id=monitor, layer=layer).where(layers.c.measurements.is_not(None))
+    connection.execute(update.values(provisional=True))
 
 
 def layer_windows(connection: sa.Connection, monitor: int, layer: Layer, *conditions: Any, **equal: Any) -> list[int]:

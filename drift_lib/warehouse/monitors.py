@@ -20,6 +20,12 @@ def find(connection: sa.Connection, name: str) -> sa.Row[Any] | None:
     return connection.execute(monitors.select().filter_by(name=name)).first()
 
 
+def find_by_path(connection: sa.Connection, paths: Iterable[str]) -> sa.Row[Any] | None:
+    """A file has had several monitors if its `name` was changed. The newest is returned."""
+    query = monitors.select().where(monitors.c.path.in_(list(paths)))
+    return connection.execute(query.order_by(monitors.c.id.desc())).first()
+
+
 def get(connection: sa.Connection, monitor: int) -> sa.Row[Any]:
     return connection.execute(monitors.select().filter_by(id=monitor)).one()
 

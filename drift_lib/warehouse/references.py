@@ -59,6 +59,13 @@ def measured_columns(connection: sa.Connection, monitor: int) -> set[str]:
     return {name for summary in summaries for name in (*summary["features"], *summary["left_out"])}
 
 
+def fitted_until(connection: sa.Connection, monitor: int) -> int | None:
+    """Return when the rows of the main reference end, if it has been fitted on dated rows."""
+    query = sa.select(references.c.summary).filter_by(monitor_id=monitor, retired=False, model_version=None)
+    summary = connection.scalar(query.where(references.c.recipe.is_(None)))
+    return summary["span"][1] if summary and summary["span"] else None
+
+
 def versions(connection: sa.Connection, monitor: int) -> list[int]:
     """Of all references, retired ones too, the latest first."""
     return sorted(connection.scalars(sa.select(references.c.version).filter_by(monitor_id=monitor)), reverse=True)

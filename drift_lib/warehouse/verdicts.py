@@ -13,7 +13,7 @@ from drift_lib.model import RAISED, STATUSES, Baseline
 from drift_lib.packing import pack, unpack
 from drift_lib.series import Layer, Series, Target
 from drift_lib.warehouse.connection import insert_many
-from drift_lib.warehouse.evidence import JUDGED, STALE, in_groups, layer_windows
+from drift_lib.warehouse.evidence import END_OF_TIME, JUDGED, MEASURED, STALE, in_groups, layer_windows
 from drift_lib.warehouse.keys import about_subjects, series_columns, target_columns, target_of
 from drift_lib.warehouse.tables import layers, pages, results, series, verdict_changes
 from drift_lib.windows import now
@@ -171,11 +171,25 @@ def findings(
     return [(row.window_start, Timeline.from_row(row).finding(row[-len(FIGURES) :])) for row in rows]
 
 
-def active_alerts(connection: sa.Connection, monitor: int, layer: Layer) -> list[ActiveAlert]:
-    """As of the last window that the layer has a verdict on."""
-    query = sa.select(layers.c.alerts).filter_by(monitor_id=monitor, layer=layer).where(layers.c.severity.is_not(None))
+def active_alerts(connection: sa.Connection, monitor: int, layer: Layer, until: int = END_OF_TIME) -> list[ActiveAlert]:
+    """As of the last window, up to `until`, that the layer has a verdict on."""
+    query = sa.select(layers.c.alerts).filter_by(monitor_id=monitor, layer=layer)
+    query = query.where(layers.c.severity.is_not(None), layers.c.window_start <= until)
     packed = connection.scalar(query.order_by(layers.c.window_start.desc()).limit(1))
     return list(unpack(packed)) if packed else []
+
+
+def unseen_windows(connection: sa.Connection, monitor: int) -> set[int]:
+    """Return the windows that wait for the judge, and whose rows it has not had before.
+
+    Such a window is new, or its last verdict was that it had failed, was late or was empty.
+    """
+    waiting = sa.select(layers.c.window_start).filter_by(monitor_id=monitor, state=MEASURED)
+    without_verdict = waiting.where(layers.c.severity.is_(None) | (layers.c.severity == STATUSES.index("error")))
+    absences = sa.select(series.c.id).filter_by(monitor_id=monitor).where(series.c.metric.in_(("late", "no_rows")))
+    absent = sa.select(results.c.window_start).filter_by(monitor_id=monitor, layer="schema")
+    absent = absent.where(results.c.window_start.in_(waiting), results.c.series_id.in_(absences))
+    return {*connection.scalars(without_verdict), *connection.scalars(absent)}
 
 
 def was_rewritten(connection: sa.Connection, monitor: int, target: Target, since: int) -> bool:

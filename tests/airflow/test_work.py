@@ -7,7 +7,7 @@ import pytest
 
 from drift_lib import Monitor
 from drift_lib.airflow import work
-from drift_lib.errors import UserError
+from drift_lib.errors import NoSuchWindow, UserError
 from drift_lib.pipeline import steps
 from tests import worlds
 from tests.airflow import shops
@@ -23,12 +23,12 @@ def run(kind, start=None, end=None, date=None, asked="03-01T10:00", window=None,
 
 
 @pytest.fixture
-def clock(monkeypatch):
-    def set_to(text):
-        for module in (work, steps):
-            monkeypatch.setattr(module, "now", lambda: at(text))
+def clock(set_clock):
+    return lambda text: set_clock(f"2025-{text}")
 
-    return set_to
+
+def planned(windows, late=()):
+    return {"windows": windows, "late": list(late), "unfinished": [], "problem": None}
 
 
 NIGHTLY = run("scheduled", "02-20T00:00", "02-21T00:00")
@@ -41,6 +41,8 @@ NIGHTLY = run("scheduled", "02-20T00:00", "02-21T00:00")
         (run("backfill", "02-20T00:00", "02-21T00:00"), ["02-20"]),
         (run("backfill", "02-19T00:00", "02-20T00:00", date="02-20T00:00"), ["02-20"]),  # once a manual run
         (run("manual", "02-19T00:00", "02-20T00:00", date="02-20T00:00"), ["02-19"]),
+        (run("manual", "02-28T00:00", "03-01T00:00", date="02-20T00:00"), ["02-19"]),  # airflow dags trigger -l
+        (run("manual", "02-28T00:00", "03-01T00:00", date="02-20T00:00", own_dag=False), ["02-19"]),
         (run("manual"), ["02-28"]),
         (run("manual", asked="03-01T01:00"), ["02-27"]),  # within `delay`
         (run("manual", "02-28T00:00", "03-01T00:00", date="03-01T01:00", asked="03-01T01:00"), ["02-27"]),
@@ -69,27 +71,32 @@ def test_it_waits_for_the_delay_then_for_the_marker_and_then_calls_the_window_la
     assert work.wait(job, NIGHTLY, None) == {"seconds": 5400, "poll": False}
     clock("02-21T04:00")
     assert work.wait(job, NIGHTLY, None) == {"seconds": 3600, "poll": True}
-    assert work.wait(job, NIGHTLY | {"kind": "backfill"}, None) == {"windows": windows, "late": False}
+    assert work.wait(job, NIGHTLY | {"kind": "backfill"}, None) == planned(windows)
     clock("02-21T05:00")
-    assert work.wait(job, NIGHTLY, None) == {"windows": windows, "late": True}
+    assert work.wait(job, NIGHTLY, None) == planned(windows, late=windows)
     (tmp_path / "done-2025-02-20").touch()
-    assert work.wait(job, NIGHTLY, None) == {"windows": windows, "late": False}
+    assert work.wait(job, NIGHTLY, None) == planned(windows)
 
 
 def test_an_asset_counts_only_if_it_was_updated_after_the_window(tmp_path, clock):
     job = Monitor(shops.write(tmp_path, "shop", ready={"asset": "scores"})).job()
     clock("02-21T01:00")
     assert work.wait(job, NIGHTLY, at("02-20T00:20"))["poll"]
-    assert work.wait(job, NIGHTLY, at("02-21T00:20"))["late"] is False
+    assert work.wait(job, NIGHTLY, at("02-21T00:20"))== planned([at("02-20T00:00")])
 
 
-def test_a_scheduled_run_makes_up_for_a_short_gap_only(tmp_path):
-    monitor = Monitor(shops.write(tmp_path, "shop"))
+def test_a_scheduled_run_makes_up_for_a_gap_of_any_length(tmp_path):
+    monitor = Monitor(shops.write(tmp_path, "shop", live_days=100))
     monitor.backfill(worlds.day(0), worlds.day(0))
     assert work.wait(monitor.job(), NIGHTLY, None)["windows"] == [at(f"02-{day}T00:00") for day in (18, 19, 20)]
-    assert work.wait(monitor.job(), run("scheduled", "08-01T00:00", "08-02T00:00"), None)["windows"] == [
-        at("08-01T00:00")
-    ]
+    much_later = work.wait(monitor.job(), run("scheduled", "05-20T00:00", "05-21T00:00"), None)
+    assert much_later == planned(list(range(at("02-18T00:00"), at("05-21T00:00"), 86_400)))
+
+
+def test_a_mistyped_logical_date_is_refused(tmp_path):
+    job = Monitor(shops.write(tmp_path, "shop")).job()
+    with pytest.raises(NoSuchWindow, match="far from any row"):
+        work.wait(job, run("manual", date="09-01T00:00", asked="12-01T00:00"), None)
 
 
 def test_snapshots(tmp_path):

@@ -183,7 +183,7 @@ def test_a_channel_that_is_added_learns_of_an_open_incident(shop):
 def test_the_decision_and_its_messages_commit_together(shop, monkeypatch):
     shop.write(0, CENTS)
     job = shop.monitor.job()
-    windows = steps.profile(job, steps.due(job, job.config.calendar.span(day(0))))
+    windows = steps.profile(job, due.requested(job, job.config.calendar.span(day(0)))).windows
     for layer in job.config.active_layers:
         steps.measure(job, layer, windows)
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):

@@ -15,6 +15,7 @@ from drift_lib.warehouse.migrations.format_1.store import NewColumns, Store
 
 _QUESTIONS = ("pipeline", "noise", "where", "labels", "cost")  # in the order of a diagnosis's answers
 _BULLET = "- "
+_LAST_MOMENT = 32_503_680_000  # the year 3000. A silence could be stored with an end that no date can show
 _UNKNOWN_LABELS = " They are: "  # the one line that listed values without naming their column
 _NOTICE_KEY = re.compile(r"(?P<topic>schema|drift|past -?\d+) (?P<subject>.*)", re.DOTALL)
 
@@ -110,6 +111,7 @@ def _notice_key(keys: Keys, old: str) -> str:
 
 def convert_silences(store: Store, keys: Keys) -> None:
     actions = store.table("actions")
+    store.rewrite("actions", lambda _: {"until": _LAST_MOMENT}, actions.c.until > _LAST_MOMENT)
     store.rewrite(
         "actions",
         lambda row: {"subject_kind": keys.meanings(row.subject)[0].kind},

@@ -1,6 +1,7 @@
 """Converting all that each monitor has stored."""
 
 import secrets
+from pathlib import PurePath
 from typing import Any
 
 import sqlalchemy as sa
@@ -20,13 +21,13 @@ def convert_monitors(connection: sa.Connection) -> None:
     metadata.reflect(connection, only=lambda name, _: name.startswith("drift_"))
     monitors = metadata.tables["drift_monitors"]
     for monitor in connection.execute(monitors.select()).all():
-        _convert(Store(connection, metadata, monitor.id), monitor.settings)
+        _convert(Store(connection, metadata, monitor.id), monitor.settings, monitor.path)
         connection.execute(
             monitors.update().filter_by(id=monitor.id).values(redaction_key=secrets.token_hex(_KEY_BYTES))
         )
 
 
-def _convert(store: Store, settings: dict[str, Any]) -> None:
+def _convert(store: Store, settings: dict[str, Any], file: str | None) -> None:
     findings = _survey(store, settings)
     keys = findings.keys
     series = windows.convert_series(store, keys)
@@ -37,7 +38,7 @@ def _convert(store: Store, settings: dict[str, Any]) -> None:
     windows.convert_layers(store, findings)
     judged_against = windows.convert_checkpoints(store, keys)
 
-    references.convert_references(store, findings)
+    references.convert_references(store, findings, _training_path(settings, file))
     references.convert_accepts(store, keys)
     references.convert_label_baselines(store, findings, judged_against)
 
@@ -46,6 +47,14 @@ def _convert(store: Store, settings: dict[str, Any]) -> None:
     incidents.convert_messages(store, texts)
     incidents.convert_notices(store, texts)
     incidents.convert_silences(store, keys)
+
+
+def _training_path(settings: dict[str, Any], file: str | None) -> str | None:
+    """The path of `reference.source`, from the monitor file's folder if it is inside that."""
+    path: str | None = settings["reference"].get("source", {}).get("path")
+    if path and file and PurePath(path).is_relative_to(PurePath(file).parent):
+        return PurePath(path).relative_to(PurePath(file).parent).as_posix()
+    return path
 
 
 def _survey(store: Store, settings: dict[str, Any]) -> Findings:

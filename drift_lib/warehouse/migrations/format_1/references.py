@@ -1,6 +1,7 @@
 """References, the accepts among them, and their label baselines."""
 
 from collections import defaultdict
+from pathlib import PurePath
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
@@ -21,12 +22,22 @@ class _Dates(NamedTuple):
         return _Dates(row.model_version, row.valid_from, row.valid_until)
 
 
-def convert_references(store: Store, findings: Findings) -> None:
+def convert_references(store: Store, findings: Findings, training_path: str | None) -> None:
     def convert(row: Any) -> NewColumns:
         summary = {key: value for key, value in row.summary.items() if key != "settings"}
-        return {"content": write(_reference(read(row.content), findings)), "summary": summary}
+        reference = read(row.content)
+        _name_whole_path(reference.contents["settings"], training_path)
+        return {"content": write(_reference(reference, findings)), "summary": summary}
 
     store.rewrite("references", convert)
+
+
+def _name_whole_path(fit_settings: dict[str, Any], training_path: str | None) -> None:
+    """A training file was known by its name alone."""
+    _, section = fit_settings["reference"]
+    source = section.get("source", {})
+    if training_path and source.get("path") == PurePath(training_path).name:
+        source["path"] = training_path
 
 
 def _reference(reference: Record, findings: Findings) -> Record:

@@ -1,0 +1,159 @@
+"""The work of a run: the windows that are due, less those that are recorded as done."""
+
+import logging
+from typing import NamedTuple
+
+from drift_lib.errors import NoSuchWindow
+from drift_lib.incidents import schedule
+from drift_lib.job import Job
+from drift_lib.model import Span
+from drift_lib.pipeline import forgetting, reach
+from drift_lib.references import origins
+from drift_lib.warehouse import actions, evidence, tables
+from drift_lib.windows import DAY, now
+
+MOST_LATE = 100  # windows that were reported as late, and of which each run still asks whether they have come
+# A snapshot may land after a newer one. Runs look for such among the latest few, or in a week if that holds more.
+RECENT_SNAPSHOTS = 14
+RECENT_SECONDS = 7 * DAY
+
+log = logging.getLogger(__name__)
+
+
+class Due(NamedTuple):
+    windows: list[int]
+    problem: str | None = None  # why the latest window that is due is not among them
+
+
+class Plan(NamedTuple):
+    windows: list[int]  # to read
+    late: list[int]  # those of them that are still not complete at their deadline
+    waiting: list[int]  # not complete yet, and so left to a later run
+    unfinished: list[int]  # read by an earlier run, and only to be measured and judged
+
+
+def requested(job: Job, span: Span) -> list[int]:
+    """Return the complete windows that a span overlaps. It is an error if there is none."""
+    calendar = job.config.calendar
+    windows = complete_windows(job, span)
+    if not windows:
+        problem = "has no snapshot" if calendar.unit == "snapshot" else "is in no complete window yet"
+        raise NoSuchWindow(f"{calendar.label(span.start).removesuffix(' 00:00')} {problem}.")
+    near = reach.near_the_data(job, windows)
+    if len(near) < len(windows):
+        data = origins.describe_the_data(job.engine)
+        if not near:
+            raise NoSuchWindow(f"{calendar.label(windows[0])} is far from any row, so nothing was judged. {data}")
+        log.warning("%s The windows beyond that are left out, as the range reaches far past it.", data)
+    return near
+
+
+def complete_windows(job: Job, span: Span) -> list[int]:
+    end = job.config.calendar.end
+    return [window for window in origins.windows_in(job.engine, span) if end(window) <= _complete_until(job)]
+
+
+def outstanding(job: Job, own: list[int] | None = None) -> Due:
+    """Return a run's `own` windows, by default the last complete one, after all that earlier runs have missed."""
+    calendar = job.config.calendar
+    if calendar.unit == "snapshot":
+        _record_start(job, _complete_until(job))
+        return Due(_snapshots(job))
+    own = own or [calendar.floor(calendar.floor(_complete_until(job)) - 1)]
+    forgetting.forget_premature(job)
+    _record_start(job, own[0])
+    with job.warehouse.reading() as connection:
+        windows = schedule.missed(connection, job.monitor, calendar, own[0]) + own
+        if actions.is_retired(connection, job.monitor):
+            ran = set(evidence.window_starts(connection, job.monitor))
+            return Due(reach.within_the_data(job, [window for window in windows if window not in ran]))
+    near = reach.near_the_data(job, windows)
+    if own[-1] in near:
+        return Due(near)
+    problem = (
+        f"{calendar.label(own[-1])} is due, but the source has no row near it. {origins.describe_the_data(job.engine)}"
+        " Check the source and this machine's clock. To judge an old export, use `drift backfill` or `--window`."
+    )
+    return Due(near, problem)
+
+
+def plan(job: Job, windows: list[int], asset_updated: int | None = None) -> Plan:
+    """Sort these windows, and earlier ones that were late or could not be read, by whether their data is complete.
+
+    `asset_updated` is the time of the last event of `ready.asset`, which only Airflow knows.
+    """
+    monitor = job.monitor
+    layers = job.config.active_layers
+    earlier = tables.windows.c.window_start <= max(windows, default=evidence.END_OF_TIME)
+    with job.warehouse.reading() as connection:
+        kept = tables.windows.c.window_start >= (job.stored().pruned_until or -evidence.END_OF_TIME)
+        unread = evidence.window_starts(connection, monitor, earlier, kept, evidence.UNREAD)
+        was_late = evidence.window_starts(connection, monitor, earlier, kept, tables.windows.c.late)[-MOST_LATE:]
+        unfinished = set(evidence.unjudged_windows(connection, monitor, layers))
+        # No later window would show that a layer works again, if these are snapshots and none is new.
+        unfinished |= set(evidence.failed_windows(connection, monitor, layers)) & set(job.latest_windows())
+
+    sorted_out = Plan([], [], [], [])
+    for window in sorted({*windows, *unread, *was_late}):
+        if _is_complete(job, window, asset_updated):
+            sorted_out.windows.append(window)
+        elif now() < deadline(job, window):
+            sorted_out.waiting.append(window)
+        elif window in windows or window not in was_late:
+            sorted_out.windows.append(window)
+            sorted_out.late.append(window)
+    return sorted_out._replace(unfinished=sorted(unfinished - set(sorted_out.windows)))
+
+
+def deadline(job: Job, window: int) -> int:
+    """Return when to stop waiting for a window, and report that it is late."""
+    config = job.config
+    waiting = config.delay + config.ready.timeout if config.ready else config.delay
+    return config.calendar.end(window) + int(waiting.total_seconds())
+
+
+def _complete_until(job: Job) -> int:
+    return now() - int(job.config.delay.total_seconds())
+
+
+def _is_complete(job: Job, window: int, asset_updated: int | None) -> bool:
+    if not job.config.ready:
+        return True
+    from drift_lib.sources import readiness
+
+    span = Span(window, job.config.calendar.end(window))
+    return readiness.is_complete(job.config, span) and (asset_updated is None or asset_updated >= span.end)
+
+
+def _record_start(job: Job, own_window: int) -> None:
+    """Fix where the schedule begins before anything can fail or wait, and so that no later backfill moves it."""
+    monitor = job.monitor
+    with job.warehouse.writing(monitor) as connection:
+        if not actions.in_force(connection, monitor, "start"):
+            first = min([*evidence.window_starts(connection, monitor), own_window])
+            detail = {"from": job.config.calendar.label(first), "window": first}
+            actions.record(connection, monitor, "start", None, None, detail=detail)
+
+
+def _snapshots(job: Job) -> list[int]:
+    """Return the snapshots that have not run, and the latest that has if its rows may have been rewritten."""
+    complete = _complete_until(job)
+    with job.warehouse.reading() as connection:
+        first = schedule.first_due(connection, job.monitor)
+        ran = evidence.window_starts(connection, job.monitor)
+        latest = evidence.window_rows(connection, job.monitor, ran[-1], ran[-1])[ran[-1]] if ran else None
+    assert first is not None
+    if latest is None:
+        before_start = job.engine.extent(Span(0, min(first, complete)))
+        return job.engine.snapshots(Span(before_start.end - 1 if before_start else 0, complete))
+
+    recent = min(ran[-RECENT_SNAPSHOTS:][0], ran[-1] - RECENT_SECONDS)
+    since = min(max(first, recent), ran[-1])
+    present = job.engine.snapshots(Span(since, complete)) if since < complete else []
+    windows = set(present) - set(ran)
+    # A table that holds only the newest snapshot has lost the one that ran, which is no reason to read it again.
+    if ran[-1] in present:
+        [stamp] = job.engine.stamps([Span(ran[-1], ran[-1] + 1)])
+        if stamp is None or stamp != latest.stamp:
+            windows.add(ran[-1])
+    return sorted(windows)

@@ -1,0 +1,108 @@
+"""Telling people that a monitor cannot work, even when its file does not load or its warehouse is down."""
+
+import logging
+import os
+import re
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+import sqlalchemy as sa
+
+from drift_lib import ownership
+from drift_lib.config import MonitorConfig
+from drift_lib.config.salvage import salvage
+from drift_lib.errors import DriftError, UserError
+from drift_lib.incidents import outages
+from drift_lib.incidents.context import IncidentContext
+from drift_lib.incidents.outages import Outage
+from drift_lib.job import Job
+from drift_lib.pipeline.stand_in import stand_in_policy
+from drift_lib.policy.policy import Policy, Records
+from drift_lib.redaction import Redaction
+from drift_lib.retrying import CHANNEL_PATIENCE, retried
+from drift_lib.warehouse import Warehouse, monitors
+
+_PARTITION_FOLDER = re.compile(r"(?<=[/\\])([^/\\=]+)=[^/\\]*(?=[/\\])")  # as in rows/country=NA/0.parquet
+
+log = logging.getLogger(__name__)
+
+
+def outage_of(config: MonitorConfig, error: Exception) -> Outage:
+    return Outage(plain(config, error), may_pass=not isinstance(error, UserError))
+
+
+def plain(config: MonitorConfig, error: Exception) -> str:
+    """Word an error as it may be stored and sent. Only this package's own messages are known to hold no secret."""
+    if not isinstance(error, DriftError):
+        return f"{type(error).__name__}. The run's log has the details."
+    return without_folder_values(config, str(error))
+
+
+def without_folder_values(config: MonitorConfig, message: str) -> str:
+    """The path of a file that cannot be read may spell out a value of a redacted column."""
+    redaction = Redaction.of(config.redact, key="")
+
+    def shown(folder: re.Match[str]) -> str:
+        return f"{folder[1]}=(withheld)" if redaction.covers(unquote(folder[1])) else folder[0]
+
+    return _PARTITION_FOLDER.sub(shown, message)
+
+
+def report(job: Job, outage: Outage) -> None:
+    """Tell of a run that could not even store its verdicts."""
+    try:
+        ownership.claim(job)
+        _record_and_send(job.warehouse, job.monitor, job.policy(), job.path, outage)
+    except DriftError:
+        report_unrecorded(job.config, job.path, outage)
+
+
+def report_unrecorded(config: MonitorConfig, path: str | None, outage: Outage) -> None:
+    """Page without the warehouse. Nothing remembers that, so every failing run pages again."""
+    from drift_lib.delivery import sending
+
+    policy = Policy(config, Records())
+    sending.send_unrecorded(policy, path, outages.incident_for(policy, outage))
+
+
+def report_broken_file(file: str | os.PathLike[str], problem: str, warehouse_url: str | None = None) -> None:
+    """Tell whichever of a file's channels can still be read, if its monitor has run before."""
+    path = os.path.abspath(file)
+    target = str(Path(path).resolve())
+    try:
+        warehouse = Warehouse(warehouse_url, create=False)
+        with warehouse.reading() as connection:
+            stored = monitors.find_by_path(connection, [path, target]) or _moved(connection, salvage(path).name)
+            if stored is None:
+                return
+            policy = stand_in_policy(connection, stored, path)
+        outage = Outage(problem.replace(str(file), Path(path).name), may_pass=False)
+        _record_and_send(warehouse, stored.id, policy, target, outage)
+    except DriftError as error:
+        log.info("Nobody could be told of the monitor file's problem: %s", error)
+
+
+def _moved(connection: sa.Connection, name: str | None) -> sa.Row[Any] | None:
+    """Return the monitor of a name, unless that belongs to another file that is still there."""
+    stored = monitors.find(connection, name) if name else None
+    return None if stored and stored.path and salvage(stored.path).name == name else stored
+
+
+def _record_and_send(warehouse: Warehouse, monitor: int, policy: Policy, path: str | None, outage: Outage) -> None:
+    from drift_lib.delivery import sending
+
+    with warehouse.writing(monitor) as connection:
+        context = IncidentContext(connection, monitor, policy)
+        outages.record(context, outage._replace(may_pass=False))
+        incident = outages.open_incident(context)
+    if incident is None:
+        return
+    try:
+        retried(
+            lambda: sending.deliver(warehouse, monitor, policy, path, incident.id),
+            CHANNEL_PATIENCE,
+            on=sending.ChannelDown,
+        )
+    except DriftError as error:
+        log.error("%s", error)
