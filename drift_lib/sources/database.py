@@ -12,6 +12,7 @@ import sqlalchemy as sa
 
 from drift_lib.config.source import SourceConfig
 from drift_lib.connections import address
+from drift_lib.connections.drivers import connect_args
 from drift_lib.errors import DriftError, UserError
 from drift_lib.sources.cells import column_of
 from drift_lib.sources.driver_errors import first_line, without_values
@@ -79,8 +80,9 @@ class Database:
             raise self._explain(driver_error or error, running) from None
 
     def _engine(self) -> sa.Engine:
+        options = connect_args(self.url.drivername)
         try:
-            return sa.create_engine(self.url, poolclass=sa.NullPool, hide_parameters=True)
+            return sa.create_engine(self.url, connect_args=options, poolclass=sa.NullPool, hide_parameters=True)
         except (ImportError, sa.exc.NoSuchModuleError):
             package = "the `postgres` extra" if self.uses_psycopg else "its SQLAlchemy driver"
             raise UserError(f"There is no driver for {self.url.drivername}. Install {package}.") from None

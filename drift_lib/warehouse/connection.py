@@ -12,6 +12,7 @@ import sqlalchemy as sa
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from drift_lib import connections
+from drift_lib.connections.drivers import connect_args
 from drift_lib.errors import DriftError, UserError
 from drift_lib.warehouse import tables
 
@@ -134,7 +135,9 @@ def _engine(address: str, create: bool) -> sa.Engine:
     if url.get_backend_name() in ("postgresql", "postgres"):
         url = url if "+" in url.drivername else url.set(drivername="postgresql+psycopg")
         try:
-            return sa.create_engine(url, pool_pre_ping=True, hide_parameters=True)
+            return sa.create_engine(
+                url, connect_args=connect_args(url.drivername), pool_pre_ping=True, hide_parameters=True
+            )
         except ImportError:
             raise UserError("A PostgreSQL warehouse needs the `postgres` extra of drift-playbook.") from None
     if url.get_backend_name() != "sqlite" or url.database in (None, "", ":memory:"):
