@@ -37,23 +37,33 @@ class Message(NamedTuple):
     error: str | None = None  # of the last attempt
     created_at: int = 0
     id: int = 0
+    escalations: int = 0  # of its incident, to its channel, up to and including itself. Not stored: `due` counts them
 
 
 def add(connection: sa.Connection, monitor: int, message: Message) -> None:
     row = message._asdict() | {"monitor_id": monitor, "created_at": now(), "facts": pack(message.facts)}
-    del row["id"]
+    del row["id"], row["escalations"]
     connection.execute(outbox.insert().values(row))
 
 
 def messages(connection: sa.Connection, **equal: Any) -> list[Message]:
     """In the order in which they were decided."""
-    query = sa.select(*(outbox.c[name] for name in Message._fields)).filter_by(**equal).order_by(outbox.c.id)
+    columns = [outbox.c[name] for name in Message._fields if name != "escalations"]
+    query = sa.select(*columns).filter_by(**equal).order_by(outbox.c.id)
     return [Message(*row)._replace(facts=unpack(row.facts)) for row in connection.execute(query)]
 
 
 def due(connection: sa.Connection, monitor: int) -> list[Message]:
     queued = messages(connection, monitor_id=monitor, state="queued")
-    return [message for message in queued if (message.held_until or 0) <= now()]
+    ready = [message for message in queued if (message.held_until or 0) <= now()]
+    return [message._replace(escalations=_escalations(connection, message)) for message in ready]
+
+
+def _escalations(connection: sa.Connection, message: Message) -> int:
+    """Those that were not recorded as sent count too, since they may have arrived."""
+    alike = {"incident_id": message.incident_id, "channel": message.channel, "event": "escalated"}
+    query = sa.select(sa.func.count()).select_from(outbox).filter_by(**alike).where(outbox.c.id <= message.id)
+    return connection.execute(query).scalar_one()
 
 
 def update(connection: sa.Connection, message: Message, **columns: Any) -> None:
