@@ -8,6 +8,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from apprise.plugins import pagerduty, slack
 
+from drift_lib.delivery import alerts
+
 
 class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
@@ -51,6 +53,7 @@ def server(monkeypatch):
         return resolve(host, *rest, **options)
 
     monkeypatch.setattr(socket, "getaddrinfo", only_local)
+    monkeypatch.setattr(alerts, "SETTLE_SECONDS", 0)
     monkeypatch.setenv("no_proxy", "*")
     monkeypatch.setattr(slack.NotifySlack, "webhook_url", f"http://{found.host}/services")
     for region in list(pagerduty.PAGERDUTY_API_LOOKUP):

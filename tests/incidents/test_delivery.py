@@ -15,7 +15,7 @@ from aiosmtpd.controller import Controller
 
 from drift_lib import DriftError, Monitor, UserError
 from drift_lib.config.notify import Channel, Hours
-from drift_lib.delivery import calls, channels
+from drift_lib.delivery import calls, channels, text
 from drift_lib.facts.incident import MessageFacts
 from drift_lib.facts.statements import Text
 from drift_lib.incidents import routing
@@ -99,13 +99,13 @@ def test_a_channel_that_is_down_gets_its_messages_later_and_in_order(shop, serve
 
 
 def test_a_message_that_is_refused_holds_up_no_later_page(shop, server, monkeypatch):
-    notify = channels._notify
+    notify = text.notify
 
     def refusing_the_first_incident(service, message):
         server.refusals["/hook"] = 400 if message.incident_id == 1 else 200
         return notify(service, message)
 
-    monkeypatch.setattr(channels, "_notify", refusing_the_first_incident)
+    monkeypatch.setattr(text, "notify", refusing_the_first_incident)
     shop.edit(notify=[{"url": f"json://{server.host}/hook"}])
     for changes in ([CENTS], [CENTS], [CENTS], [CENTS, blank("age")]):
         with pytest.raises(DriftError, match="it answered 400"):
@@ -158,9 +158,9 @@ def test_a_mended_address_gets_what_was_queued(shop, monkeypatch):
 
 
 def test_hours_hold_minor_drift_and_nothing_else(shop, monkeypatch):
-    def clock(text):
+    def clock(moment):
         for module in (routing, outbox, steps):
-            monkeypatch.setattr(module, "now", lambda: int(datetime.fromisoformat(text).timestamp()))
+            monkeypatch.setattr(module, "now", lambda: int(datetime.fromisoformat(moment).timestamp()))
 
     shop.edit(notify=[{"url": "file:pages.txt", "hours": "Mon-Fri 09:00-17:00"}], important=["height"])
     clock("2025-06-07T02:00Z")  # a Saturday
