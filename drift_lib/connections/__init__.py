@@ -16,7 +16,7 @@ def variable(connection: str) -> str:
 
 
 def address(url: str | None, connection: str | None, purpose: Purpose) -> str:
-    """A SQLAlchemy URL or an Apprise URL. It may hold a secret: keep it out of logs and errors."""
+    """A SQLAlchemy URL, an Apprise URL or an `Endpoint`. It may hold a secret: keep it out of logs and errors."""
     if url:
         return expand(url)
     name = variable(str(connection))

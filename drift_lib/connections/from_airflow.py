@@ -1,11 +1,14 @@
-"""An Airflow connection as a SQLAlchemy URL or an Apprise URL."""
+"""An Airflow connection as a SQLAlchemy URL, an Apprise URL or an HTTP endpoint."""
 
+import json
+import re
 from typing import Any
-from urllib.parse import quote, urlencode
+from urllib.parse import quote, urlencode, urlsplit
 
 from airflow.sdk import Connection
 from airflow.sdk.log import mask_secret
 
+from drift_lib.connections.endpoint import Endpoint
 from drift_lib.errors import UserError
 
 try:
@@ -16,6 +19,19 @@ except ImportError:  # it moved to the task SDK in Airflow 3.2
 _DRIVERS = {"postgres": "postgresql+psycopg", "postgresql": "postgresql+psycopg", "mysql": "mysql"}
 # Airflow's own keys in the extras of a PostgreSQL connection, which the driver would refuse.
 _HOOK_OPTIONS = {"cursor", "iam", "redshift", "cluster-identifier", "aws_conn_id", "sqlalchemy_scheme"}
+# HttpHook's options, and the name of each in `requests`. Of two spellings, the later wins.
+_HTTP_OPTIONS = {
+    "proxy": "proxies",
+    "proxies": "proxies",
+    "verify_ssl": "verify",
+    "verify": "verify",
+    "cert": "cert",
+    "timeout": "timeout",
+    "allow_redirects": "allow_redirects",
+    "max_redirects": "max_redirects",
+    "trust_env": "trust_env",
+}
+_UNUSED_HTTP_OPTIONS = {"stream", "check_response"}  # the answer is always checked, or a page could be lost unnoticed
 
 
 def find(name: str) -> Any:
@@ -45,7 +61,10 @@ def database_url(connection: Any) -> str:
 
 
 def channel_url(connection: Any) -> str:
-    url = _whole_url(connection) or _apprise_url(connection)
+    if connection.conn_type in ("http", "https"):
+        url = _endpoint(connection).address()
+    else:
+        url = _whole_url(connection) or _apprise_url(connection)
     mask_secret(url)
     return url
 
@@ -86,19 +105,43 @@ def _apprise_url(connection: Any) -> str:
         return f"pagerduty://{quote(connection.password or '', safe='')}@events"
     if kind == "smtp":
         return _mail_url(connection)
-    if kind in ("http", "https"):
-        return _webhook_url(connection)
     raise _unusable(connection, "Apprise")
 
 
-def _webhook_url(connection: Any) -> str:
+def _endpoint(connection: Any) -> Endpoint:
+    """As HttpHook reads a connection: every extra that is not one of its options is a header."""
+    extra = {key: value for key, value in connection.extra_dejson.items() if key not in _UNUSED_HTTP_OPTIONS}
+    if str(extra.pop("srv_lookup", False)).lower() == "true":
+        raise UserError(f"The connection {connection.conn_id!r} asks for `srv_lookup`. Give its host and port instead.")
+    given = {name: extra.pop(key) for key, name in _HTTP_OPTIONS.items() if key in extra}
+    options = {name: _http_option(value) for name, value in given.items() if value is not None}
+    headers = {name: str(value) for name, value in extra.items() if value is not None}
+    url = _http_url(connection)
+    for secret in (url, *headers.values()):
+        mask_secret(secret)
+    return Endpoint(url, connection.login, connection.password or "", headers, options)
+
+
+def _http_option(value: Any) -> Any:
+    """In a connection that is written as a URI, numbers and truth values are text."""
+    is_literal = isinstance(value, str) and re.fullmatch(r"true|false|(0|[1-9]\d*)(\.\d+)?", value.lower())
+    return json.loads(value.lower()) if is_literal else value
+
+
+def _http_url(connection: Any) -> str:
     """People put the scheme and the path in `host` or in `schema`, and Airflow takes either."""
-    scheme, _, address = (connection.host or "").rpartition("://")
-    host, _, path = address.partition("/")
-    if not path and connection.schema not in (None, "http", "https"):
-        path = connection.schema
-    is_secure = "https" in (connection.conn_type, scheme, connection.schema)
-    return f"{'jsons' if is_secure else 'json'}://{_login(connection)}{host}{_port(connection)}/{path}"
+    host = connection.host or ""
+    if "://" not in host.partition("?")[0]:
+        is_secure = "https" in (connection.conn_type, connection.schema)
+        host = f"{'https' if is_secure else 'http'}://{host}"
+    try:
+        url = urlsplit(host)
+    except ValueError:  # its words may quote the host
+        raise UserError(f"The host of the connection {connection.conn_id!r} is not a host's name or a URL.") from None
+    if not url.path.strip("/") and connection.schema not in (None, "", "http", "https"):
+        url = url._replace(path=connection.schema)
+    has_port = re.search(r":\d+$", url.netloc)
+    return url._replace(netloc=url.netloc + ("" if has_port else _port(connection))).geturl()
 
 
 def _mail_url(connection: Any) -> str:

@@ -9,7 +9,8 @@ from uuid import uuid4
 
 from drift_lib import connections
 from drift_lib.config.notify import Channel
-from drift_lib.delivery import on_call, text
+from drift_lib.connections import endpoint
+from drift_lib.delivery import on_call, text, webhook
 from drift_lib.delivery.alerts import AlertSender, Pager
 from drift_lib.delivery.calls import call
 from drift_lib.errors import DriftError, UserError
@@ -33,6 +34,8 @@ def sender(channel: Channel, path: str | None) -> Sender:
     if address.startswith("file:"):
         target = os.path.expanduser(address.removeprefix("file:").removeprefix("//"))
         return _to_file(Path(path or "monitor").parent / target)
+    if address.startswith(endpoint.SCHEME):
+        return lambda message: _attempt(lambda: webhook.post(endpoint.Endpoint.at(address), message))
     return _to_service(address)
 
 

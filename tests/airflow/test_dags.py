@@ -93,8 +93,6 @@ def test_data_intervals_are_the_windows(in_airflow, tmp_path, unit, zone):
             "slack://T1/B2/C3",
         ),
         ({"conn_type": "pagerduty_events", "password": "key1"}, "channel", "pagerduty://key1@events"),
-        ({"conn_type": "http", "host": "https://example.com/a/b"}, "channel", "jsons://example.com/a/b"),
-        ({"conn_type": "http", "host": "example.com", "port": 81}, "channel", "json://example.com:81/"),
         (
             {"conn_type": "smtp", "host": "mx.example.com", "port": 587, "login": "me", "password": "a b"}
             | {"extra": {"to": "ml@example.com", "disable_ssl": True}},
