@@ -41,7 +41,7 @@ class DelimitedPart:
 
         with file.reading(), file.open() as stream:
             first_bytes = stream.read(_HEAD_BYTES)
-        head = self._decode(first_bytes)
+            head = self._decode(first_bytes)
         is_whole_file = len(first_bytes) < _HEAD_BYTES
         self.is_one_line = is_whole_file and not re.search(r"[\r\n]", head)
         if not is_whole_file:
@@ -111,9 +111,9 @@ class DelimitedPart:
                     raise explanation from None
                 if "Empty CSV" not in str(error):  # a header with no rows is no fault
                     raise
-        # After a quote that is never closed, Arrow silently takes the rest of the file as one cell.
-        if last_cell and last_cell.endswith("\n") and not self._ends_with_quote():
-            raise UserError(f"{self.label} has a quotation mark that is never closed. Mend the file.")
+            # After a quote that is never closed, Arrow silently takes the rest of the file as one cell.
+            if last_cell and last_cell.endswith("\n") and not self._ends_with_quote():
+                raise UserError(f"{self.label} has a quotation mark that is never closed. Mend the file.")
 
     def _arrow_reader(self, stream: pa.NativeFile, ragged_rows: list[csv.InvalidRow]) -> csv.CSVStreamingReader:
         """Open Arrow's reader. At a row with the wrong number of cells, it adds that to `ragged_rows` and fails."""

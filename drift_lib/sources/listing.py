@@ -10,13 +10,13 @@ from typing import NamedTuple
 import pyarrow as pa
 from pyarrow import fs
 
-from drift_lib.errors import UserError
+from drift_lib.errors import DriftError, UserError
 from drift_lib.sources.formats import FORMATS, LIKELY_FORMATS, is_hidden, suffixes
+from drift_lib.sources.store_errors import looking_up
 from drift_lib.sources.stored_file import File
 
 _WILDCARD = re.compile(r"[*?\[]")
 _URI_OPTIONS = re.compile(r"\?\w+=[^/]*")  # such as ?region=eu-west-1, in which the ? is no wildcard
-_REASON_LENGTH = 300  # characters of a file system's message that are repeated, so that ours stays readable
 
 
 class Location(NamedTuple):
@@ -40,13 +40,16 @@ def locate(address: str) -> Location:
         path, _, options = path.rpartition("?")
         query = f"?{options}"
     root, pattern = split_pattern(path)
+    # Arrow's message is left out of ours, since it repeats the address, and with it any key that it holds.
     try:
         system, root = fs.FileSystem.from_uri(f"{scheme}://{root.replace(' ', '%20')}{query}")
-    except (pa.ArrowException, OSError):
-        # Arrow's message repeats the address, and with it any key that it holds.
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
         raise UserError(
-            f"The {scheme}:// address cannot be opened. Check its spelling, region and credentials; "
-            "a database goes in `url`, not in `path`."
+            f"The {scheme}:// address cannot be opened. Check its spelling; a database goes in `url`, not in `path`."
+        ) from None
+    except (OSError, pa.ArrowException):  # opening may take a request, such as the one for a bucket's region
+        raise DriftError(
+            f"The {scheme}:// address cannot be opened now. If this lasts, check its spelling, region and credentials."
         ) from None
     return Location(system, f"{root.rstrip('/')}/{pattern}".rstrip("/"))
 
@@ -54,11 +57,8 @@ def locate(address: str) -> Location:
 def list_files(address: str, declared_format: str | None) -> list[File]:
     """List the data files at a path, in the order of their names. `declared_format` is the user's `format`, if any."""
     system, path = locate(address)
-    try:
+    with looking_up(path):
         root, infos = _find_files(system, path)
-    except OSError as error:
-        reason = str(error)[:_REASON_LENGTH].rstrip(". ")
-        raise UserError(f"{path} cannot be listed: {reason}.") from None
     if not infos:
         raise UserError(f"There is no data file at {path}. Check the path.")
 

@@ -24,9 +24,11 @@ def _marker_exists(marker: str) -> bool:
     from pyarrow.fs import FileType
 
     from drift_lib.sources.listing import locate
+    from drift_lib.sources.store_errors import looking_up
 
     system, path = locate(marker)
-    return bool(system.get_file_info(path).type != FileType.NotFound)
+    with looking_up(path):
+        return bool(system.get_file_info(path).type != FileType.NotFound)
 
 
 def _query_is_true(sql: str, config: MonitorConfig, span: Span) -> bool:
