@@ -15,14 +15,12 @@ from drift_lib.connections import address
 from drift_lib.connections.drivers import connect_args
 from drift_lib.errors import DriftError, UserError
 from drift_lib.sources.cells import column_of
+from drift_lib.sources.driver_codes import is_mistake
 from drift_lib.sources.driver_errors import first_line, without_values
 from drift_lib.sources.frames import plain
 from drift_lib.sources.parts import batch_rows
+from drift_lib.sources.store_errors import looking_up
 
-# Failures that another try may cure. Any other is a mistake in the address or the query.
-_TRANSIENT_FAILURE = re.compile(
-    r"refused|time.?out|timed out|closed|terminat|lock|shutting|starting|too many|lost|consuming", re.I
-)
 _SECRET_OPTION = re.compile("pass|pwd|token|secret|key", re.I)
 _REASON_LENGTH = 300  # characters of a driver's message that are repeated, so that ours stays readable
 
@@ -75,7 +73,7 @@ class Database:
                 running = statement
                 with connection.execute(statement, execution_options={"stream_results": True}) as result:
                     yield result
-        except sa.exc.SQLAlchemyError as error:
+        except (sa.exc.SQLAlchemyError, OSError) as error:  # some drivers let a socket's error through
             driver_error = getattr(error, "orig", None)
             raise self._explain(driver_error or error, running) from None
 
@@ -100,22 +98,22 @@ class Database:
             driver.create_function("md5", 1, lambda text: md5(text.encode(), usedforsecurity=False).hexdigest())
 
     def _explain(self, error: BaseException, statement: Any) -> DriftError:
-        """Turn a driver's error into a `UserError`, or into a plain `DriftError` if another try may succeed.
+        """Turn a driver's error into a `UserError` if it proves a mistake, and otherwise into a plain `DriftError`.
 
         `statement` is None if the error came before it ran, and so can quote no row.
         """
         reason = first_line(error)
         for secret in self._secrets():
             reason = reason.replace(secret, "***")
-        # A name such as "blocked_users" must not pass for a lock. SQLite's "no such table" does not quote the name.
-        without_names = re.sub(r'"[^"]*"', "", reason)
-        is_transient = _TRANSIENT_FAILURE.search(without_names) and "no such" not in reason
         if statement is not None:
             reason = without_values(reason, error, written=f"{self.url} {statement}")
         reason = reason[:_REASON_LENGTH].rstrip(". ")
-        if is_transient:
-            return DriftError(f"The source's database cannot be read now: {reason}.")
-        return UserError(f"The source's database cannot be read: {reason}. Check the address and the table or query.")
+        if is_mistake(error, self.dialect):
+            return UserError(
+                f"The source's database cannot be read: {reason}. Check the address and the table or query."
+            )
+        to_check = "the address and the password" if statement is None else "the table or query"
+        return DriftError(f"The source's database cannot be read now: {reason}. If this lasts, check {to_check}.")
 
     def _secrets(self) -> list[str]:
         # A password with a bare @ in it spills into the host's name.
@@ -214,4 +212,5 @@ def _is_missing_file(url: sa.URL) -> bool:
         return False
     # A name such as :memory: or file:data.db is no path, but a path may begin with a Windows drive.
     is_path = ":" not in url.database[len("C:") :]
-    return is_path and not Path(url.database).is_file()
+    with looking_up(url.database):
+        return is_path and not Path(url.database).is_file()

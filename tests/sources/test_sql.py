@@ -128,8 +128,10 @@ def test_a_wrong_address_creates_nothing_and_shows_no_password(tmp_path, postgre
     with pytest.raises(UserError, match="no database file"):
         table(f"sqlite:///{tmp_path}/absent.db")
     assert not (tmp_path / "absent.db").exists()
-    for url in (postgres_server.url("absent").replace("drift@", "drift:hunter2@"), "hunter2", "what://u:hunter2@/x"):
-        with pytest.raises(UserError) as caught:
+    # libpq gives no code for a database that does not exist, so that cannot be told from a server that is down.
+    no_database = postgres_server.url("absent").replace("drift@", "drift:hunter2@")
+    for url, kind in ((no_database, DriftError), ("hunter2", UserError), ("what://u:hunter2@/x", UserError)):
+        with pytest.raises(kind) as caught:
             table(url).columns()
         assert "hunter2" not in str(caught.value)
 
