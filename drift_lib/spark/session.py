@@ -16,7 +16,24 @@ _REASON_LENGTH = 300  # characters of Spark's message that are repeated, so that
 _UNREADABLE_DATA = {
     "TIMESTAMP(NANOS": "timestamps in nanoseconds, which Spark cannot read. Write them in microseconds",
     "INVALID_PARAMETER_VALUE.CHARSET": "an `encoding` that Spark does not know. Save it as UTF-8",
+    "CANNOT_MERGE_SCHEMAS": "files that give one column different types. Write them with the same type",
 }
+
+# Spark gives one error for every file that it fails to read, in an outage too. These first causes blame the file.
+_DECODING_FAILURES = (
+    "java.lang.RuntimeException",  # Parquet's, for a file without its closing mark
+    "java.lang.NumberFormatException",
+    "java.util.zip.",
+    "com.fasterxml.jackson.",  # JSON
+    "com.univocity.",  # CSV
+    "org.apache.parquet.",
+    "shaded.parquet.",
+    "org.apache.spark.SparkIllegalArgumentException",  # a CSV header unlike the others
+    "org.apache.spark.SparkRuntimeException",  # a row with the wrong number of cells
+    "org.apache.spark.sql.execution.datasources.SchemaColumnConvertNotSupportedException",
+)
+_JAVA_CAUSE = re.compile(r"^Caused by: ([\w.$]+)", re.MULTILINE)
+_FAILED_FILE = re.compile(r"(?:FAILED_READ_FILE|CANNOT_READ_FILE_FOOTER).*?file:? (\S+?)\.?\s")
 
 
 def session() -> Any:
@@ -43,7 +60,7 @@ def session() -> Any:
         raise UserError("Spark Connect needs its client. Install it with `pip install 'pyspark[connect]'`.") from None
     except Exception as error:  # its message may hold the address, and with it a token
         to_check = "SPARK_REMOTE" if remote else "that Java is 17 or later, and Spark's settings"
-        raise UserError(f"Spark did not start ({type(error).__name__}). Check {to_check}.") from None
+        raise DriftError(f"Spark did not start ({type(error).__name__}). If this lasts, check {to_check}.") from None
 
 
 @contextmanager
@@ -52,7 +69,8 @@ def explained(label: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        if not type(error).__module__.startswith(("pyspark", "py4j")):
+        is_from_spark = type(error).__module__.startswith(("pyspark", "py4j", "grpc"))
+        if not is_from_spark and not isinstance(error, OSError):  # which Py4J lets through when Java has gone
             raise
         raise _explain(label, error) from None
 
@@ -64,9 +82,17 @@ def _has_java() -> bool:
 
 
 def _explain(label: str, error: Exception) -> DriftError:
+    from pyspark.errors import AnalysisException
+
     message = str(error)
-    if mistake := _setup_mistake(message) or _data_mistake(label, error):
+    if mistake := _setup_mistake(message) or _data_mistake(label, message):
         return UserError(mistake)
+    if isinstance(error, AnalysisException):
+        return _explain_analysis(label, message, error.getSqlState())
+    if file := _FAILED_FILE.search(message):
+        return _explain_file(file[1], message)
+    if "MALFORMED_RECORD_IN_PARSING" in message:  # while it infers the columns, Spark names no file
+        return _explain_file(label, message)
     # Other messages may quote rows, so only the name of the error is repeated.
     error_class = re.search(r"\[([A-Z][A-Z_.]{5,})\]", message)
     name = error_class[1] if error_class else type(error).__name__
@@ -89,17 +115,30 @@ def _setup_mistake(message: str) -> str | None:
     return None
 
 
-def _data_mistake(label: str, error: Exception) -> str | None:
-    from pyspark.errors import AnalysisException
-
-    message = str(error)
+def _data_mistake(label: str, message: str) -> str | None:
     for piece, problem in _UNREADABLE_DATA.items():
         if piece in message:
             return f"{label} has {problem}, or use `engine: local`."
-    if isinstance(error, AnalysisException):
-        first_sentence = re.split(r"SQLSTATE|\n", message.strip())[0]
-        reason = first_sentence[:_REASON_LENGTH].rstrip(". ")
-        return f"{label} cannot be read by Spark: {reason}."
-    if file := re.search(r"(?:FAILED_READ_FILE|CANNOT_READ_FILE_FOOTER).*?file:? (\S+?)\.?\s", message):
-        return f"Spark cannot read {file[1]}. Check that it is whole, and of the same format and columns as the others."
     return None
+
+
+def _explain_analysis(label: str, message: str, sqlstate: str | None) -> DriftError:
+    """The class alone proves no mistake, since Spark also uses it for a catalog that does not answer."""
+    from drift_lib.sources.driver_codes import is_mistaken_sqlstate
+
+    first_sentence = re.split(r"SQLSTATE|\n", message.strip())[0]
+    reason = first_sentence[:_REASON_LENGTH].rstrip(". ")
+    if sqlstate and is_mistaken_sqlstate(sqlstate):
+        return UserError(f"{label} cannot be read by Spark: {reason}.")
+    return DriftError(f"{label} cannot be read by Spark now: {reason}.")
+
+
+def _explain_file(path: str, message: str) -> DriftError:
+    """The classes of an executor's errors reach us only in Java's stack trace, which has the first cause last."""
+    causes = _JAVA_CAUSE.findall(message)
+    first_cause = causes[-1] if causes else "no cause given"
+    if first_cause.startswith(_DECODING_FAILURES):
+        return UserError(
+            f"Spark cannot read {path}. Check that it is whole, and of the same format and columns as the others."
+        )
+    return DriftError(f"Spark cannot read {path} now ({first_cause}). Its log has more.")
