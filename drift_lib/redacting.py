@@ -37,9 +37,12 @@ def try_to_enforce(job: Job) -> None:
 
 
 def _check_names(job: Job, names: list[str]) -> None:
+    monitor = job.monitor
+    with job.warehouse.reading() as connection:
+        in_references = references.known_columns(connection, monitor)
     unmatched = list(names)
     seen: set[str] = set()
-    for columns in _known_columns(job):
+    for columns in _known_columns(job, in_references.names):
         seen |= columns
         known = set(map(normal_name, columns))
         unmatched = [name for name in unmatched if normal_name(name) not in known]
@@ -50,28 +53,19 @@ def _check_names(job: Job, names: list[str]) -> None:
             f"`redact` names {unmatched[0]!r}, which is no column, so the one that was meant would be shown."
             + (suggestion(unmatched[0], seen) or " Mend the name, or take it out.")
         )
-    for version in _references(job):
-        reference = job.reference(version)
-        if reference.layout.version_column and job.redaction.covers(reference.layout.version_column):
-            raise UserError(
-                f"{reference.layout.version_column!r} cannot be redacted, since it named the model versions."
-            )
+    for column in in_references.version_columns:
+        if job.redaction.covers(column):
+            raise UserError(f"{column!r} cannot be redacted, since it named the model versions.")
 
 
-def _known_columns(job: Job) -> Iterator[set[str]]:
+def _known_columns(job: Job, in_references: set[str]) -> Iterator[set[str]]:
     """The names in each place that a column may be, those that cost least to read first."""
     config = job.config
     yield {*config.roles, *(config.features or ())}
-    for version in _references(job):
-        yield job.reference(version).column_names
+    yield in_references
     for rows in (job.engine.rows, job.engine.labels):
         if rows is not None:
             yield set(engine_for(config, rows, dated=False).columns())
     if config.reference.source:
         with suppress(UserError):  # a training file need not be kept once it is fitted
             yield set(engine_for(config, config.reference.source, dated=False).columns())
-
-
-def _references(job: Job) -> list[int]:
-    with job.warehouse.reading() as connection:
-        return references.versions(connection, job.monitor)

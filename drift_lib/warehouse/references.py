@@ -35,6 +35,13 @@ class Accept(NamedTuple):
     superseded: bool
 
 
+class ReferenceColumns(NamedTuple):
+    """The columns that a monitor's references know of."""
+
+    names: set[str]  # of every column that their rows had
+    version_columns: list[str]  # those whose values name model versions, the latest reference's first
+
+
 def validities(connection: sa.Connection, monitor: int, *conditions: Any) -> list[Validity]:
     """Of the references that are not retired, in the order of their versions."""
     query = sa.select(*(references.c[name] for name in Validity._fields)).filter_by(monitor_id=monitor, retired=False)
@@ -75,6 +82,18 @@ def load(connection: sa.Connection, monitor: int, version: int) -> Reference:
     query = sa.select(references.c.content).filter_by(monitor_id=monitor, version=version)
     reference: Reference = unpack(connection.execute(query).scalar_one())
     return reference
+
+
+def known_columns(connection: sa.Connection, monitor: int) -> ReferenceColumns:
+    """Collect the columns of all references, retired ones too."""
+    names: set[str] = set()
+    version_columns = []
+    for version in versions(connection, monitor):
+        reference = load(connection, monitor, version)
+        names |= reference.column_names
+        if reference.layout.version_column:
+            version_columns.append(reference.layout.version_column)
+    return ReferenceColumns(names, version_columns)
 
 
 def save(connection: sa.Connection, monitor: int, reference: Reference, recipe: Recipe | None = None) -> None:

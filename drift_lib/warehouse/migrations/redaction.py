@@ -23,9 +23,6 @@ def redact_again(connection: sa.Connection) -> None:
 def _redactable_columns(connection: sa.Connection, monitor: sa.Row[Any]) -> set[str]:
     """All that the warehouse knows of, but for those whose values name the references of model versions."""
     columns = {monitor.settings["labels"]["column"]} if "labels" in monitor.settings else set()
-    version_columns = set()
-    for version in references.versions(connection, monitor.id):
-        reference = references.load(connection, monitor.id, version)
-        columns |= reference.column_names
-        version_columns.add(reference.layout.version_column)
-    return set(map(normal_name, columns - version_columns))
+    in_references = references.known_columns(connection, monitor.id)
+    columns |= in_references.names
+    return set(map(normal_name, columns - set(in_references.version_columns)))
