@@ -8,9 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from drift_lib import values
-from drift_lib.config import MonitorConfig
-from drift_lib.config.model import Business, LabelsConfig, ModelConfig
+from drift_lib.config.model import Business, LabelsConfig
 from drift_lib.errors import UserError
+from drift_lib.labels.configured import LabelledMonitor
 from drift_lib.model import Span
 from drift_lib.profile.layout import Segments
 from drift_lib.profile.rows import MICROSECONDS, column, numbers_in, value_indices, window_indices
@@ -28,25 +28,14 @@ LABEL_SCHEMA = pa.schema([*_LABEL, ("arrived_in", pa.int64())])  # the index of 
 
 
 @dataclass(frozen=True)
-class Join:
+class Join(LabelledMonitor):
     """Which rows to join with their labels, and as of when."""
 
-    config: MonitorConfig
     windows: list[Span] | None  # None: all rows make one window, whose labels are final
     as_of: int
     segments: Segments
     rates: np.ndarray  # the share of each window's rows to take
     earliest: float = -np.inf  # the least lag that the reference's labels had, which bounds how far back to read
-
-    @property
-    def labels(self) -> LabelsConfig:
-        assert self.config.labels
-        return self.config.labels
-
-    @property
-    def model(self) -> ModelConfig:
-        assert self.config.model
-        return self.config.model
 
     @property
     def label_columns(self) -> list[str]:

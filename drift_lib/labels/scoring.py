@@ -6,8 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from drift_lib.config import MonitorConfig
-from drift_lib.config.model import LabelsConfig, ModelConfig
+from drift_lib.labels.configured import LabelledMonitor
 from drift_lib.profile.layout import Segments
 from drift_lib.redaction import NO_REDACTION, Redaction
 from drift_lib.series import MODEL, WHOLE, ColumnValue, Series, Slice, Variant
@@ -17,21 +16,10 @@ from drift_lib.tasks.outcomes import Outcomes
 
 
 @dataclass(frozen=True)
-class Scoring:
-    config: MonitorConfig  # which has `model` and `labels`
+class Scoring(LabelledMonitor):
     segments: Segments
     whole: Slice = WHOLE  # the reference's own rows
     redaction: Redaction = NO_REDACTION  # a multiclass model's classes are values of the label column
-
-    @property
-    def labels(self) -> LabelsConfig:
-        assert self.config.labels
-        return self.config.labels
-
-    @property
-    def model(self) -> ModelConfig:
-        assert self.config.model
-        return self.config.model
 
     @cached_property
     def scorer(self) -> Scorer:
