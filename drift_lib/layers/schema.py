@@ -21,14 +21,18 @@ MOST_NEW_COLUMNS = 50  # that get a note
 
 def measure(reference: Reference, profiles: Sequence[Profile], settings: LayerSettings) -> list[list[Measurement]]:
     expected = reference_counts(reference)
+    window_shares = [shares(reference, expected, profile, settings.in_reference) for profile in profiles]
+    _assert_in_catalog({share.series.metric for measured in window_shares for share in measured})
     return [
-        [
-            *column_types.measure(reference, profile),
-            *shares(reference, expected, profile, settings.in_reference),
-            *notes(reference, profile, settings.known_columns),
-        ]
-        for profile in profiles
+        [*column_types.measure(reference, profile), *measured, *notes(reference, profile, settings.known_columns)]
+        for profile, measured in zip(profiles, window_shares, strict=True)
     ]
+
+
+def _assert_in_catalog(names: set[str]) -> None:
+    """In this layer, any other name would pass for that of a user's own rule, and never be judged."""
+    unknown = names - {metric.name for metric in metrics_of("schema")}
+    assert not unknown, f"The catalog has no schema metric {unknown}."
 
 
 def reference_counts(reference: Reference) -> dict[str, ColumnCounts]:
@@ -47,9 +51,6 @@ def shares(
         return []
     rows = profile.rows if profile.rows >= MIN_ROWS else None
     counted = [*_in_columns(reference, expected, profile, in_reference), *_in_whole_rows(reference, profile)]
-    # In this layer, any other name would pass for that of a user's own rule, and never be judged.
-    unknown = {odd.metric for _, odd in counted} - {metric.name for metric in metrics_of("schema")}
-    assert not unknown, f"The catalog has no schema metric {unknown}."
     return [
         Measurement(
             Series("schema", subject, odd.metric, reference.whole),
