@@ -2,8 +2,8 @@
 
 import logging
 import os
-import time
 from collections.abc import Callable
+from time import monotonic, sleep
 from typing import TypeVar
 
 from drift_lib.errors import DriftError, UserError
@@ -46,16 +46,16 @@ def next_pause(waited: float, patience: float) -> float | None:
 def retried(work: Callable[[], Result], default_patience: float, on: type[DriftError] = DriftError) -> Result:
     """Call `work` until it succeeds, while it fails with an error of the type `on` that is not the user's mistake."""
     seconds = patience(default_patience)
-    began = time.monotonic()
+    began = monotonic()
     has_said_so = False
     while True:
         try:
             return work()
         except on as error:
-            pause = next_pause(time.monotonic() - began, seconds)
+            pause = next_pause(monotonic() - began, seconds)
             if pause is None or isinstance(error, UserError):
                 raise
             if not has_said_so:
                 log.warning("%s Trying again for up to %.0f seconds.", error, seconds)
                 has_said_so = True
-        time.sleep(pause)
+        sleep(pause)

@@ -113,7 +113,7 @@ class Profile(MonitorTask):
             raise AirflowSkipException("There is no new window.")
         profiled = self.call(context, "profile", windows=plan["windows"], late=plan["late"])
         if profiled["unread"]:
-            context["ti"].xcom_push(key="unread", value={key: profiled[key] for key in ("unread", "problem")})
+            context["ti"].xcom_push(key="unread", value={"windows": profiled["unread"], "outage": profiled["outage"]})
         return sorted({*profiled["windows"], *plan["unfinished"]})
 
 
@@ -155,12 +155,10 @@ class Decide(MonitorTask, BaseBranchOperator):
         profiled = self.pull(context, "profile")
         if profiled is None and (plan["windows"] or plan["unfinished"]):
             return plan["windows"], self._outage_of(context, "profile")
-        skipped = self.pull(context, "profile", "unread") or {"unread": [], "problem": None}
-        windows = sorted([*(profiled or []), *skipped["unread"]])
-        if problem := plan["problem"] or skipped["problem"]:
-            context["ti"].xcom_push(key="problem", value=problem)
-            return windows, {"error": problem, "may_pass": False, "is_partial": not plan["problem"]}
-        return windows, None
+        unread = self.pull(context, "profile", "unread") or {"windows": [], "outage": None}
+        if outage := plan["outage"] or unread["outage"]:
+            context["ti"].xcom_push(key="problem", value=outage["error"])
+        return sorted([*(profiled or []), *unread["windows"]]), outage
 
     def _outage_of(self, context: Any, task: str) -> dict[str, Any]:
         failure = self.pull(context, task, _FAILURE)

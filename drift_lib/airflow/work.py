@@ -43,20 +43,20 @@ def wait(job: Job, run: Run, updated: int | None) -> dict[str, Any]:
     if own and (seconds := config.calendar.end(own[-1]) + int(config.delay.total_seconds()) - now()) > 0:
         return {"seconds": seconds, "poll": False}
     if run["kind"] == "backfill":  # History is taken as it is, as `drift backfill` takes it.
-        return {"windows": reach.near_the_data(job, own), "late": [], "unfinished": [], "problem": None}
+        return {"windows": reach.near_the_data(job, own), "late": [], "unfinished": [], "outage": None}
 
     asked = _with_missed(job, run, own)
     plan = due.plan(job, asked.windows, updated)
     if awaited := set(plan.waiting) & set(own):
         return {"seconds": max(due.deadline(job, min(awaited)) - now(), 1), "poll": True}
     narration.plan(job, plan)
-    return {"windows": plan.windows, "late": plan.late, "unfinished": plan.unfinished, "problem": asked.problem}
+    return {"windows": plan.windows, "late": plan.late, "unfinished": plan.unfinished, "outage": _plain(asked.outage)}
 
 
 def profile(job: Job, run: Run, windows: list[int], late: list[int]) -> dict[str, Any]:
     profiled = steps.profile(job, windows, late, look_back=run["kind"] != "backfill")
     narration.profiles(job, profiled.windows)
-    return profiled._asdict()
+    return {"windows": profiled.windows, "unread": profiled.unread, "outage": _plain(profiled.outage)}
 
 
 def measure(job: Job, run: Run, layer: Layer, windows: list[int]) -> None:
@@ -135,6 +135,10 @@ def windows_of(job: Job, run: Run) -> list[int]:
         return new
     until = run["asked"] if run["date"] is None else run["date"]
     return [window for window in new if window <= until] or due.complete_windows(job, Span(0, until + 1))[-1:]
+
+
+def _plain(outage: Outage | None) -> dict[str, Any] | None:
+    return outage._asdict() if outage else None
 
 
 def _warehouse_url(remote: bool) -> str:

@@ -27,7 +27,7 @@ class IncidentPage:
     incident: ShownIncident
     events: list[ShownEvent]
     messages: list[Message]
-    scope: Scope  # the windows around it
+    scope: Scope  # the windows around it. There are none if the monitor has never worked, or they were forgotten
     charts: list[Chart]
     marks: list[Mark]
     commands: dict[str, str]
@@ -58,8 +58,8 @@ def incident_page(monitor: StoredMonitor, number: int) -> IncidentPage:
         events=record.events,
         messages=record.messages,
         scope=scope,
-        charts=_charts(scope, incident),
-        marks=marks(scope, [incident]),
+        charts=_charts(scope, incident) if scope.windows else [],
+        marks=marks(scope, [incident]) if scope.windows else [],
         commands=commands,
     )
 
@@ -68,7 +68,7 @@ def _windows_around(monitor: StoredMonitor, incident: ShownIncident) -> Scope:
     before = [window for window in monitor.windows if window < incident.since][-WINDOWS_BEFORE:]
     after = [window for window in monitor.windows if window > incident.last_window][:WINDOWS_AFTER]
     scope = Scope(monitor).over(min(before, default=incident.since), max(after, default=incident.last_window))
-    return scope.over(scope.first, scope.windows[:MOST_WINDOWS][-1])
+    return Scope(monitor, scope.windows[:MOST_WINDOWS])
 
 
 def _charts(scope: Scope, incident: ShownIncident) -> list[Chart]:

@@ -77,12 +77,9 @@ class Scope:
     def between(self, first: Moment | None, last: Moment | None) -> "Scope":
         """Dates are inclusive, and in the monitor's time zone. One that is left out sets no limit."""
         stored = self.monitor.windows
-        try:
-            start = self.calendar.floor(self.calendar.span(first).start) if first else min(stored, default=0)
-            end = self.calendar.span(last).end - 1 if last else max(stored, default=0)
-            return self.over(start, end)
-        except (OverflowError, ValueError):
-            raise UserError("That date is at the very end of the calendar. Leave it out to set no limit.") from None
+        start = self.calendar.floor(self.calendar.span(first).start) if first else min(stored, default=0)
+        end = self.calendar.span(last).end - 1 if last else max(stored, default=0)
+        return self.over(start, end)
 
     def for_a_page(self, first: Moment | None, last: Moment | None, count: int | None = None) -> "Scope":
         """As `between`, but no more than the last windows that one page can show quickly."""

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from drift_lib.errors import NoSuchWindow
 from drift_lib.incidents import schedule
+from drift_lib.incidents.outages import Outage
 from drift_lib.job import Job
 from drift_lib.model import Span
 from drift_lib.pipeline import forgetting, reach
@@ -22,7 +23,7 @@ log = logging.getLogger(__name__)
 
 class Due(NamedTuple):
     windows: list[int]
-    problem: str | None = None  # why the latest window that is due is not among them
+    outage: Outage | None = None  # why the latest window that is due is not among them
 
 
 class Plan(NamedTuple):
@@ -74,7 +75,7 @@ def outstanding(job: Job, own: list[int] | None = None) -> Due:
         f"{calendar.label(own[-1])} is due, but the source has no row near it. {origins.describe_the_data(job.engine)}"
         " Check the source and this machine's clock. To judge an old export, use `drift backfill` or `--window`."
     )
-    return Due(near, problem)
+    return Due(near, Outage(problem, may_pass=False))
 
 
 def plan(job: Job, windows: list[int], asset_updated: int | None = None) -> Plan:

@@ -3,12 +3,12 @@
 A window without rows is still judged if it follows others that have run, since that is how a feed that stops shows.
 """
 
-from bisect import bisect_right
+from bisect import bisect_right, insort
 from collections.abc import Iterator
 
 from drift_lib.job import Job
 from drift_lib.model import Span
-from drift_lib.warehouse import evidence
+from drift_lib.warehouse import evidence, references
 from drift_lib.windows import DAY, SECONDS, Calendar
 
 # A window is far from the data if more than both of these lie between them.
@@ -24,6 +24,8 @@ def near_the_data(job: Job, windows: list[int]) -> list[int]:
     monitor = job.monitor
     with job.warehouse.reading() as connection:
         read = evidence.window_starts(connection, monitor, ~evidence.UNREAD)
+        if (reference_end := references.fitted_until(connection, monitor)) is not None:
+            insort(read, reference_end)
         with_rows = evidence.window_starts(connection, monitor, evidence.HAS_ROWS)
     kept = []
     for stretch in _consecutive(calendar, windows):

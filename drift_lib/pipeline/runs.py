@@ -7,7 +7,6 @@ from typing import NamedTuple, TypeVar
 from drift_lib import ownership
 from drift_lib.catalog import LAYERS
 from drift_lib.errors import DriftError, NoSuchWindow, UserError
-from drift_lib.incidents.outages import Outage
 from drift_lib.job import Job
 from drift_lib.model import Span
 from drift_lib.pipeline import due, outages, steps
@@ -104,11 +103,12 @@ def _judge(job: Job, span: Span | None, as_of: int | None, notify: bool) -> Ran:
             _attempt(job, layer, windows, as_of, None, failures)
             if layer not in failures:
                 steps.measure_where_failed(job, layer, windows[-1], as_of)
-    problem = asked.problem or profiled.problem
-    outage = Outage(problem, may_pass=False, is_partial=not asked.problem) if problem else None
+    outage = asked.outage or profiled.outage
     steps.decide(job, sorted({*windows, *profiled.unread}), notify, outage, on_schedule=span is None)
     judged = sorted({*plan.windows, *plan.unfinished})
-    return Ran(judged, plan.waiting, UserError(problem) if problem else _as_one_error(job, failures))
+    if outage:
+        return Ran(judged, plan.waiting, (DriftError if outage.may_pass else UserError)(outage.error))
+    return Ran(judged, plan.waiting, _as_one_error(job, failures))
 
 
 def _patiently(read: Callable[[], Result]) -> Result:

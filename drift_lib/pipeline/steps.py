@@ -33,7 +33,7 @@ log = logging.getLogger(__name__)
 class Profiled(NamedTuple):
     windows: list[int]  # for the layers to measure
     unread: list[int]  # earlier ones whose rows cannot be read
-    problem: str | None  # why not
+    outage: Outage | None  # why not
 
 
 def profile(job: Job, windows: Sequence[int], late: Collection[int] = (), look_back: bool = True) -> Profiled:
@@ -45,7 +45,8 @@ def profile(job: Job, windows: Sequence[int], late: Collection[int] = (), look_b
     if not errors:
         return Profiled(read, [], None)
     first = min(errors)
-    return Profiled(read, sorted(errors), f"{job.config.calendar.label(first)}: {plain(job.config, errors[first])}")
+    error = f"{job.config.calendar.label(first)}: {plain(job.config, errors[first])}"
+    return Profiled(read, sorted(errors), Outage(error, not isinstance(errors[first], UserError), is_partial=True))
 
 
 def store_profiles(job: Job, windows: Sequence[int], late: Collection[int] = ()) -> Iterator[list[WindowProfile]]:
@@ -171,7 +172,7 @@ def stamps_of(job: Job, windows: Sequence[int]) -> list[str | None]:
 
 def _profile_around_errors(
     job: Job, windows: list[int], late: Collection[int], needed: list[int]
-) -> dict[int, UserError]:
+) -> dict[int, DriftError]:
     """Return the errors of the windows that cannot be read, so that a damaged file of one day stops no other day.
 
     If the `needed` window cannot be read, the source as a whole is taken to be at fault, and the error is raised.
@@ -181,7 +182,7 @@ def _profile_around_errors(
             pass
     except NoSuchWindow:
         raise
-    except UserError as error:
+    except DriftError as error:
         if windows == needed:
             raise
         if len(windows) == 1:

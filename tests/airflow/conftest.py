@@ -14,6 +14,7 @@ def local_airflow(tmp_path_factory):
     settings = {
         "DRIFT_MONITORS_DIR": str(folder / "monitors"),
         "DRIFT_WAREHOUSE_URL": f"sqlite:///{folder / 'warehouse.db'}",
+        "DRIFT_RETRY_FOR": "0s",
     }
     return LocalAirflow(folder / "home", settings)
 

@@ -1,5 +1,6 @@
 """Functions for a process of their own, since importing Airflow fixes its settings and takes over logging."""
 
+import logging
 import os
 import sys
 from datetime import datetime
@@ -35,6 +36,19 @@ def run(dag_id, date=None, conf=None, environment=None):
         xcoms = session.query(XComModel).filter_by(dag_id=dag_id, run_id=done.run_id)
         passed = {(each.task_id, each.key): each.value for each in xcoms}
     return str(done.state), {each.task_id: str(each.state) for each in done.get_task_instances()}, passed
+
+
+def run_at(dag_id, moment, environment=None):
+    """A run at the time of its logical date. Gives its state, its tasks' states, and the lines that they logged."""
+    lines = []
+    handler = logging.Handler()
+    handler.emit = lambda record: lines.append(record.getMessage())
+    logging.getLogger("drift_lib").addHandler(handler)
+    try:
+        with patch("drift_lib.windows.system_time", moment.timestamp):
+            return *run(dag_id, moment.isoformat(), environment=environment)[:2], lines
+    finally:
+        logging.getLogger("drift_lib").removeHandler(handler)
 
 
 def asset_events(name):

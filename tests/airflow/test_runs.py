@@ -1,6 +1,7 @@
 """Whole DAG runs, by `dag.test()`. test_services.py has those that need a scheduler."""
 
 import json
+import os
 import re
 import sys
 from datetime import timedelta
@@ -12,6 +13,8 @@ from drift_lib import Monitor
 from drift_lib.catalog import LAYERS
 from tests import worlds
 from tests.airflow import inside, shops
+from tests.incidents.timeline import INPUTS, LABELLED, Timeline, day
+from tests.schedule import mishaps
 
 TEAM_DAGS = """\
 from airflow.providers.standard.operators.empty import EmptyOperator
@@ -45,8 +48,8 @@ def shop(local_airflow):
     return make
 
 
-def after(day):
-    return f"{worlds.day(day + 1)}T00:00:00+00:00"
+def after(number):
+    return f"{worlds.day(number + 1)}T00:00:00+00:00"
 
 
 def test_a_quiet_window_ends_all_clear_and_a_fault_pages_once(in_airflow, shop):
@@ -139,6 +142,65 @@ def test_a_remote_executor_refuses_sqlite(in_airflow, shop, environment):
     state, tasks, _ = in_airflow(inside.run, "drift_remote", after(0), environment=environment)
     assert (state, tasks["wait_for_data"]) == ("failed", "failed")
     assert monitor.view().empty
+
+
+@pytest.fixture
+def own_folder(local_airflow, in_airflow, tmp_path):
+    """Runs the DAG of the one monitor in a test's own folder."""
+
+    def run(name, number, **environment):
+        environment["DRIFT_MONITORS_DIR"] = str(tmp_path)
+        return in_airflow(inside.run_at, f"drift_{name}", mishaps.morning_after(number), environment)
+
+    return run
+
+
+@pytest.mark.parametrize("seed", range(100, 110 if os.environ.get("SOAK") else 101))
+def test_mishaps(local_airflow, own_folder, tmp_path, seed):
+    name = f"mishaps_{seed}"
+    warehouse = local_airflow.settings["DRIFT_WAREHOUSE_URL"]
+    mishaps.play(tmp_path, warehouse, seed, 14, lambda _, number: own_folder(name, number)[0] == "success", name)
+
+
+def test_each_task_logs_what_it_found(own_folder, tmp_path):
+    with mishaps.receiver() as server:
+        shop = Timeline(tmp_path, name="logged", **LABELLED, **server.settings)
+        logs = []
+        for number in range(2):
+            shop.write(number, mishaps.CENTS)
+            logs.append("\n".join(own_folder("logged", number, DRIFT_BASE_URL="https://drift.example.com")[2]))
+    first, second = logs
+    for layer in LAYERS:
+        assert re.search(rf"^{layer}, {day(0)}: \d+ measurement.* \d", first, re.M)
+    assert f"logged {day(0)}: critical.\n  critical, " in first
+    assert re.search(r"Incident (\d+) is open: .* so it pages\. See: https://drift.example.com/incidents/\1", first)
+    assert "Sent to json (opened): [logged] Pipeline fault: amount" in first
+    assert "It does not page again" in second
+
+
+def test_a_wrong_path_before_the_first_fit_pages_and_sends_no_heartbeat(own_folder, tmp_path):
+    with mishaps.receiver() as server:
+        Timeline(tmp_path, name="misled", source={"path": "rowz"}, **INPUTS, **server.settings)
+        assert own_folder("misled", 0)[0] == "failed"
+    assert ["rowz" in message["message"] for message in server.messages] == [True]
+    assert server.heartbeats == 0
+
+
+def test_a_warehouse_that_is_down_pages_all_the_same(own_folder, tmp_path):
+    with mishaps.receiver() as server:
+        Timeline(tmp_path, name="homeless", **INPUTS, **server.settings)
+        assert own_folder("homeless", 0, DRIFT_WAREHOUSE_URL=f"sqlite:///{tmp_path}/no/such.db")[0] == "failed"
+    assert (len(mishaps.pages(server)), server.heartbeats) == (1, 0)
+
+
+def test_the_defaults_of_a_trigger_leave_a_retired_monitor_as_it_is(in_airflow, shop):
+    with shops.webhook() as (url, received):
+        monitor = shop("ended", layers=["univariate"], notify=[{"url": url}])
+        monitor.backfill()
+        monitor.retire()
+        before = shops.windows(monitor)
+        assert in_airflow(inside.run, "drift_ended")[0] == "success"
+    assert (shops.windows(monitor), received) == (before, [])
 
 
 def test_the_manuals_dags_load(in_airflow, shop, tmp_path):

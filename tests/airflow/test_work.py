@@ -1,16 +1,17 @@
 """Which windows a run takes and how long it waits, without Airflow."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 
 import pandas as pd
 import pytest
 
 from drift_lib import Monitor
 from drift_lib.airflow import work
-from drift_lib.errors import NoSuchWindow, UserError
+from drift_lib.errors import DriftError, NoSuchWindow, UserError
 from drift_lib.pipeline import steps
 from tests import worlds
 from tests.airflow import shops
+from tests.schedule import mishaps
 
 
 def at(text):
@@ -28,7 +29,7 @@ def clock(set_clock):
 
 
 def planned(windows, late=()):
-    return {"windows": windows, "late": list(late), "unfinished": [], "problem": None}
+    return {"windows": windows, "late": list(late), "unfinished": [], "outage": None}
 
 
 NIGHTLY = run("scheduled", "02-20T00:00", "02-21T00:00")
@@ -82,7 +83,7 @@ def test_an_asset_counts_only_if_it_was_updated_after_the_window(tmp_path, clock
     job = Monitor(shops.write(tmp_path, "shop", ready={"asset": "scores"})).job()
     clock("02-21T01:00")
     assert work.wait(job, NIGHTLY, at("02-20T00:20"))["poll"]
-    assert work.wait(job, NIGHTLY, at("02-21T00:20"))== planned([at("02-20T00:00")])
+    assert work.wait(job, NIGHTLY, at("02-21T00:20")) == planned([at("02-20T00:00")])
 
 
 def test_a_scheduled_run_makes_up_for_a_gap_of_any_length(tmp_path):
@@ -130,3 +131,28 @@ def test_sqlite_is_refused_on_a_remote_worker(tmp_path):
     with pytest.raises(UserError, match="each worker would write its own"):
         work.perform("wait", str(shops.write(tmp_path, "shop")), True, {"run": NIGHTLY, "updated": None})
     assert not (tmp_path / "warehouse.db").exists()
+
+
+def test_a_channel_that_is_down_is_tried_for_hours_with_growing_pauses(tmp_path, set_clock, monkeypatch):
+    monkeypatch.delenv("DRIFT_RETRY_FOR")
+    nightly = run("scheduled", "02-22T00:00", "02-23T00:00", asked="02-23T00:00")
+    with mishaps.receiver() as server:
+        monitor = Monitor(shops.write(tmp_path, "shop", layers=["schema"], **server.settings))
+        job = monitor.job()
+        moment = datetime.fromisoformat("2025-02-23T00:00")
+        set_clock(moment)
+        windows = work.profile(job, nightly, [at("02-22T00:00")], [])["windows"]
+        work.measure(job, nightly, "schema", windows)
+        assert work.decide(job, nightly, windows, None)["messages"]
+        server.failures = 1000
+        pauses = []
+        with pytest.raises(DriftError, match="503"):
+            while pause := work.conclude(job, nightly, deliver=True):
+                pauses.append(pause)
+                set_clock(moment + timedelta(seconds=sum(pauses)))
+        assert pauses[:-1] == sorted(pauses[:-1]) and pauses[0] <= 30
+        assert 6 * 3600 <= sum(pauses) < 6 * 3600 + 60
+        assert server.heartbeats == 0
+        server.failures = 0
+        assert work.conclude(job, nightly, deliver=True) is None
+    assert (len(server.messages), server.heartbeats) == (1, 1)

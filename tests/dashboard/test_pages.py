@@ -204,7 +204,7 @@ def test_a_strangers_browser_is_sent_to_the_login(client_of, shop_url):
     ("address", "status", "says"),
     [
         ("/monitors/shop?from=soon", 400, "is not a date"),
-        ("/monitors/shop?to=9999-12-31", 400, "end of the calendar"),
+        ("/monitors/shop?to=9999-12-31", 400, "too far off"),
         ("/monitors/shop?from=2030-01-01", 400, "Its history runs from 2025-02-17"),
         ("/monitors/shop?windows=0", 400, "windows"),
         ("/monitors/shop?search=zebra", 200, "No feature has"),

@@ -5,7 +5,7 @@ import shlex
 import pytest
 
 from drift_lib import DriftError, UserError
-from drift_lib.pipeline import measuring, steps
+from drift_lib.pipeline import due, measuring, steps
 from drift_lib.warehouse import actions
 from tests.incidents.timeline import INPUTS, SCORED, Timeline, blank, day, plus, times
 
