@@ -1,5 +1,6 @@
 """Running Great Expectations. Its results hold raw values, so only counts leave this module."""
 
+import logging
 import os
 import sys
 import warnings
@@ -8,16 +9,24 @@ from typing import Any
 
 import numpy as np
 
+_LOGGER = "great_expectations"
+_SELF_LEVELLED_LOGGER = "great_expectations.data_context.types.base"  # It sets its own level to INFO when imported.
+
 
 @cache
 def library() -> Any:
     os.environ["GX_ANALYTICS_ENABLED"] = "false"  # it would otherwise report usage over the network
+    # At INFO, which Airflow's tasks log, importing it writes over 200 lines. A level that the user has set is kept.
+    logger = logging.getLogger(_LOGGER)
+    if logger.level == logging.NOTSET:
+        logger.setLevel(logging.WARNING)
     # It imports PySpark if that is there, which takes a main module with no file for a doctest, and exits.
     main = vars(sys.modules["__main__"])
     main.setdefault("__file__", "")
     with warnings.catch_warnings(action="ignore"):
         import great_expectations
 
+    logging.getLogger(_SELF_LEVELLED_LOGGER).setLevel(logging.NOTSET)
     if not main["__file__"]:
         del main["__file__"]
     return great_expectations

@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -6,6 +8,19 @@ import pytest
 from drift_lib import DriftError, Monitor, UserError
 from drift_lib.layers import rule_columns
 from tests.worlds import day, during, monitor, payments, select, settings
+
+# The root logger is at INFO, as in Airflow. Most of the noise comes with the import, so this runs in a new process.
+LOGGED_VALIDATION = """
+import logging
+import pandas as pd
+from drift_lib.layers import expectations
+
+logging.basicConfig(level=logging.INFO, format="%(levelname)s %(message)s")
+rule = expectations.library().expectations.ExpectColumnValuesToNotBeNull(column="amount")
+assert list(expectations.unexpected_rows(pd.DataFrame({"amount": [1, None]}), rule)) == [1]
+logging.getLogger("great_expectations.validator").warning("a warning")
+logging.getLogger("great_expectations.data_context.types.base").error("an error")
+"""
 
 
 def shares(watching, metric):
@@ -97,3 +112,16 @@ def test_rules_that_spell_a_column_in_two_ways_are_refused():
     rules = {"Merchant": {"values": ["food"]}, "merchant": {"required": True}}
     with pytest.raises(DriftError, match="'Merchant' and as 'merchant'"):
         monitor(payments(1), contract=rules, layers=["schema"]).backfill()
+
+
+def test_great_expectations_logs_only_its_warnings_and_errors():
+    done = subprocess.run([sys.executable, "-c", LOGGED_VALIDATION], capture_output=True, text=True)
+    assert (done.stdout + done.stderr).splitlines() == ["WARNING a warning", "ERROR an error"]
+
+
+def test_an_expectation_that_cannot_be_evaluated_is_an_error(tmp_path):
+    unclosed = {"type": "expect_column_values_to_match_regex", "kwargs": {"column": "merchant", "regex": "(["}}
+    (tmp_path / "suite.json").write_text(json.dumps({"expectations": [unclosed]}))
+    watching = monitor(payments(1, rows=100), suite=str(tmp_path / "suite.json"), layers=["schema"])
+    with pytest.raises(UserError, match="could not evaluate expect_column_values_to_match_regex on 'merchant'"):
+        watching.run(day(0))
