@@ -9,7 +9,7 @@ import sys
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from urllib.request import ProxyHandler, build_opener
 
@@ -17,6 +17,7 @@ from drift_lib.errors import DriftError, UserError
 
 HOST = "127.0.0.1"
 DAG_FILE = "from drift_lib.airflow import monitor_dags\n\nglobals().update(monitor_dags())\n"
+TASK_LOGS_PLUGIN = "from drift_lib.airflow.task_logs import TaskLogsPlugin\n"
 # The services are started one by one, because `airflow standalone` starts log servers that listen on every interface.
 # They are not needed, as the API server reads the logs from disk.
 SERVICES = (("api-server",), ("scheduler", "--skip-serve-logs"), ("dag-processor",))
@@ -65,6 +66,22 @@ class LocalAirflow:
         if exit_status != 0:
             command = " ".join(arguments[:_COMMAND_WORDS])
             raise DriftError(f"`airflow {command}` failed. See {self._log('commands')}.")
+
+    def run_dag(self, dag_id: str, parameters: Mapping[str, str]) -> None:
+        """Run a DAG with no scheduler, and keep its tasks' logs for the UI."""
+        # Not the usual folder of plugins, since a scheduler's tasks write their logs without help.
+        plugins = self.home / "plugins_without_scheduler"
+        plugins.mkdir(exist_ok=True)
+        (plugins / "drift_task_logs.py").write_text(TASK_LOGS_PLUGIN)
+        settings = {
+            "AIRFLOW__CORE__PLUGINS_FOLDER": str(plugins),
+            "AIRFLOW__LOGGING__JSON_LOGS": "true",  # The UI reads each line's time and level from JSON.
+            **self.settings,
+        }
+        try:
+            replace(self, settings=settings).run("dags", "test", dag_id, "--conf", json.dumps(dict(parameters)))
+        except DriftError as error:
+            raise DriftError(f"{error} The logs of its tasks are in {self.home / 'logs'}.") from None
 
     def password(self) -> str:
         """Return the password of the user `admin`, which the API server generates when it first starts."""

@@ -1,6 +1,5 @@
 """The demo from start to end: history, one live run of each DAG, the alerts and the reports."""
 
-import json
 import os
 import shlex
 import signal
@@ -35,7 +34,7 @@ def show(folder: Path, say: Say, progress: Say) -> None:
         installing.result()
     for example, monitor in zip(written, monitors, strict=True):
         progress(f"Running the DAG drift_{example.name} for {example.live}")
-        airflow.run("dags", "test", f"drift_{example.name}", "--conf", json.dumps({"window": str(example.live)}))
+        airflow.run_dag(f"drift_{example.name}", {"window": str(example.live)})
         if example.live < example.last:
             monitor.backfill(example.live + timedelta(1), example.last)
     for example, monitor in zip(written, monitors, strict=True):

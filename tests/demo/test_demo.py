@@ -10,6 +10,14 @@ from drift_lib import Monitor, UserError
 from drift_lib.demo import examples, payments
 
 
+def assert_each_task_has_its_own_log(dag_logs):
+    (run,) = dag_logs.glob("run_id=*")
+    logs = {path.parent.name.removeprefix("task_id="): path.read_text() for path in run.glob("*/attempt=1.log")}
+    assert logs.keys() >= {"wait_for_data", "profile", "schema", "decide", "notify"}
+    assert [task for task, log in logs.items() if "Following branch" in log] == ["decide"]
+    assert "great_expectations" not in logs["schema"]
+
+
 def test_the_demo_finds_the_blizzard_and_the_attack_and_can_start_again(tmp_path):
     folder = tmp_path / "my demo"
     drift = Path(sys.executable).with_name("drift")
@@ -27,6 +35,7 @@ def test_the_demo_finds_the_blizzard_and_the_attack_and_can_start_again(tmp_path
         assert alert.splitlines()[0] in done.stdout
         assert (folder / "reports" / f"{name}.html").as_uri() in done.stdout
         assert name in (folder / "reports" / f"{name}.html").read_text()
+        assert_each_task_has_its_own_log(folder / "airflow" / "logs" / f"dag_id=drift_{name}")
 
     (folder / "notes.txt").write_text("mine")
     examples.write(folder)
