@@ -2,8 +2,6 @@
 
 import json
 import os
-import subprocess
-import sys
 import threading
 import time
 from dataclasses import dataclass, field
@@ -15,6 +13,7 @@ import pytest
 import yaml
 
 from drift_lib import Monitor
+from tests.faults.processes import Command
 from tests.worlds import MODEL, comparable, day, during, payments, settings
 
 DAYS = 10
@@ -68,20 +67,14 @@ class Site:
     def monitor(self):
         return Monitor(self.folder / "shop.yaml", self.url)
 
-    def start(self, *arguments, prelude="", **options):
-        """The command in a process of its own. `prelude` is Python that sets a fault up in it."""
-        code = f"{prelude}\nfrom drift_lib.cli import main\nmain()"
-        command = [sys.executable, "-c", code, arguments[0], "shop.yaml", *arguments[1:]]
-        env = os.environ | {"DRIFT_WAREHOUSE_URL": self.url}
-        return subprocess.Popen(
-            command, cwd=self.folder, env=env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, **options
-        )
+    def start(self, command, *options, prelude=""):
+        environment = os.environ | {"DRIFT_WAREHOUSE_URL": self.url}
+        return Command([command, "shop.yaml", *options], self.folder, environment, prelude)
 
-    def finish(self, *arguments, **options):
+    def finish(self, *arguments, prelude=""):
         began = time.monotonic()
-        with self.start(*arguments, **options) as process:
-            output = process.communicate(timeout=300)[0]
-        return process.returncode, output, time.monotonic() - began
+        status, output = self.start(*arguments, prelude=prelude).finish()
+        return status, output, time.monotonic() - began
 
 
 def make_site(folder, url=None, port=None):
@@ -105,11 +98,13 @@ def assert_undisturbed(tmp_path_factory):
     calm = make_site(tmp_path_factory.mktemp("calm")).monitor
     assert len(calm.backfill().pages) == 1
     expected = comparable(calm)
+    statuses = calm.view("window_status").status.tolist()
+    paged_windows = calm.view("pages").window_start.tolist()
 
     def check(site):
         found = site.monitor
         pd.testing.assert_frame_equal(comparable(found).astype(expected.dtypes), expected)
-        assert found.view("window_status").status.tolist() == calm.view("window_status").status.tolist()
-        assert found.view("pages").window_start.tolist() == calm.view("pages").window_start.tolist()
+        assert found.view("window_status").status.tolist() == statuses
+        assert found.view("pages").window_start.tolist() == paged_windows
 
     return check

@@ -3,7 +3,6 @@
 import os
 import random
 import signal
-import subprocess
 from itertools import count
 
 import pytest
@@ -66,16 +65,13 @@ def test_a_kill_at_each_boundary_of_a_transaction(tmp_path, webhook, command, as
 def test_kills_at_seeded_moments(tmp_path, webhook, assert_undisturbed, request, database):
     server = request.getfixturevalue("postgres_server") if database == "postgres" else None
     site, arguments = prepared(tmp_path / "timed", "backfill", webhook)
+    site.finish("check", "--help")  # The first command waits for the imports, which must not be timed.
     seconds = site.finish(*arguments)[2]
     for seed in range(MOMENTS):
         command = ("backfill", "run")[seed % 2]
         if server:
             server.execute(f"CREATE DATABASE killed_{seed}")
         site, arguments = prepared(tmp_path / str(seed), command, webhook, server and server.url(f"killed_{seed}"))
-        with site.start(*arguments) as process:
-            try:
-                process.wait(seconds * random.Random(seed).uniform(0.4, 1))  # the first part is imports
-            except subprocess.TimeoutExpired:
-                process.kill()
+        site.start(*arguments).kill_after(seconds * random.Random(seed).random())
         recover(site, command, webhook)
         assert_undisturbed(site)

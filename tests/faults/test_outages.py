@@ -1,14 +1,18 @@
 """The warehouse, the disk, the source or a channel fails. The run says so plainly, and a rerun mends it."""
 
-import resource
-import signal
-
 import pytest
 
 from drift_lib import DriftError
 from drift_lib.warehouse import verdicts
 from tests.faults.conftest import DAYS, LAST, make_site
 from tests.worlds import day
+
+# A limit on the size of files fails a write as a full disk does, and needs no mount.
+LIMIT_FILE_SIZE = """
+import resource, signal
+signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+resource.setrlimit(resource.RLIMIT_FSIZE, ({0}, {0}))
+"""
 
 
 def test_postgres_restarts_in_the_middle_of_a_transaction(
@@ -32,12 +36,8 @@ def test_postgres_restarts_in_the_middle_of_a_transaction(
 
 @pytest.mark.parametrize("kilobytes", [40, 200, 280])
 def test_the_disk_fills_up(tmp_path, kilobytes, assert_undisturbed):
-    def limit():  # on the size of files, which fails a write as a full disk does and needs no mount
-        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
-        resource.setrlimit(resource.RLIMIT_FSIZE, (kilobytes * 1024,) * 2)
-
     site = make_site(tmp_path)
-    status, output, _ = site.finish("backfill", preexec_fn=limit)
+    status, output, _ = site.finish("backfill", prelude=LIMIT_FILE_SIZE.format(kilobytes * 1024))
     assert status == 1 and "The warehouse at" in output and "Traceback" not in output
     site.monitor.backfill()
     assert_undisturbed(site)

@@ -10,8 +10,8 @@ RUN, BACKFILL = ("run", "--window", LAST), ("backfill",)
 
 def together(site, *commands):
     processes = [site.start(*arguments) for arguments in commands]
-    outputs = [process.communicate(timeout=300)[0] for process in processes]
-    assert [process.returncode for process in processes] == [0] * len(commands), outputs
+    statuses, outputs = zip(*(process.finish() for process in processes), strict=True)
+    assert set(statuses) == {0}, outputs
 
 
 @pytest.mark.parametrize("other", [RUN, BACKFILL], ids=["run", "backfill"])
