@@ -1,4 +1,4 @@
-"""One small cluster on the loopback address, whose two executors are processes of their own.
+"""One small cluster on the loopback address, whose executor is a process of its own, with two Python workers.
 
 With DRIFT_TEST_CONNECT_PORT, the tests use a Spark Connect server on that port of this machine instead.
 """
@@ -8,6 +8,17 @@ import shutil
 import sys
 
 import pytest
+
+# With so few rows, Java's time goes into loading and compiling Spark. These options make it do less of that.
+JAVA_OPTIONS = " ".join(
+    [
+        "-XX:TieredStopAtLevel=1",
+        "-XX:+UseSerialGC",
+        "-XX:MetaspaceSize=256m",  # or each growth of the space for classes costs a full collection
+        "-XX:+UnlockDiagnosticVMOptions",
+        "-XX:-BytecodeVerificationRemote",
+    ]
+)
 
 
 @pytest.fixture(scope="session")
@@ -24,17 +35,19 @@ def spark(tmp_path_factory, unavailable):
     for name in ("bin", "jars", "python"):
         (folder / name).symlink_to(os.path.join(_find_spark_home(), name))
     settings = {
-        "spark.master": "local-cluster[2,1,600]",
-        "spark.executor.memory": "600m",
+        "spark.master": "local-cluster[1,2,1024]",
+        "spark.executor.memory": "1024m",
         "spark.driver.host": "127.0.0.1",
         "spark.driver.bindAddress": "127.0.0.1",
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
         "spark.task.maxFailures": "1",
         "spark.sql.shuffle.partitions": "2",
+        "spark.sql.codegen.wholeStage": "false",  # Compiling a query takes longer than running it.
+        "spark.sql.artifact.isolation.enabled": "false",  # or the executor asks the driver for classes
         "spark.sql.warehouse.dir": str(folder / "tables"),
-        "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1",
-        "spark.executor.extraJavaOptions": "-XX:TieredStopAtLevel=1",
+        "spark.driver.extraJavaOptions": JAVA_OPTIONS,
+        "spark.executor.extraJavaOptions": JAVA_OPTIONS,
     }
     if port := os.environ.get("DRIFT_TEST_CONNECT_PORT"):
         settings = {"spark.remote": f"sc://127.0.0.1:{int(port)}"}
