@@ -15,7 +15,7 @@ airflow: $(VENV)/.demo
 
 test: $(VENV)/.dev
 	$(PYTEST) --quiet --doctest-modules drift_lib/stats
-	$(PYTEST) -n auto --maxprocesses 4 --dist loadfile
+	$(PYTEST) -n auto --maxprocesses 4 --dist loadgroup
 
 # Airflow's services on PostgreSQL, and installs outside the checkout.
 test-deployed: $(VENV)/.dev

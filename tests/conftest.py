@@ -1,16 +1,42 @@
 """Fixtures that every part of the suite may use."""
 
+import gc
 import os
 import shutil
 import socket
+import sqlite3
 import subprocess
 import tempfile
+from contextlib import closing
 from datetime import UTC, datetime
 from glob import glob
 from pathlib import Path
 from uuid import uuid4
 
 import pytest
+
+# The tests get the settings that the command gives itself in `drift_lib.cli.main`, before anything imports NumPy.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+gc.set_threshold(200_000)
+# OpenMP's idle threads would spin, on cores that the other test processes need.
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+
+# The files of each of these folders share a fixture that is slow to start, such as Spark.
+FOLDERS_KEPT_TOGETHER = ("airflow", "dashboard", "faults", "spark")
+
+
+@pytest.hookimpl(tryfirst=True)  # before xdist reads the marks
+def pytest_collection_modifyitems(items):
+    """Under `--dist loadgroup`, give each file, or each folder that is kept together, to one process."""
+    for item in items:
+        folder = item.path.parent.name
+        group = folder if folder in FOLDERS_KEPT_TOGETHER else f"{folder}.{item.path.stem}"
+        item.add_marker(pytest.mark.xdist_group(group))
+
+
+def pytest_collection_finish():
+    gc.freeze()  # What the imports have made lasts to the end, so no search for garbage needs to look at it.
 
 
 def skip_or_fail(reason):
@@ -45,6 +71,37 @@ def set_clock(monkeypatch):
         monkeypatch.setattr("drift_lib.windows.system_time", lambda: seconds)
 
     return set_to
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _migrate_empty_sqlite_once(tmp_path_factory):
+    """Give each new SQLite warehouse what the migrations made of the first, since they take longer than many tests.
+
+    Older warehouses, PostgreSQL and other processes still run the migrations.
+    """
+    from alembic import command
+
+    from drift_lib.warehouse import Warehouse
+
+    first = tmp_path_factory.mktemp("migrated") / "warehouse.db"
+    Warehouse(f"sqlite:///{first}").close()
+    with closing(sqlite3.connect(first)) as migrated:
+        statements = [each for each in migrated.iterdump() if each not in ("BEGIN TRANSACTION;", "COMMIT;")]
+    migrate = command.upgrade
+
+    def upgrade(config, revision):
+        connection = config.attributes["connection"]
+        is_sqlite = connection.dialect.name == "sqlite"
+        is_empty_sqlite = is_sqlite and not connection.exec_driver_sql("SELECT count(*) FROM sqlite_master").scalar()
+        if is_empty_sqlite and revision == "head":
+            for statement in statements:
+                connection.exec_driver_sql(statement)
+        else:
+            migrate(config, revision)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(command, "upgrade", upgrade)
+        yield
 
 
 class Postgres:

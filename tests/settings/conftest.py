@@ -1,4 +1,3 @@
-import gc
 import logging
 
 import pytest
@@ -11,12 +10,3 @@ def open_shop(tmp_path, caplog):
     """Makes a `Shop` on the test's own warehouse. Its outputs include all that the package logs."""
     caplog.set_level(logging.DEBUG, logger="drift_lib")
     return lambda **settings: Shop(tmp_path, caplog, **settings)
-
-
-@pytest.fixture(autouse=True)
-def _rare_collections():
-    """As the command does. These tests make many short runs, and would spend much of them looking for garbage."""
-    usual = gc.get_threshold()
-    gc.set_threshold(200_000)
-    yield
-    gc.set_threshold(*usual)
