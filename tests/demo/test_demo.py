@@ -18,7 +18,7 @@ def assert_each_task_has_its_own_log(dag_logs):
     assert "great_expectations" not in logs["schema"]
 
 
-def test_the_demo_finds_the_blizzard_and_the_attack_and_can_start_again(tmp_path):
+def test_the_demo_finds_the_blizzard_and_the_attack_and_can_start_again(tmp_path, monkeypatch):
     folder = tmp_path / "my demo"
     drift = Path(sys.executable).with_name("drift")
     done = subprocess.run([drift, "demo", "--dir", folder], capture_output=True, text=True)
@@ -37,14 +37,16 @@ def test_the_demo_finds_the_blizzard_and_the_attack_and_can_start_again(tmp_path
         assert name in (folder / "reports" / f"{name}.html").read_text()
         assert_each_task_has_its_own_log(folder / "airflow" / "logs" / f"dag_id=drift_{name}")
 
+    rows = pd.read_parquet(folder / "data" / "flights.parquet")
+    assert len(rows) == 336_776
+    assert 0.45 < rows[rows.scheduled.between("2013-02-08", "2013-02-10")].dep_time.isna().mean() < 0.6
+
+    monkeypatch.setattr(examples.flights, "table", lambda: rows)  # which saves training the delay model again
     (folder / "notes.txt").write_text("mine")
     examples.write(folder)
     assert not (folder / "warehouse.db").exists()
     assert not any((folder / "alerts").iterdir())
     assert (folder / "notes.txt").exists()
-    rows = pd.read_parquet(folder / "data" / "flights.parquet")
-    assert len(rows) == 336_776
-    assert 0.45 < rows[rows.scheduled.between("2013-02-08", "2013-02-10")].dep_time.isna().mean() < 0.6
 
 
 def test_a_folder_with_other_files_is_left_alone(tmp_path):

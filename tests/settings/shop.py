@@ -4,7 +4,7 @@ Every value of `merchant`, `region` and `animal` has `leaks.MARK` in it, and eve
 """
 
 import os
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 import pandas as pd
@@ -54,6 +54,39 @@ def new_merchant(rows):
 def concept_drift(rows):
     """The labels no longer have anything to do with the scores."""
     return rows.assign(**{name: rows[name].to_numpy()[::-1] for name in ("fraud", "animal", "spend")})
+
+
+def _window_start(unit, window):
+    first, step = _GRIDS[unit]
+    return pd.Timestamp(first) + step * window
+
+
+@cache
+def _unchanged_rows(unit, window, count):
+    random = np.random.default_rng(window + 1000)
+    start = _window_start(unit, window)
+    length = _window_start(unit, window + 1) - start
+    risk = random.normal(size=count)
+    odds = np.exp(2 * np.outer(risk, [-1, 0, 1]))
+    chances = odds / odds.sum(1, keepdims=True)
+    rows = pd.DataFrame(chances, columns=["p_0", "p_1", "p_2"]).assign(
+        id=(window + 1000) * 10_000 + np.arange(count),
+        ts=start + length * (0 if unit == "snapshot" else random.random(count)),
+        amount=random.lognormal(3, 0.5, count),
+        age=random.normal(40, 10, count),
+        income=random.normal(7_314_000, 500, count),
+        merchant=random.choice([f"{MARK}-food", f"{MARK}-fuel", f"{MARK}-games"], count, p=[0.5, 0.3, 0.2]),
+        region=random.choice([f"{MARK}-north", f"{MARK}-south"], count),
+        version=random.choice(["v1", "v2"], count),
+        score=1 / (1 + np.exp(0.5 - 2.5 * risk)),
+        animal=np.take(CLASSES, (random.random((count, 1)) > chances.cumsum(1)[:, :2]).sum(1)),
+        forecast=50 + 10 * risk,
+        spend=50 + 10 * risk + random.normal(0, 3, count),
+    )
+    rows["channel"] = random.choice(["web", "app"], count)
+    rows["fraud"] = (random.random(count) < rows.score).astype(int)
+    rows["known_at"] = rows.ts + length * random.random(count)
+    return rows
 
 
 class Shop:
@@ -107,30 +140,7 @@ class Shop:
         return str(self._start(window + 1) - pd.Timedelta(seconds=1))
 
     def rows(self, window, *changes):
-        count = self._rows
-        random = np.random.default_rng(window + 1000)
-        start = self._start(window)
-        length = self._start(window + 1) - start
-        risk = random.normal(size=count)
-        odds = np.exp(2 * np.outer(risk, [-1, 0, 1]))
-        chances = odds / odds.sum(1, keepdims=True)
-        rows = pd.DataFrame(chances, columns=["p_0", "p_1", "p_2"]).assign(
-            id=(window + 1000) * 10_000 + np.arange(count),
-            ts=start + length * (0 if self._unit == "snapshot" else random.random(count)),
-            amount=random.lognormal(3, 0.5, count),
-            age=random.normal(40, 10, count),
-            income=random.normal(7_314_000, 500, count),
-            merchant=random.choice([f"{MARK}-food", f"{MARK}-fuel", f"{MARK}-games"], count, p=[0.5, 0.3, 0.2]),
-            region=random.choice([f"{MARK}-north", f"{MARK}-south"], count),
-            version=random.choice(["v1", "v2"], count),
-            score=1 / (1 + np.exp(0.5 - 2.5 * risk)),
-            animal=np.take(CLASSES, (random.random((count, 1)) > chances.cumsum(1)[:, :2]).sum(1)),
-            forecast=50 + 10 * risk,
-            spend=50 + 10 * risk + random.normal(0, 3, count),
-        )
-        rows["channel"] = random.choice(["web", "app"], count)
-        rows["fraud"] = (random.random(count) < rows.score).astype(int)
-        rows["known_at"] = rows.ts + length * random.random(count)
+        rows = _unchanged_rows(self._unit, window, self._rows).copy()
         for change in (self._every_window, *changes):
             rows = change(rows)
         return rows
@@ -216,5 +226,4 @@ class Shop:
         return (self.folder / "report.html").read_text()
 
     def _start(self, window):
-        first, step = _GRIDS[self._unit]
-        return pd.Timestamp(first) + step * window
+        return _window_start(self._unit, window)
