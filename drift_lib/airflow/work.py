@@ -16,6 +16,7 @@ from drift_lib.job import Job
 from drift_lib.model import Span
 from drift_lib.monitor import Monitor
 from drift_lib.pipeline import due, narration, outages, reach, steps
+from drift_lib.references import fitting
 from drift_lib.series import Layer
 from drift_lib.warehouse import outbox
 from drift_lib.warehouse.connection import configured_url
@@ -43,6 +44,7 @@ def wait(job: Job, run: Run, updated: int | None) -> dict[str, Any]:
     if own and (seconds := config.calendar.end(own[-1]) + int(config.delay.total_seconds()) - now()) > 0:
         return {"seconds": seconds, "poll": False}
     if run["kind"] == "backfill":  # History is taken as it is, as `drift backfill` takes it.
+        fitting.refuse_other_windows(job)
         return {"windows": reach.near_the_data(job, own), "late": [], "unfinished": [], "outage": None}
 
     asked = _with_missed(job, run, own)
@@ -164,6 +166,7 @@ def _with_missed(job: Job, run: Run, own: list[int]) -> due.Due:
 def _intended_windows(job: Job, run: Run) -> list[int]:
     """Return the windows to mark as failed. If the source is needed to tell which they are, there are none."""
     try:
+        fitting.refuse_other_windows(job)
         return reach.near_the_data(job, windows_of(job, run))
     except DriftError:
         return []

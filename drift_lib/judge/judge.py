@@ -24,7 +24,7 @@ from drift_lib.profile.reference import Reference
 from drift_lib.records import stored
 from drift_lib.series import ALL, VOLUME, Layer, Series, Target
 
-FAILURES_TO_PAGE = 2  # windows in a row. One alone may be a hiccup
+FAILURES_TO_PAGE = {"hour": 2, "day": 2}  # windows in a row, as one may be a hiccup. Longer windows cannot wait
 SURELY_EXPECTED = 10  # rows: a window that should have had at least this many and has none is missing
 REFERENCES_KEPT = 16  # whose judges stay prepared
 
@@ -83,7 +83,8 @@ class Judge:
         self.state.failures += 1
         series = Series(self.layer, ALL, LAYER_FAILED)
         failed = Finding(series, None, "flag", 1, "error", 0, detail=Detail(note=error))
-        alarms = [Alarm(series.target)] if self.state.failures >= FAILURES_TO_PAGE else []
+        pages = self.state.failures >= FAILURES_TO_PAGE.get(self._policy.calendar.unit, 1)
+        alarms = [Alarm(series.target)] if pages else []
         return Verdict(window, self.layer, "error", [failed], self.state.alerts.update(window, alarms, blind=True))
 
     def _status(self, findings: list[Finding], saw_whole: bool) -> Status:

@@ -9,7 +9,7 @@ from drift_lib.incidents.outages import Outage
 from drift_lib.job import Job
 from drift_lib.model import Span
 from drift_lib.pipeline import forgetting, reach
-from drift_lib.references import origins
+from drift_lib.references import fitting, origins
 from drift_lib.warehouse import actions, evidence, tables
 from drift_lib.windows import DAY, now
 
@@ -35,6 +35,7 @@ class Plan(NamedTuple):
 
 def requested(job: Job, span: Span) -> list[int]:
     """Return the complete windows that a span overlaps. It is an error if there is none."""
+    fitting.refuse_other_windows(job)
     calendar = job.config.calendar
     windows = complete_windows(job, span)
     if not windows:
@@ -56,6 +57,7 @@ def complete_windows(job: Job, span: Span) -> list[int]:
 
 def outstanding(job: Job, own: list[int] | None = None) -> Due:
     """Return a run's `own` windows, by default the last complete one, after all that earlier runs have missed."""
+    fitting.refuse_other_windows(job)
     calendar = job.config.calendar
     if calendar.unit == "snapshot":
         _record_start(job, _complete_until(job))
@@ -149,7 +151,7 @@ def _snapshots(job: Job) -> list[int]:
         return job.engine.snapshots(Span(before_start.end - 1 if before_start else 0, complete))
 
     recent = min(ran[-RECENT_SNAPSHOTS:][0], ran[-1] - RECENT_SECONDS)
-    since = min(max(first, recent), ran[-1])
+    since = max(ran[0], recent)
     present = job.engine.snapshots(Span(since, complete)) if since < complete else []
     windows = set(present) - set(ran)
     # A table that holds only the newest snapshot has lost the one that ran, which is no reason to read it again.

@@ -46,8 +46,8 @@ def fit(job: Job, path: str | None = None, version: str | None = None, actor: st
         raise UserError("Staging a model version needs `--reference FILE`, and `model.version` in the monitor file.")
     version = None if version is None else values.spelled(version)
     redacting.enforce(job)
+    refuse_other_windows(job)
     fitted = _fitted(job)
-    _refuse_other_windows(job, fitted)
     old = job.reference(fitted[version]) if version in fitted else None
     reference = _build(job, Origin(path=str(Path(path).resolve())) if path else origins.configured(job.engine), version)
     if old and (old.keys, old.settings) == (reference.keys, reference.settings):
@@ -62,19 +62,20 @@ def fit(job: Job, path: str | None = None, version: str | None = None, actor: st
     return job.reference(_fitted(job)[version])
 
 
-def _fitted(job: Job) -> dict[str | None, int]:
-    monitor = job.monitor
-    with job.warehouse.reading() as connection:
-        return references.fitted(connection, monitor)
-
-
-def _refuse_other_windows(job: Job, fitted: dict[str | None, int]) -> None:
-    edits = (edit_of(job.config, job.reference(version), is_main=False) for version in fitted.values())
+def refuse_other_windows(job: Job) -> None:
+    """Windows that are cut in another way cannot share a history with those that have run."""
+    edits = (edit_of(job.config, job.reference(version), is_main=False) for version in _fitted(job).values())
     if any(edit.regridded for edit in edits) and job.latest_windows():
         raise UserError(
             f"{job.config.name} has history under another `window` or `timezone`. Put those back, or give the monitor"
             " a new `name` to start a second history."
         )
+
+
+def _fitted(job: Job) -> dict[str | None, int]:
+    monitor = job.monitor
+    with job.warehouse.reading() as connection:
+        return references.fitted(connection, monitor)
 
 
 def _build(job: Job, origin: Origin, version: str | None) -> Reference:

@@ -150,7 +150,7 @@ class TestSnapshots:
     def test_one_that_lands_after_a_newer_one(self, shop, cron, server):
         for number in (0, 2):
             self.land(shop, number)
-            cron(number - 1)
+            cron(1)
         self.land(shop, 1, CENTS)
         cron(1)
         assert pages(server) == [f"[shop] Pipeline fault: amount, since {day(1)} 06:00"]
@@ -177,6 +177,15 @@ class TestSnapshots:
         self.land(shop, 1)
         cron(0)
         assert statuses(shop) == {0: "ok", 1: "ok"}
+
+    def test_a_layer_that_fails_does_not_wait_for_the_next(self, shop, cron, server):
+        shop.edit(suite="gone.json")
+        self.land(shop, 0)
+        assert cron(-1)[0] == 2
+        assert pages(server) == [f"[shop] Pipeline fault: schema cannot run, since {day(0)} 06:00"]
+        shop.edit(suite=None)
+        assert cron(-1)[0] == 0
+        assert (server.messages[-1]["event"], server.heartbeats) == ("resolved", 1)
 
     def test_the_source_is_gone(self, shop, cron, server):
         self.land(shop, 0)

@@ -63,6 +63,19 @@ def test_a_mistyped_year_is_refused(shop, drift, server, number):
     assert not server.messages
 
 
+@pytest.mark.parametrize("slip", [{"window": "hour"}, {"timezone": "Asia/Tokyo"}])
+def test_a_slip_in_how_windows_are_cut_stores_none(shop, cron, server, slip):
+    for number in range(3):
+        shop.write(number)
+    cron(0)
+    shop.edit(**slip)
+    assert cron(1)[0] == 2
+    shop.edit(window="day", timezone="UTC")
+    assert cron(2)[0] == 0
+    assert windows(shop) == [0, 1, 2]
+    assert [message["event"] for message in server.messages] == ["opened", "resolved"]
+
+
 def test_a_row_with_a_wrong_date_does_not_stretch_a_backfill(shop):
     for number in range(3):
         shop.write(number)

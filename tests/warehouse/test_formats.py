@@ -8,8 +8,10 @@ import pytest
 import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
+from typer.testing import CliRunner
 
-from drift_lib import UserError, packing
+from drift_lib import Monitor, UserError, packing
+from drift_lib.cli import app
 from drift_lib.warehouse import Warehouse, tables
 from drift_lib.warehouse.connection import REVISION, VERSION_TABLE
 from tests.warehouse.formats.write import DAYS, FOLDER, STORED_DAYS, stored_rows, watch
@@ -36,6 +38,22 @@ def test_a_released_warehouse_opens_whole_and_carries_on(dump, tmp_path):
     assert set(result.statuses.values()) == {"critical"} and "age" not in {subject for _, _, subject, _ in result.pages}
     assert set(watching.view().reference_version) == {1}
     assert [incident.state for incident in watching.incidents()] == ["acknowledged"]
+
+
+def test_a_training_file_that_is_gone_is_not_fitted_again_and_an_endless_silence_can_be_shown(tmp_path):
+    """The dump is of this monitor in the folder /monitors, after one run and `drift silence --until 999999w`."""
+    dump = lzma.decompress((FOLDER / "training_dumps" / "0001-1.sql.xz").read_bytes()).decode()
+    with closing(sqlite3.connect(tmp_path / "warehouse.db")) as db:
+        db.executescript(dump.replace("/monitors", str(tmp_path)))
+    stored_rows().to_parquet(tmp_path / "rows.parquet")
+    (tmp_path / "shop.yaml").write_text(
+        "{name: shop, source: {path: rows.parquet}, timestamp: ts, features: [merchant], layers: [univariate],"
+        " reference: {source: {path: 2024/train.parquet}}}"
+    )
+    watching = Monitor(tmp_path / "shop.yaml")
+    watching.run(day(1))
+    assert set(watching.view().reference_version) == {1}
+    assert "silenced until 3000" in CliRunner().invoke(app, ["status"]).output
 
 
 def test_the_present_format_has_its_warehouse():
