@@ -18,9 +18,10 @@ _MISSING_NUMBER = r"^(|na|nan|null|none|<na>|\\n)$"  # how R, NumPy, SQL, Python
 _INTEGER_WITH_POINT = r"(-?\d+)\.0+"
 _BOOLEAN = r"(?i:true|false)"
 _INT64_LIMIT = 2**63
+_TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
 _TYPE_TESTS: dict[ColumnType, tuple[Callable[[pa.DataType], bool], ...]] = {
-    "number": (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal),
+    "number": (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_duration),
     "text": (pa.types.is_string, pa.types.is_large_string, pa.types.is_string_view, pa.types.is_null),
     "boolean": (pa.types.is_boolean,),
     "time": (pa.types.is_temporal,),
@@ -83,10 +84,13 @@ def from_texts(texts: Sequence[str]) -> pa.Array:
 
 
 def numbers(array: pa.Array) -> ParsedNumbers:
-    """Read a column of any type as floats."""
+    """Read a column of any type as floats. A duration gives its seconds."""
     if pa.types.is_dictionary(array.type):
         array = array.dictionary_decode()
     kind = column_type(array.type)
+    if pa.types.is_duration(array.type):
+        ticks = to_numpy(array.cast(pa.int64()), np.float64, np.nan)
+        return ParsedNumbers(ticks / _TICKS_PER_SECOND[array.type.unit], None)
     if pa.types.is_decimal(array.type):
         array = array.cast(pa.string()).cast(pa.float64())  # Arrow's direct cast does not give the nearest float
     if kind in ("number", "boolean"):
@@ -127,6 +131,16 @@ def categories(array: pa.Array) -> EncodedCategories:
         array = array.dictionary_encode()
     codes = to_numpy(array.indices, np.int32, missing=len(array.dictionary))
     return EncodedCategories(texts(array.dictionary), codes)
+
+
+def missing(array: pa.Array) -> np.ndarray:
+    """Mark the cells of a column of any type that are null, NaN or blank."""
+    if pa.types.is_dictionary(array.type):
+        array = array.dictionary_decode()
+    is_null = to_mask(array.is_null(nan_is_null=True))
+    if column_type(array.type) != "text":
+        return is_null
+    return is_null | to_mask(pc.match_substring_regex(array.cast(pa.string()), r"^\s*$"))
 
 
 def spelled(value: object) -> str:

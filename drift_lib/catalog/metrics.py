@@ -1,6 +1,7 @@
 """The metrics: each one's unit, how it is judged, and the words for it."""
 
 from dataclasses import dataclass
+from math import log
 from typing import Literal
 
 from drift_lib.catalog.judging import NEVER, BandRule, Excuse, Judging, Scale
@@ -23,6 +24,7 @@ class Metric:
     shows_values: bool = False  # it tells its column's values, and is left out when the column is redacted
     suggests: Kind | None = None  # what it points to when it is raised. Default: as its layer does
     role: Role | None = None  # of its alerts in an incident. Default: its layer's
+    looks_inside: bool = False  # it tells of drift within a bin, which the JSD cannot see
     hides_columns: bool = False  # a window in which it is raised may have no finding on any column
     note: str | None = None  # what it means when it is past its limit
     cure: str | None = None  # what to do first about it, in a pipeline fault
@@ -51,6 +53,10 @@ LOSS = BandRule(huge=0.25, sure=1, small=0.15, large=0.25, direction=1, weight=3
 _CLASSIFIER = BandRule(least=0.06, huge=0.3, small=0.15, large=0.25, prior=0.04, doubt=0.08, direction=1)
 # Growth is no fault, and a weekday that has not been seen may be closed. A fourfold change pages at once.
 _VOLUME = BandRule(least=0.25, huge=1.4, sure=1.2, small=NEVER, large=NEVER, prior=0.2, doubt=3, weight=40)
+# A twentieth of the rows that move among the rare values count, and three tenths page at once.
+_RARE_SHIFT = BandRule(least=0.05, huge=0.3, sure=2, small=0.25, large=0.4, prior=0.03, doubt=0.05, direction=1)
+# A tail that reaches 3 times as far counts, and 20 times as far pages at once.
+_TAIL = PIPELINE._replace(least=log(3), huge=log(20), further=log(20), sure=1.2, prior=0.2, yearly=True)
 _LABEL_RATE = BandRule(least=0.15, huge=0.4, sure=1, small=0.25, large=0.4, prior=0.1, weight=3)
 
 _SCHEMA = (
@@ -92,6 +98,17 @@ _SCHEMA = (
         "share",
         Judging(Scale.SHARE, PIPELINE._replace(least=0.15, yearly=True)),
         suggests="covariate_drift",
+    ),
+    Metric(
+        "rare_shift_share", "share", Judging(Scale.PLAIN, _RARE_SHIFT), suggests="covariate_drift", looks_inside=True
+    ),
+    Metric(
+        "tail_reach",
+        "ratio",
+        Judging(Scale.RATIO, _TAIL),
+        excuse=Excuse.UNLESS_HUGE,
+        suggests="covariate_drift",
+        looks_inside=True,
     ),
     Metric("at_minimum_share", "share", Judging(Scale.SHARE, PIPELINE._replace(least=0.5)), excuse=Excuse.UNLESS_HUGE),
     Metric("at_maximum_share", "share", Judging(Scale.SHARE, PIPELINE._replace(least=0.5)), excuse=Excuse.UNLESS_HUGE),

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from drift_lib import catalog
 from drift_lib.comparison.measuring import findings_of
 from drift_lib.comparison.result import Comparison
 from drift_lib.errors import UserError, suggestion
@@ -40,18 +41,18 @@ def compare(
     named = None if features is None else _names(features)
     layers = _names(layers)
     edges = {str(name): list(column_edges) for name, column_edges in (bins or {}).items()}
-    declared = fitting.Declared(named=named or (), categorical=_names(categorical), edges=edges)
+    declared = fitting.Declared(categorical=_names(categorical), edges=edges)
     _check_options(layers, unit, smoothing, edges)
 
     old = open_source(reference)
     new = open_source(current)
     present = list(old.columns())
     new.columns()  # which refuses an empty file before any work is done
-    for name in [*declared.named, *declared.categorical, *edges]:
+    for name in [*(named or ()), *declared.categorical, *edges]:
         if name not in present:
             raise UserError(f"The reference has no column {name!r}.{suggestion(name, present)}")
 
-    frozen = _reference(old, present if named is None else named, declared, sampled="multivariate" in layers)
+    frozen = _reference(old, present if named is None else named, declared, layers)
     layout = frozen.layout
     profile = _profile(new, layout).for_storage()
     if named is not None:  # the other columns were not asked about, so none of them is new
@@ -74,13 +75,14 @@ def _check_options(layers: list[str], unit: str, smoothing: float, edges: dict[s
             raise UserError(f"In `bins`, {problem}.")
 
 
-def _reference(source: Source, names: list[str], declared: fitting.Declared, sampled: bool) -> Reference:
+def _reference(source: Source, names: list[str], declared: fitting.Declared, layers: list[str]) -> Reference:
     fitting.check_width(names)
     surveys = survey(source.batches(names), names, declared.categorical)
     if not surveys:
         raise UserError("The reference has no rows.")
     bins, left_out = fitting.choose_bins(surveys, declared)
-    layout = Layout(bins, sampled=sampled)
+    sampled = any(catalog.LAYERS[layer].needs_sample for layer in layers)
+    layout = Layout(bins, sampled=sampled, unbinned=list(left_out) if "schema" in layers else [])
     # A survey has no sample of rows, and the user's own edges may split its cells. Otherwise it spares a second pass.
     total = None if sampled or declared.edges else fitting.surveyed_total(layout, surveys)
     return fitting.freeze(layout, total or _profile(source, layout), {}, left_out)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from drift_lib import catalog
 from drift_lib.findings import Finding
 from drift_lib.judge.limits import as_finding
 from drift_lib.judge.two_samples import TwoSampleJudge
@@ -11,7 +12,7 @@ from drift_lib.layers.settings import LayerSettings
 from drift_lib.layers.volume import ROW_COUNT_SERIES
 from drift_lib.measurements import Measurement
 from drift_lib.model import Limit
-from drift_lib.profile.profile import ABSENT, Profile
+from drift_lib.profile.profile import Profile
 from drift_lib.profile.reference import Reference
 from drift_lib.series import VOLUME
 
@@ -25,6 +26,8 @@ def findings_of(reference: Reference, profile: Profile, layers: Sequence[str], s
     settings = LayerSettings(smoothing)
     checks = _schema(reference, profile) if "schema" in layers else _gaps_in_evidence(reference, profile)
     findings = [as_finding(measurement, 0) for measurement in checks]
+    if "schema" in layers:
+        findings += _with_bands(judge, reference, profile)
     if "univariate" in layers:
         findings += sorted(_distributions(judge, reference, profile), key=lambda finding: -(finding.excess or 0))
         findings += [
@@ -40,8 +43,23 @@ def _distributions(judge: TwoSampleJudge, reference: Reference, profile: Profile
     if features := reference.layout.features:
         layout = HistogramLayout(reference, features)
         measured = layout.measure(profile)
-        for column, name in enumerate(features):
-            yield judge.distribution(layout, measured, column, is_absent=profile.types.get(name) == [ABSENT])
+        for column in range(len(features)):
+            yield judge.distribution(layout, measured, column)
+
+
+def _with_bands(judge: TwoSampleJudge, reference: Reference, profile: Profile) -> Iterator[Finding]:
+    """What the JSD cannot see: changes inside a bin, and the nulls of a column that has no bins."""
+    for measurement in schema.shares(reference, schema.reference_counts(reference), profile):
+        if _needs_bands(reference, measurement):
+            finding = as_finding(measurement, 0)
+            judged = judge.single_number(finding) if measurement.rows else finding
+            if judged.status != "ok":
+                yield judged
+
+
+def _needs_bands(reference: Reference, measurement: Measurement) -> bool:
+    series = measurement.series
+    return catalog.metric(series).looks_inside or series.subject.column in reference.layout.unbinned
 
 
 def _schema(reference: Reference, profile: Profile) -> Iterator[Measurement]:
@@ -53,6 +71,8 @@ def _schema(reference: Reference, profile: Profile) -> Iterator[Measurement]:
     yield from schema.notes(reference, profile, frozenset())
     for share in schema.shares(reference, schema.reference_counts(reference), profile):
         metric = share.series.metric
+        if _needs_bands(reference, share):
+            continue
         if share.series.subject == VOLUME or not (share.value or (share.usual and metric == "null_share")):
             continue
         if metric == "unreadable_share":

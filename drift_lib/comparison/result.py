@@ -2,11 +2,13 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 from html import escape
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from drift_lib import catalog
 from drift_lib.catalog.metrics import JSD
 from drift_lib.details import NO_DETAIL
 from drift_lib.findings import Finding
@@ -51,7 +53,7 @@ class Comparison:
 
     @property
     def drifted(self) -> list[str]:
-        return [finding.subject for finding in self._divergences() if finding.status in RAISED]
+        return [finding.subject for finding in self._divergences() if self._status_of(finding) in RAISED]
 
     def to_records(self) -> list[dict[str, Any]]:
         """Fit for strict JSON: an infinite value is null, with `infinite` in its detail."""
@@ -107,11 +109,23 @@ class Comparison:
     def _divergences(self) -> list[Finding]:
         return [finding for _, finding in self.findings if finding.series.metric == JSD]
 
+    @cached_property
+    def _raised_inside_bins(self) -> list[Finding]:
+        return [each for each in self._findings if each.status in RAISED and catalog.metric(each.series).looks_inside]
+
+    def _inside_bins(self, divergence: Finding) -> list[Finding]:
+        """The raised findings on what the bins of a feature lump together."""
+        return [each for each in self._raised_inside_bins if each.series.subject == divergence.series.subject]
+
+    def _status_of(self, divergence: Finding) -> Status:
+        return worst(divergence.status, *(each.status for each in self._inside_bins(divergence)))
+
     def _line(self, finding: Finding) -> list[str]:
-        moved = (finding.detail.bins or [])[:_SHOWN_BINS] if finding.status in RAISED else []
+        raised = [each for each in (*self._inside_bins(finding), finding) if each.status in RAISED]
+        moved = [share for each in raised for share in each.detail.bins or []][:_SHOWN_BINS]
         numbers = ["n/a" if number is None else f"{number:.4f}" for number in (finding.value, finding.warning_at)]
         changes = "; ".join(f"{share.bin}: {wording.shift(share.was, share.now)}" for share in moved)
-        return [finding.status, finding.subject, *numbers, *_bars(self._shapes[finding.subject]), changes]
+        return [self._status_of(finding), finding.subject, *numbers, *_bars(self._shapes[finding.subject]), changes]
 
 
 def _bars(counts: np.ndarray) -> list[str]:

@@ -168,7 +168,7 @@ class IncidentContext:
         critical = [finding.series for _, finding in self.evidence_for(alert) if finding.status != "warning"]
         if own_roles := [role for key in critical if (role := catalog.metric(key).role)]:
             return own_roles[0]
-        only_out_of_range = {key.metric for key in critical} == {"out_of_range_share"}
+        only_out_of_range = bool(critical) and {key.metric for key in critical} <= {"out_of_range_share", "tail_reach"}
         if only_out_of_range and alert.target.subject in self.policy.outputs:
             return "score"  # which has moved, and is no sign of a broken job
         return catalog.LAYERS[alert.target.layer].role

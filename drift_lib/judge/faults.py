@@ -29,7 +29,9 @@ def goes_on(memory: Memory, checks: Checks, miss: np.ndarray, usual: np.ndarray)
     """Which changes only take an open fault somewhat further the same way."""
     away = np.nan_to_num(memory.cells.level - memory.cells.pre_fault_level)
     shared, before, now = (checks.total(a * b / usual) for a, b in ((away, miss), (away, away), (miss, miss)))
-    return np.asarray(memory.counters.fault & (shared > 0.5 * np.sqrt(before * now)) & (now < 2 * before))
+    is_same_way = shared > 0.5 * np.sqrt(before * now)
+    is_modest = (now < 2 * before) & ~checks.most(np.abs(miss) >= checks.rule.further)
+    return np.asarray(memory.counters.fault & is_same_way & is_modest)
 
 
 def follow(

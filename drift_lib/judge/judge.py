@@ -52,7 +52,7 @@ class Judge:
     ) -> None:
         self.layer = layer
         self.state = state or State()
-        self._policy = policy
+        self.policy = policy
         self._references = references
         self._history = history
         self._judges = lru_cache(REFERENCES_KEPT)(self._judges_of)
@@ -62,7 +62,7 @@ class Judge:
         if measured.error is not None:
             return self._failed(measured.window, measured.error)
         self.state.failures = 0
-        policy = self._policy.at(measured.window)
+        policy = self.policy.at(measured.window)
 
         learned = list(self._with_learned_bands(measured, policy))
         findings = [finding for judged in learned for finding in judged.findings]
@@ -83,13 +83,13 @@ class Judge:
         self.state.failures += 1
         series = Series(self.layer, ALL, LAYER_FAILED)
         failed = Finding(series, None, "flag", 1, "error", 0, detail=Detail(note=error))
-        pages = self.state.failures >= FAILURES_TO_PAGE.get(self._policy.calendar.unit, 1)
+        pages = self.state.failures >= FAILURES_TO_PAGE.get(self.policy.calendar.unit, 1)
         alarms = [Alarm(series.target)] if pages else []
         return Verdict(window, self.layer, "error", [failed], self.state.alerts.update(window, alarms, blind=True))
 
     def _status(self, findings: list[Finding], saw_whole: bool) -> Status:
         # That the data is in order says nothing of drift, unless the monitor asks for no more.
-        says_enough = not LAYERS[self.layer].checks_data or self._policy.layers == (self.layer,)
+        says_enough = not LAYERS[self.layer].checks_data or self.policy.layers == (self.layer,)
         others = {finding.status for finding in findings} - {"ok"}
         return worst(*others, "ok" if saw_whole and says_enough else "insufficient")
 
@@ -121,10 +121,10 @@ class Judge:
 
     def _judges_of(self, version: int, early: bool) -> tuple[ScalarJudge, DistributionJudge | None]:
         reference = self._references(version)
-        scalars = ScalarJudge(self._policy, self.layer, reference, self._history(reference), early)
+        scalars = ScalarJudge(self.policy, self.layer, reference, self._history(reference), early)
         if not (names := histogram_columns(self.layer, reference)):
             return scalars, None
-        return scalars, DistributionJudge(self._policy, self.layer, HistogramLayout(reference, names), early)
+        return scalars, DistributionJudge(self.policy, self.layer, HistogramLayout(reference, names), early)
 
 
 def _missing_window(findings: list[Finding]) -> list[Finding]:

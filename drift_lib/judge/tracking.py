@@ -9,7 +9,7 @@ from drift_lib.judge import faults, seasons
 from drift_lib.judge.bands import Bands, recent_bands
 from drift_lib.judge.budget import Thresholds
 from drift_lib.judge.checks import Checks, Observed
-from drift_lib.judge.memory import Cells, Memory, note_year, teach
+from drift_lib.judge.memory import TRUSTED, Cells, Memory, note_year, teach
 
 _BITS = np.array([number.bit_count() for number in range(256)])
 
@@ -141,7 +141,10 @@ def _slow_drift(
     """The bands against the reference. Drift that has been large for a while stays so until it is small again."""
     counters, size = memory.counters, np.abs(miss)
     warning = np.maximum(z.warning * spread, checks.rule.small)
-    large = np.maximum(warning, checks.rule.large)
+    # While history is short, a step is learned as if it were a weekday's pattern, and never shows as sudden. So then
+    # any drift that lasts must page.
+    is_young = (memory.cells.count < TRUSTED) & (np.asarray(checks.rule.large) < NEVER)
+    large = np.where(is_young, warning, np.maximum(warning, checks.rule.large))
     still = np.maximum(0.6 * warning, checks.rule.small)
     speaks = np.where(counters.slow, ~checks.most(size >= still), checks.most(size >= large) & ~counters.fault)
     counters.pressure = np.where(judged, np.maximum(counters.pressure + np.where(speaks, 1, -1), 0), counters.pressure)

@@ -1,7 +1,11 @@
 """Bands for two tables with no history: drift is what is both beyond sampling noise and large enough to matter."""
 
+from math import exp, log
+
 import numpy as np
 
+from drift_lib import catalog
+from drift_lib.catalog.judging import Scale
 from drift_lib.catalog.metrics import JSD
 from drift_lib.details import Detail
 from drift_lib.findings import Finding
@@ -18,6 +22,7 @@ SMALL_JSD = 0.007  # bits: a shift of 0.2 standard deviations
 LARGE_JSD = 0.036  # and of 0.45
 SMALL_AUC_GAIN = 0.06  # above chance
 LARGE_AUC_GAIN = 0.2
+LARGE_CHANGE = 2  # times the least change that counts in a single number
 CRITICAL_NOISE = 1.3  # times the noise that a warning must pass
 LEAST_CHANGEABLE = 0.1  # see `_changeable_share`
 RESAMPLES = 200
@@ -29,7 +34,7 @@ class TwoSampleJudge:
     def __init__(self, features: int) -> None:
         self._z = float(normal.upper(FALSE_ALARMS / (features + CLASSIFIER_CHECKS)))
 
-    def distribution(self, layout: HistogramLayout, measured: Histograms, column: int, is_absent: bool) -> Finding:
+    def distribution(self, layout: HistogramLayout, measured: Histograms, column: int) -> Finding:
         """The finding on one of the layout's columns."""
         name = layout.names[column]
         was = layout.reference_counts[0, layout.bins_of(column)]
@@ -40,7 +45,7 @@ class TwoSampleJudge:
         value = float(measured.divergence[0, column])
         moved = layout.reference.moved_bins(name, shares(was), shares(now))
         finding = finding._replace(value=value, detail=Detail(column=name, bins=moved))
-        if is_absent or min(was.sum(), now.sum()) < MIN_ROWS:
+        if min(was.sum(), now.sum()) < MIN_ROWS:
             return finding
 
         sampling, noise = _noise(was, now, self._z)
@@ -55,6 +60,27 @@ class TwoSampleJudge:
             critical_at=critical_at,
             excess=(value / warning_at) ** 0.5,  # the JSD grows with the square of a shift
             sampling=sampling,
+            history=0,
+        )
+
+    def single_number(self, finding: Finding) -> Finding:
+        """A finding of the schema layer, with bands. It is a share, or else a ratio to the reference's."""
+        judging = catalog.metric(finding.series).judging
+        if not judging or finding.value is None or finding.sampling is None or finding.usual is None:
+            return finding
+        is_ratio = judging.scale == Scale.RATIO
+        change = log(finding.value / finding.usual) if is_ratio else finding.value - finding.usual
+        noise = self._z * finding.sampling / (finding.value if is_ratio else 1)
+        warning = max(noise, judging.rule.least)
+        critical = max(CRITICAL_NOISE * noise, LARGE_CHANGE * judging.rule.least)
+        usual = finding.usual
+        warning_at, critical_at = (usual * exp(band) if is_ratio else usual + band for band in (warning, critical))
+        return finding._replace(
+            baseline="reference",
+            status=_status(change, warning, critical),
+            warning_at=warning_at,
+            critical_at=critical_at,
+            excess=max(change, 0) / warning,
             history=0,
         )
 

@@ -1,6 +1,6 @@
 """Rows and labels as the plain columns that the join works on."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -36,6 +36,7 @@ class Join(LabelledMonitor):
     segments: Segments
     rates: np.ndarray  # the share of each window's rows to take
     earliest: float = -np.inf  # the least lag that the reference's labels had, which bounds how far back to read
+    excused: Sequence[Span] = ()  # the times of events, whose rows are left out
 
     @property
     def label_columns(self) -> list[str]:
@@ -76,6 +77,8 @@ def scored_rows(join: Join, batches: Iterable[Batch], own_labels: bool) -> Itera
         data = batch.data
         windows = window_indices(join.windows, batch.times)
         numbers = _times(join, windows, batch.times) | _model_columns(join, data)
+        for event in join.excused:
+            numbers["usable"] &= window_indices([event], batch.times) < 0
         arrays = {name: values.from_numpy(array) for name, array in numbers.items()}
         if (version := column(data, join.model.version)) is not None:
             arrays["version"] = values.texts(version)

@@ -3,6 +3,7 @@
 The judge is handed the counts as well as the divergence, since it follows each bin's share through time.
 """
 
+from collections.abc import Collection
 from functools import cached_property
 
 import numpy as np
@@ -52,8 +53,16 @@ class HistogramLayout:
         """Each column's Jensen-Shannon divergence between two sets of shares, in bits."""
         return np.minimum(self.totals(js_parts(was, now)), 1)
 
-    def measure(self, profile: Profile) -> Histograms:
+    def measure(self, profile: Profile, ordinary: Profile | None = None, excused: Collection[str] = ()) -> Histograms:
+        """The `excused` columns are counted in `ordinary`, which has the window's rows outside an event."""
         counts = profile.counts(self.reference.layout)[:, self._taken]
+        if ordinary and excused:
+            is_excused = np.array([name in excused for name in self.names])[self.column_of_bin]
+            counts = np.where(is_excused, ordinary.counts(self.reference.layout)[:, self._taken], counts)
+        # A column that is not there has one finding, in the schema layer, and no distribution.
+        is_absent = np.array([profile.lacks(name) for name in self.names])
+        if is_absent.any():
+            counts[:, is_absent[self.column_of_bin]] = 0
         bins_in_use = self.totals((self.reference_counts > 0) | (counts > 0))
         clumping = None
         if profile.sample and self.reference.clumping:

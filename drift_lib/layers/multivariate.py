@@ -1,6 +1,7 @@
 """How well a classifier tells a window's rows from the reference's, and on which features it relies."""
 
 from collections.abc import Sequence
+from functools import cache, partial
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from drift_lib.profile.profile import Profile
 from drift_lib.profile.reference import Reference
 from drift_lib.series import ALL, Series
 from drift_lib.stats import normal
-from drift_lib.stats.classifier import DomainClassifier
+from drift_lib.stats.classifier import DomainClassifier, Rows
 from drift_lib.stats.divergences import shares
 
 MIN_ROWS = 100  # half of them train, and half of them test
@@ -28,25 +29,40 @@ LEAST_DEVIATION = 0.1  # that a term is divided by, so that a nearly constant on
 
 
 def measure(reference: Reference, profiles: Sequence[Profile], settings: LayerSettings) -> list[list[Measurement]]:
+    """The classifier uses only the features that a window has. A missing one is the schema layer's finding."""
     features = reference.layout.features
-    classifier = None
-    if features and reference.sample:
-        terms = [_terms(reference, name) for name in features]
-        if sum(map(len, terms)) > MOST_TERMS:
-            terms = [table[:1] for table in terms]
-        classifier = DomainClassifier(reference.sample.rows, terms)
-    return [_measure(classifier, reference, profile) for profile in profiles]
+    classifier_on = cache(partial(_classifier, reference))
+    measured = []
+    for profile in profiles:
+        present = tuple(index for index, name in enumerate(features) if not profile.lacks(name))
+        measured.append(_measure(classifier_on(present), reference, profile, list(present)))
+    return measured
 
 
-def _measure(classifier: DomainClassifier | None, reference: Reference, profile: Profile) -> list[Measurement]:
+def _classifier(reference: Reference, present: tuple[int, ...]) -> DomainClassifier | None:
+    if not present or not reference.sample:
+        return None
+    terms = [_terms(reference, reference.layout.features[index]) for index in present]
+    if sum(map(len, terms)) > MOST_TERMS:
+        terms = [table[:1] for table in terms]
+    return DomainClassifier(_only(reference.sample.rows, list(present)), terms)
+
+
+def _only(rows: Rows, features: list[int]) -> Rows:
+    return rows if len(features) == rows.codes.shape[1] else rows._replace(codes=rows.codes.take(features, axis=1))
+
+
+def _measure(
+    classifier: DomainClassifier | None, reference: Reference, profile: Profile, present: list[int]
+) -> list[Measurement]:
     overall = Series("multivariate", ALL, "roc_auc", reference.whole)
     separation = None
     if classifier and profile.sample and profile.rows >= MIN_ROWS:
-        separation = classifier.separate(profile.sample.rows)
+        separation = classifier.separate(_only(profile.sample.rows, present))
     if not separation:
         return [Measurement(overall, None, enough=False)]
     relied_on = {
-        reference.layout.features[index]: round(float(separation.reliance[index]), 3)
+        reference.layout.features[present[index]]: round(float(separation.reliance[index]), 3)
         for index in np.argsort(-separation.reliance, kind="stable")[:MOST_NAMED_FEATURES]
         if separation.reliance[index] >= LEAST_RELIANCE
     }

@@ -5,15 +5,18 @@ Real data has some such rows on normal days, so the judge weighs each share agai
 
 from collections.abc import Iterator, Sequence
 
+import numpy as np
+
 from drift_lib.catalog.metrics import VERSION_ROWS, metrics_of
 from drift_lib.details import Detail
 from drift_lib.layers import column_types
 from drift_lib.layers.settings import LayerSettings
 from drift_lib.measurements import Measurement
 from drift_lib.model import MIN_ROWS
-from drift_lib.profile.bins import MISSING, ColumnCounts, OddRows
-from drift_lib.profile.profile import ABSENT, Profile
+from drift_lib.profile.bins import MISSING, ColumnCounts, OddRows, OddSize
+from drift_lib.profile.profile import Profile
 from drift_lib.profile.reference import Reference
+from drift_lib.profile.sample import Sample
 from drift_lib.series import VOLUME, ColumnValue, Series, Slice, Subject
 
 MOST_NEW_COLUMNS = 50  # that get a note
@@ -39,7 +42,8 @@ def reference_counts(reference: Reference) -> dict[str, ColumnCounts]:
     counts = {}
     for name, column in reference.columns.items():
         coarse = reference.counts[0, reference.layout.coarse[name]].tolist()
-        counts[name] = ColumnCounts(name, max(sum(coarse), 1), coarse, column.fine, unreadable=column.unreadable)
+        rows = max(sum(coarse), 1)
+        counts[name] = ColumnCounts(name, rows, coarse, column.fine, unreadable=column.unreadable, lumped=column.lumped)
     return counts
 
 
@@ -49,27 +53,27 @@ def shares(
     """`expected` is the reference's `reference_counts`."""
     if not profile.rows:
         return []
-    rows = profile.rows if profile.rows >= MIN_ROWS else None
     counted = [*_in_columns(reference, expected, profile, in_reference), *_in_whole_rows(reference, profile)]
-    return [
-        Measurement(
-            Series("schema", subject, odd.metric, reference.whole),
-            odd.rows / profile.rows,
-            rows,
-            usual=odd.usual_share,
-            detail=odd.detail,
-        )
-        for subject, odd in counted
-    ]
+    whole = reference.whole
+    return [_measurement(Series("schema", subject, odd.metric, whole), odd, profile) for subject, odd in counted]
+
+
+def _measurement(series: Series, odd: OddRows | OddSize, profile: Profile) -> Measurement:
+    has_enough = profile.rows >= MIN_ROWS
+    if isinstance(odd, OddSize):
+        return Measurement(series, odd.value, odd.rows if has_enough else None, odd.error, odd.usual)
+    error = None if odd.error is None else odd.error / profile.rows
+    rows = profile.rows if has_enough else None
+    return Measurement(series, odd.rows / profile.rows, rows, error, odd.usual_share, detail=odd.detail)
 
 
 def _in_columns(
     reference: Reference, expected: dict[str, ColumnCounts], profile: Profile, in_reference: bool
-) -> Iterator[tuple[Subject, OddRows]]:
+) -> Iterator[tuple[Subject, OddRows | OddSize]]:
     layout = reference.layout
     coarse = layout.coarsen(profile.fine).tolist()
     for index, (name, bins) in enumerate(layout.bins.items()):
-        if profile.types.get(name) == [ABSENT]:
+        if profile.lacks(name):
             continue
         subject = Subject.of(name)
         was = expected[name]
@@ -82,10 +86,14 @@ def _in_columns(
             unreadable=int(profile.unreadable[index]),
             at_extremes=None if profile.extremes is None else profile.extremes[1, :, index].tolist(),
             new_values=profile.new_values.get(name),
+            lumped=profile.lumped.get(name),
+            rare_values=profile.rare_values.get(name),
         )
         yield subject, OddRows("null_share", _nulls(now), _nulls(was) / was.rows)
-        for odd in bins.odd_rows(now, was, in_reference):
-            yield subject, odd
+        yield from ((subject, odd) for odd in bins.odd_rows(now, was, in_reference))
+        yield from ((subject, odd) for odd in bins.odd_sizes(now, was))
+    for name, nulls in profile.nulls.items():
+        yield Subject.of(name), OddRows("null_share", nulls, reference.null_shares.get(name))
 
 
 def _nulls(counts: ColumnCounts) -> int:
@@ -101,8 +109,21 @@ def _in_whole_rows(reference: Reference, profile: Profile) -> Iterator[tuple[Sub
     if profile.repeated_ids is not None:
         yield Subject.of("+".join(layout.ids)), OddRows("repeated_id_share", profile.repeated_ids * profile.rows)
     if profile.sample and layout.features:
-        copies = profile.sample.weights  # of each distinct row. A load that ran twice makes them all even
-        yield VOLUME, OddRows("twin_row_share", copies[copies % 2 == 0].sum() / copies.sum() * profile.rows)
+        yield VOLUME, OddRows("twin_row_share", _twin_share(profile.sample) * profile.rows)
+
+
+def _twin_share(sample: Sample) -> float:
+    """A load that ran twice gives every distinct row an even number of copies.
+
+    Rows also become alike when their features go missing or take a default. That makes large groups, which are even
+    or odd by chance. So each such group counts as a pair, and only as far as more of them are even than chance gives.
+    """
+    copies = sample.weights[(sample.codes != MISSING).any(axis=1)]
+    large = copies[copies > 2]
+    evens = np.count_nonzero(large % 2 == 0)
+    beyond_chance = max(evens - (len(large) - evens) - len(large) ** 0.5, 0)
+    pairs = np.count_nonzero(copies == 2) + beyond_chance
+    return float(2 * pairs / max(np.minimum(copies, 2).sum(), 1))
 
 
 def notes(reference: Reference, profile: Profile, known_columns: frozenset[str]) -> list[Measurement]:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from drift_lib.catalog import LAYERS
+from drift_lib.catalog.metrics import JSD
 from drift_lib.findings import Verdict
 from drift_lib.job import Job
 from drift_lib.judge.judge import Judge
@@ -15,7 +16,7 @@ from drift_lib.layers.histograms import HistogramLayout, histogram_columns
 from drift_lib.packing import pack
 from drift_lib.profile.profile import Profile, WindowProfile
 from drift_lib.profile.reference import Reference
-from drift_lib.series import Layer
+from drift_lib.series import Layer, Series, Subject
 from drift_lib.warehouse import checkpoints, evidence, references
 from drift_lib.warehouse.tables import layers
 from drift_lib.windows import DAY, SECONDS
@@ -61,9 +62,12 @@ def verdicts(job: Job, connection: sa.Connection, judge: Judge, starts: Sequence
     for group in evidence.in_groups(starts):
         profiles = evidence.load_profiles(connection, job.monitor, group) if LAYERS[judge.layer].histograms else {}
         for measured in evidence.load_measured(connection, job.monitor, judge.layer, group[0], group[-1]):
-            for version, part in _parts_in_use(profiles.get(measured.window)).items():
+            profile = profiles.get(measured.window)
+            for version, part in _parts_in_use(profile).items():
                 if version in measured.parts and (layout := layout_of(version)):
-                    measured.histograms[version] = layout.measure(part)
+                    ordinary = profile.ordinary.by_reference.get(version) if profile and profile.ordinary else None
+                    excused = _excused_columns(judge, layout, measured.window) if ordinary else []
+                    measured.histograms[version] = layout.measure(part, ordinary, excused)
             yield judge.judge(measured)
 
 
@@ -73,6 +77,11 @@ def reach(job: Job, layer: Layer) -> int:
     window = 7 * DAY if config.window == "snapshot" else SECONDS[config.window]  # snapshots are taken to be weekly
     maturity = config.labels.matures_in if config.labels and LAYERS[layer].joins_labels else 0
     return (config.lookback + 2) * window + maturity
+
+
+def _excused_columns(judge: Judge, layout: HistogramLayout, window: int) -> list[str]:
+    rules = judge.policy.during_brief_events(window)
+    return [name for name in layout.names if rules.of(Series(judge.layer, Subject.of(name), JSD)).excuse]
 
 
 def _parts_in_use(profile: WindowProfile | None) -> dict[int, Profile]:

@@ -67,7 +67,8 @@ def _join(
     scoring, _ = next(iter(baselines.values()))  # they all have the same segments
     earliest = min(baseline.earliest for _, baseline in baselines.values())
     spans = [Span(window, calendar.end(window)) for window in read]
-    join = Join(job.config, spans, as_of, scoring.segments, rates, earliest)
+    excused = {event for window in read for event in policy.excused_times(window, scoring.series("roc_auc"))}
+    join = Join(job.config, spans, as_of, scoring.segments, rates, earliest, sorted(excused))
 
     sampled = job.config.source.sample or 1
     plans = [WindowPlan(window, policy.at(window).references, row_counts.get(window, 0) * sampled) for window in read]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import filterfalse
 from pkgutil import resolve_name
 
 from drift_lib.catalog import LAYERS
@@ -16,12 +17,36 @@ from drift_lib.layers.settings import LayerSettings
 from drift_lib.measurements import Measured, Measurement
 from drift_lib.model import Span
 from drift_lib.pipeline.scanning import scan
+from drift_lib.policy.policy import Policy
 from drift_lib.profile.profile import WindowProfile
 from drift_lib.series import Layer
 from drift_lib.warehouse import evidence
 
 
 def measure(job: Job, layer: Layer, profiles: Sequence[WindowProfile]) -> list[Measured]:
+    measured = _measure(job, layer, profiles, with_rules=True)
+    ordinary = [profile.ordinary for profile in profiles if profile.ordinary and not profile.late]
+    if ordinary:
+        policy = job.policy()
+        by_window = {each.window: each for each in measured}
+        for without_events in _measure(job, layer, ordinary, with_rules=False):
+            _leave_out_events(by_window[without_events.window], without_events, policy)
+    return measured
+
+
+def _leave_out_events(measured: Measured, without_events: Measured, policy: Policy) -> None:
+    """Give each series that an event excuses the value that it has outside the event."""
+    rules = policy.during_brief_events(measured.window)
+
+    def is_excused(measurement: Measurement) -> bool:
+        return measurement.has_bands and bool(rules.of(measurement.series).excuse)
+
+    for version, part in measured.parts.items():
+        replacements = filter(is_excused, without_events.parts.get(version, []))
+        part[:] = [*filterfalse(is_excused, part), *replacements]
+
+
+def _measure(job: Job, layer: Layer, profiles: Sequence[WindowProfile], with_rules: bool) -> list[Measured]:
     """A window that is late gets its lateness and no more: what a part of its rows shows could mislead."""
     config = job.config
     measure_parts = resolve_name(str(LAYERS[layer].measure))
@@ -37,7 +62,7 @@ def measure(job: Job, layer: Layer, profiles: Sequence[WindowProfile]) -> list[M
             measured[window].parts[version] = measurements
 
     if LAYERS[layer].checks_data:  # what concerns a window as a whole goes with the main reference
-        by_rules = _hard_rules(job, complete)
+        by_rules = _hard_rules(job, complete) if with_rules else {}
         for profile in profiles:
             main = measured[profile.window].parts[profile.versions[0]]
             unjudged = _snapshot_before_history(job, profile.window) if profile is profiles[0] else None

@@ -10,6 +10,7 @@ from drift_lib.catalog.metrics import ROW_COUNT
 from drift_lib.catalog.tasks import TaskSpec
 from drift_lib.config import MonitorConfig
 from drift_lib.config.notify import named
+from drift_lib.model import Span
 from drift_lib.policy.names import SubjectNames
 from drift_lib.policy.planned import Plan, PlannedDays
 from drift_lib.policy.validity import Validity, in_force
@@ -97,7 +98,7 @@ class Policy:
         self.is_silenced = None in records.silenced  # the whole monitor is
 
         self._records = records
-        self._planned = PlannedDays(config)
+        self.planned = PlannedDays(config)
         self._subjects = _subject_policies(config, self.names, records.silenced)
         self._other_subjects = SubjectPolicy(silenced=self.is_silenced)
         self.has_overrides = any(subject.is_overridden for subject in self._subjects.values())
@@ -110,7 +111,16 @@ class Policy:
         return self._subjects.get(subject, self._other_subjects)
 
     def at(self, window: int) -> "WindowPolicy":
-        return WindowPolicy(self, self._planned.at(window), in_force(self._records.validities, window))
+        return WindowPolicy(self, self.planned.at(window), in_force(self._records.validities, window))
+
+    def during_brief_events(self, window: int) -> "WindowPolicy":
+        """The rules for the rows of events that cover a part of a window. What they excuse leaves those rows out."""
+        return WindowPolicy(self, tuple(plan for _, plan in self.planned.brief_events(window)), {})
+
+    def excused_times(self, window: int, series: Series) -> list[Span]:
+        """The parts of a window whose rows a series leaves out."""
+        brief = self.planned.brief_events(window)
+        return [span for span, plan in brief if WindowPolicy(self, (plan,), {}).of(series).excuse]
 
     def was_accepted(self, subject: Subject, after: int, until: int) -> bool:
         """Whether a new normal for it came into force after one window, and by another."""
@@ -123,7 +133,7 @@ class Policy:
 @dataclass(frozen=True)
 class WindowPolicy:
     monitor: Policy
-    plans: tuple[Plan, ...]  # the holidays and events that touch the window
+    plans: tuple[Plan, ...]  # the holidays and events that excuse it
     references: dict[str | None, int]  # the version of the one in force for each model version, the main one first
     _resolved: dict[Series, SeriesPolicy] = field(default_factory=dict)
 

@@ -61,6 +61,7 @@ class Coded(NamedTuple):
     unreadable: np.ndarray | None = None  # rows that should have held a number, which count as missing
     infinite: np.ndarray | None = None
     new: np.ndarray | None = None  # rows whose value the reference never had, if such values are worth naming
+    buckets: np.ndarray | None = None  # of each row among the rare values, or -1 if its value is not rare
 
 
 class ColumnCounts(NamedTuple):
@@ -74,6 +75,8 @@ class ColumnCounts(NamedTuple):
     unreadable: int = 0
     at_extremes: Sequence[float] | None = None  # the rows at its least value, and at its greatest
     new_values: dict[str, int] | None = None
+    lumped: np.ndarray | None = None  # see `Bins.look_inside`
+    rare_values: dict[str, int] | None = None  # the commonest of them
 
 
 class OddRows(NamedTuple):
@@ -83,6 +86,17 @@ class OddRows(NamedTuple):
     rows: float
     usual_share: float | None = None  # in the reference
     detail: Detail | None = None
+    error: float | None = None  # in rows, if they are estimated and not counted
+
+
+class OddSize(NamedTuple):
+    """A schema metric that is no share of the rows."""
+
+    metric: str
+    value: float
+    rows: float  # that it rests on
+    error: float
+    usual: float
 
 
 class Distance(NamedTuple):
@@ -139,6 +153,17 @@ class Bins(ABC):
     def count_survey(self, survey: "Survey") -> tuple[np.ndarray, np.ndarray] | None:
         """The surveyed values' counts and sums by fine bin, if the survey tells them exactly."""
         return None
+
+    def look_inside(self, coded: Coded, groups: np.ndarray, group_count: int) -> np.ndarray | None:
+        """Summarize the rows of the bins that lump very different values together, for each group of rows.
+
+        The summaries of parts must add up to that of the whole.
+        """
+        return None
+
+    def odd_sizes(self, window: ColumnCounts, reference: ColumnCounts) -> Iterator[OddSize]:
+        """The schema layer's metrics for this kind that are not shares."""
+        return iter(())
 
     def odd_rows(self, window: ColumnCounts, reference: ColumnCounts, in_reference: bool) -> Iterator[OddRows]:
         """The schema layer's metrics for this kind. `in_reference`: the window is one of the reference's own."""

@@ -11,6 +11,7 @@ from drift_lib import values
 from drift_lib.catalog import TASKS
 from drift_lib.errors import UserError
 from drift_lib.profile.bins import Bins, Coded, merged
+from drift_lib.profile.kinds.rare_values import NOTABLE_SHARE
 from drift_lib.profile.layout import Layout, Outputs
 from drift_lib.profile.profile import ABSENT, MOST_NEW_VALUES, Profile
 from drift_lib.profile.rows import column, numbers_in, value_indices
@@ -34,6 +35,8 @@ def profiles_of(layout: Layout, batch: Batch, windows: np.ndarray, sample_rows: 
         counter.count_column(index, name, bins)
 
     profiles = counter.profiles()
+    for name in layout.unbinned:
+        counter.count_nulls(profiles, name)
     for name, segment_values in _segment_values(layout, batch.data).items():
         counter.count_segments(profiles, name, segment_values)
     if layout.outputs and TASKS[layout.outputs.task].classifies:
@@ -59,6 +62,8 @@ class _Counter:
         self.extremes = np.zeros((group_count, 2, 2, columns))
         self.extremes[:, 0] = -np.inf
         self.new_values: list[dict[str, dict[str, int]]] = [{} for _ in range(group_count)]
+        self.rare_values: list[dict[str, dict[str, int]]] = [{} for _ in range(group_count)]
+        self.lumped: dict[str, np.ndarray] = {}
         # Samples and segments need each row's coarse bin in each column.
         self.keeps_rows = bool(layout.sampled or layout.segments or layout.version_column)
         self.row_bins = np.zeros((columns, len(groups) if self.keeps_rows else 0), np.uint8)
@@ -80,8 +85,10 @@ class _Counter:
         if coded.infinite is not None:
             self.infinite[:, index] = self._rows_by_group(coded.infinite)
         if coded.new is not None and coded.new.any():
-            for group, new_values in _new_values(array, coded.new, self.groups).items():
+            for group, new_values in _rows_by_value(array, coded.new, self.groups).items():
                 self.new_values[group][name] = new_values
+        if layout.sampled and array is not None:
+            self._look_inside(name, bins, array, coded)
         if self.keeps_rows:
             self.row_bins[index] = bins.coarse.astype(np.uint8).take(coded.codes)
         if layout.sampled and index < len(layout.features):
@@ -101,11 +108,18 @@ class _Counter:
                 self.infinite[group],
                 extremes=self.extremes[group] if layout.sampled else None,
                 new_values=self.new_values[group],
+                rare_values=self.rare_values[group],
+                lumped={name: summaries[group] for name, summaries in self.lumped.items()},
                 types=types,
                 others=others,
             )
             for group, rows in enumerate(np.bincount(self.groups))
         ]
+
+    def count_nulls(self, profiles: list[Profile], name: str) -> None:
+        if (array := column(self.batch.data, name)) is not None:
+            for profile, rows in zip(profiles, self._rows_by_group(values.missing(array)).tolist(), strict=True):
+                profile.nulls[name] = rows
 
     def count_segments(self, profiles: list[Profile], name: str, wanted: list[str]) -> None:
         """A pair is a group with one of the wanted values, or with none of them. Only pairs with rows are counted."""
@@ -148,6 +162,20 @@ class _Counter:
             if ids is not None:
                 profile.ids = Sample.of(EXACT_IDS, ids[rows[has_id[rows]]])
 
+    def _look_inside(self, name: str, bins: Bins, array: pa.Array, coded: Coded) -> None:
+        summaries = bins.look_inside(coded, self.groups, self.group_count)
+        if summaries is None:
+            return
+        self.lumped[name] = summaries
+        if coded.buckets is None:
+            return
+        # A value that holds a share of a window's rows holds that share in some batch, so no other needs a name.
+        is_notable = summaries >= NOTABLE_SHARE * np.bincount(self.groups)[:, None]
+        if is_notable.any():
+            notable_rows = (coded.buckets >= 0) & is_notable[self.groups, coded.buckets]
+            for group, rare_values in _rows_by_value(array, notable_rows, self.groups).items():
+                self.rare_values[group][name] = rare_values
+
     def _tally(self, codes: np.ndarray, size: int, weights: np.ndarray | None = None) -> np.ndarray:
         cells = self.groups * size + codes if self.group_count > 1 else codes
         return np.bincount(cells, weights, self.group_count * size).reshape(-1, size)
@@ -180,11 +208,11 @@ def _types(array: pa.Array | None, typed: bool) -> list[str]:
     return [values.column_type(array.type)] if typed and array.null_count < len(array) else []
 
 
-def _new_values(array: pa.Array, is_new: np.ndarray, groups: np.ndarray) -> dict[int, dict[str, int]]:
-    """By group, the rows of each value that the reference never had."""
-    encoded = values.texts(array.filter(values.from_numpy(is_new))).dictionary_encode()
+def _rows_by_value(array: pa.Array, wanted: np.ndarray, groups: np.ndarray) -> dict[int, dict[str, int]]:
+    """By group, how many of the wanted rows have each value."""
+    encoded = values.texts(array.filter(values.from_numpy(wanted))).dictionary_encode()
     distinct = len(encoded.dictionary)
-    pair_of_row = groups[is_new] * distinct + values.to_numpy(encoded.indices, np.int64)
+    pair_of_row = groups[wanted] * distinct + values.to_numpy(encoded.indices, np.int64)
     pairs, counts = np.unique(pair_of_row, return_counts=True)
     if len(pairs) > FLOOD_OF_VALUES:
         pairs = pairs[counts > 1]
@@ -193,7 +221,7 @@ def _new_values(array: pa.Array, is_new: np.ndarray, groups: np.ndarray) -> dict
     by_group: dict[int, dict[str, int]] = {}
     for group, name, count in zip((pairs // distinct).tolist(), names, counts.tolist(), strict=True):
         by_group.setdefault(group, {})[name] = count
-    return {group: merged(new_values, {}, MOST_NEW_VALUES) for group, new_values in by_group.items()}
+    return {group: merged(counted, {}, MOST_NEW_VALUES) for group, counted in by_group.items()}
 
 
 def _segment_values(layout: Layout, data: pa.RecordBatch) -> dict[str, list[str]]:

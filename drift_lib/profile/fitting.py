@@ -7,7 +7,7 @@ import numpy as np
 
 from drift_lib.errors import UserError
 from drift_lib.packing import fingerprint
-from drift_lib.profile.bins import Bins, Declaration, LeftOut, Unsuitable, most_common
+from drift_lib.profile.bins import Bins, Declaration, Unsuitable, most_common
 from drift_lib.profile.kinds import KINDS
 from drift_lib.profile.layout import Layout
 from drift_lib.profile.profile import ABSENT, Profile
@@ -19,15 +19,12 @@ from drift_lib.series import ALL, ColumnValue, Subject
 MOST_FEATURES = 5000
 MOST_SEGMENT_VALUES = 250
 REFERENCE_SAMPLE_ROWS = 8000  # four times a window's, so that the window's own size sets the classifier's noise
-# Naming such a column as a feature is a mistake. One that only looks like ids may have been meant well.
-_NEVER_FEATURES = (LeftOut.NESTED_OR_TIMES, LeftOut.DATES)
 
 
 @dataclass(frozen=True)
 class Declared:
     """What the user said of the columns."""
 
-    named: Collection[str] = ()  # features that were asked for by name
     categorical: Collection[str] = ()
     numeric: Collection[str] = ()
     edges: Mapping[str, Sequence[float]] = field(default_factory=dict)
@@ -51,9 +48,8 @@ def choose_bins(surveys: Mapping[str, Survey], declared: Declared) -> tuple[dict
         try:
             bins[name] = next(fitted for fitted in attempts if fitted is not None)
         except Unsuitable as unsuitable:
-            was_asked_for = name in declared.named or name in declared.numeric
-            if was_asked_for and unsuitable.reason in _NEVER_FEATURES:
-                raise UserError(f"{name!r} cannot be a feature: {unsuitable}. Derive a number or a category.") from None
+            if name in declared.numeric:
+                raise UserError(f"{name!r} must hold numbers, and {unsuitable}. Name another column.") from None
             left_out[name] = unsuitable.reason.value
     return bins, left_out
 
@@ -115,6 +111,7 @@ def freeze(layout: Layout, total: Profile, windows: dict[int, Profile], left_out
         keys=keys,
         clumping=float(np.median(clumping)) if clumping else 0.0,
         model_versions=sorted(total.versions),
+        null_shares={name: rows / total.rows for name, rows in total.nulls.items()},
     )
 
 
@@ -136,5 +133,6 @@ def _columns(layout: Layout, total: Profile, windows: dict[int, Profile]) -> dic
             whole=by_window[:, 0, coarse],
             segments={segment: overall[line, coarse] for line, segment in enumerate(segments, 1)},
             segment_history={segment: by_window[:, line, coarse] for line, segment in enumerate(segments, 1)},
+            lumped=total.lumped.get(name),
         )
     return columns

@@ -44,6 +44,7 @@ class Layout:
     outputs: Outputs | None = None
     version_column: str | None = None
     sampled: bool = True  # whether any layer needs a sample of rows
+    unbinned: list[str] = field(default_factory=list)  # features that get the schema checks, and no drift test
 
     @cached_property
     def output_columns(self) -> list[str]:
@@ -57,7 +58,7 @@ class Layout:
     def columns(self) -> list[str]:
         """What a fold reads."""
         threshold = self.outputs.threshold_column if self.outputs else None
-        names = [*self.bins, *self.segments, *self.ids, self.version_column, threshold]
+        names = [*self.bins, *self.unbinned, *self.segments, *self.ids, self.version_column, threshold]
         return list(dict.fromkeys(name for name in names if name is not None))
 
     @cached_property

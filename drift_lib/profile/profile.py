@@ -17,6 +17,8 @@ ABSENT = "absent"  # among a column's types: some rows did not have the column
 MOST_NEW_VALUES = 1000  # of a column, that a profile tracks by name while it is being folded
 SHOWN_NEW_VALUES = 10
 LEAST_SHOWN_ROWS = 3  # among many new values, a rarer one could be someone's own
+SHOWN_RARE_VALUES = 3
+LEAST_SHOWN_RARE_SHARE = 0.03  # of the rows, for a rare value to have become common
 LONGEST_SHOWN_VALUE = 200  # characters
 
 
@@ -40,6 +42,9 @@ class Profile:
     ids: Sample | None = None  # only while folding
     bad_thresholds: int = 0  # rows whose threshold is missing, or is no probability though their score is
     repeated_ids: float | None = None  # the share of rows whose id an earlier row had
+    lumped: dict[str, np.ndarray] = field(default_factory=dict)  # see `Bins.look_inside`
+    rare_values: dict[str, dict[str, int]] = field(default_factory=dict)  # the commonest in the bin `(rare)`
+    nulls: dict[str, int] = field(default_factory=dict)  # of the columns that have no bins
 
     @staticmethod
     def empty(layout: Layout) -> "Profile":
@@ -58,6 +63,12 @@ class Profile:
             self.versions[version] = self.versions.get(version, 0) + rows
         for name, new in other.new_values.items():
             self.new_values[name] = merged(self.new_values.get(name, {}), new, MOST_NEW_VALUES)
+        for name, rare in other.rare_values.items():
+            self.rare_values[name] = merged(self.rare_values.get(name, {}), rare, MOST_NEW_VALUES)
+        for name, summary in other.lumped.items():
+            self.lumped[name] = _sum(self.lumped.get(name), summary)
+        for name, rows in other.nulls.items():
+            self.nulls[name] = self.nulls.get(name, 0) + rows
         if self.types != other.types:
             names = self.types | other.types
             self.types = {name: sorted({*self.types.get(name, []), *other.types.get(name, [])}) for name in names}
@@ -77,11 +88,20 @@ class Profile:
         return replace(
             self,
             new_values={name: _shown(new) for name, new in sorted(self.new_values.items())},
+            rare_values=self._rare_values_to_show(),
             sample=self.sample and self.sample.for_storage(),
             ids=None,
             extremes=extremes,
             repeated_ids=float(1 - len(rows_by_id) / rows_by_id.sum()) if len(rows_by_id) else None,
         )
+
+    def _rare_values_to_show(self) -> dict[str, dict[str, int]]:
+        least_rows = max(LEAST_SHOWN_RARE_SHARE * self.rows, MIN_ROWS / 2)
+        common = {
+            name: {value: rows for value, rows in rare.items() if rows >= least_rows}
+            for name, rare in sorted(self.rare_values.items())
+        }
+        return {name: _shown(most_common(rare, SHOWN_RARE_VALUES)) for name, rare in common.items() if rare}
 
     def without_values(self, layout: Layout, redaction: Redaction) -> "Profile":
         """Redaction needs the layout here, since a profile does not know which column each of its sums belongs to."""
@@ -90,7 +110,13 @@ class Profile:
             where = layout.fine[name]
             sums[where] = totals_only(self.fine[where], sums[where])
         new_values = {name: new for name, new in self.new_values.items() if not redaction.covers(name)}
-        return replace(self, sums=sums, new_values=new_values, segments=redaction.apply(self.segments))
+        rare_values = {name: rare for name, rare in self.rare_values.items() if not redaction.covers(name)}
+        segments = redaction.apply(self.segments)
+        return replace(self, sums=sums, new_values=new_values, rare_values=rare_values, segments=segments)
+
+    def lacks(self, column: str) -> bool:
+        """Whether none of its rows has a column at all."""
+        return self.types.get(column) == [ABSENT]
 
     def counts(self, layout: Layout) -> np.ndarray:
         """A line of coarse counts for all rows, and then one for each of the layout's segments."""
@@ -111,6 +137,8 @@ class WindowProfile:
     undated: int = 0  # rows that the scan met and could not put in any window
     late: bool = False  # the source had not called it complete
     versions_per_id: float = 1.0
+    # If an event covers a part of the window: its rows outside that part. `rows` is then scaled up to a whole window.
+    ordinary: "WindowProfile | None" = None
 
     @property
     def by_reference(self) -> dict[int, Profile]:

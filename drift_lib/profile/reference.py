@@ -75,6 +75,7 @@ class Column:
     segments: dict[ColumnValue, np.ndarray]  # each segment's coarse counts
     segment_history: dict[ColumnValue, np.ndarray]  # and those for each window
     is_redacted: bool = False
+    lumped: np.ndarray | None = None  # see `Bins.look_inside`
 
 
 @stored
@@ -97,6 +98,7 @@ class Reference:
     model_versions: list[str] = field(default_factory=list)  # that its rows came from
     model_version: str | None = None  # that it was staged for
     version: int = 0
+    null_shares: dict[str, float] = field(default_factory=dict)  # of the layout's columns that have no bins
 
     @property
     def span(self) -> Span | None:
@@ -135,6 +137,15 @@ class Reference:
         """All its rows, and then each segment of them."""
         segments = [self.whole.narrowed(segment, self.layout.version_column) for segment in self.layout.all_segments]
         return [self.whole, *segments]
+
+    def says_the_same_as(self, other: "Reference") -> bool:
+        """Whether it has the same rows under the same settings, and has summarized as much of them."""
+
+        def summarized(reference: Reference) -> set[str]:
+            looked_into = {name for name, column in reference.columns.items() if column.lumped is not None}
+            return looked_into | set(reference.layout.unbinned)
+
+        return (self.keys, self.settings, summarized(self)) == (other.keys, other.settings, summarized(other))
 
     def moved_bins(self, name: str, was: np.ndarray, now: np.ndarray, most: int | None = None) -> list[BinShare]:
         """A column's bins with their two shares and their parts of the divergence, the largest part first."""

@@ -3,6 +3,7 @@
 Surveys of separate batches can be merged in any order.
 """
 
+from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -10,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from drift_lib import values
+from drift_lib import durations, values
 from drift_lib.parallel import mapped
 from drift_lib.profile.bins import most_common
 from drift_lib.records import stored
@@ -19,11 +20,15 @@ from drift_lib.sources.base import Batch
 SEGMENT = "\x00"  # This prefix keeps a column's survey as a segment apart from its survey as a feature.
 MOST_CELLS = 4096  # A Tally has at most this many groups, which bounds its memory.
 MOST_KNOWN = 50_000  # A reference remembers this many categories of a column.
+EXACT_LIMIT = 2**53  # From this size on, a float cannot tell neighbouring integers apart.
 
 _TRIM_ABOVE = 4 * MOST_KNOWN  # Categories may pile up to this many before the rare ones go, so trimming is seldom.
 _TRIAL_CAST_ROWS = 100  # A cast that fails is slow on a whole column, so it is tried on this many values first.
-_STARTS_LIKE_A_NUMBER = r"^[-+.\d]"
+_STARTS_LIKE_A_NUMBER = r"^([-+.\d]|PT?\d)"  # or like a duration
 _ZERO_PADDED = r"^0\d"
+_INTEGER = r"^-?\d+$"
+_LEAST_DURATIONS = 0.8  # Text is read as durations if this share of a batch's values are such.
+_MOST_DISTINCT = 0.7  # Long integers are no codes if more than this share of a large batch's rows differ.
 
 
 @stored
@@ -120,6 +125,9 @@ class Survey:
     forgotten: int = 0  # the number of rows whose value was too rare to keep in `words`
     repeats: bool = False  # whether a number was seen twice within a batch
     fractions: bool = False  # whether a number was seen that is not whole
+    durations: bool = False  # whether some of the numbers were durations
+    # The rows of each integer from EXACT_LIMIT on, which `cells` also has, though rounded. None if there are too many.
+    long_integers: dict[str, int] | None = field(default_factory=dict)
 
     def __iadd__(self, other: "Survey") -> "Survey":
         self.types = sorted({*self.types, *other.types})
@@ -129,6 +137,8 @@ class Survey:
         self.forgotten += other.forgotten
         self.repeats |= other.repeats
         self.fractions |= other.fractions
+        self.durations |= other.durations
+        self.long_integers = _added(self.long_integers, other.long_integers)
         for word, count in other.words.items():
             self.words[word] = self.words.get(word, 0) + count
         if len(self.words) > _TRIM_ABOVE:
@@ -136,6 +146,13 @@ class Survey:
             self.forgotten += sum(self.words.values()) - sum(kept.values())
             self.words = kept
         return self
+
+
+def _added(first: dict[str, int] | None, second: dict[str, int] | None) -> dict[str, int] | None:
+    if first is None or second is None:
+        return None
+    both = Counter(first) + Counter(second)
+    return dict(both) if len(both) <= MOST_KNOWN else None
 
 
 def survey(
@@ -192,9 +209,26 @@ def _survey_column(array: pa.Array, typed: bool, categorical: bool, dropped_bits
     elif kind == "number" or _is_all_numbers(array):
         numbers = values.numbers(array)[0]
         _set_numbers(column, Tally.of(numbers, dropped_bits=dropped_bits))
+        column.durations = pa.types.is_duration(array.type)
     else:
         _count_distinct_values(column, array, parse_numbers=kind == "text")
+    largest = np.abs([0, *column.cells.low[:1], *column.cells.high[-1:]]).max()
+    if largest >= EXACT_LIMIT and not pa.types.is_floating(array.type):
+        column.long_integers = _long_integers(array)
     return column
+
+
+def _long_integers(array: pa.Array) -> dict[str, int] | None:
+    distinct, indices = values.categories(array)
+    if len(distinct) > max(MOST_CELLS, _MOST_DISTINCT * len(array)):
+        return None
+    counts = np.bincount(indices, minlength=len(distinct) + 1)[:-1]
+    is_long = _matches(distinct, _INTEGER) & (np.abs(values.numbers(distinct)[0]) >= EXACT_LIMIT) & (counts > 0)
+    found: Counter[str] = Counter()
+    words = distinct.filter(values.from_numpy(is_long)).to_pylist()
+    for word, count in zip(words, counts[is_long].tolist(), strict=True):
+        found[word] += count
+    return dict(found)
 
 
 def _count_distinct_values(column: Survey, array: pa.Array, parse_numbers: bool) -> None:
@@ -203,7 +237,10 @@ def _count_distinct_values(column: Survey, array: pa.Array, parse_numbers: bool)
     counts = np.bincount(indices, minlength=len(distinct) + 1)[:-1]  # The last count is that of the nulls.
     is_word = values.to_mask(distinct.is_valid()) & (counts > 0)
     if parse_numbers and _matches(distinct, _STARTS_LIKE_A_NUMBER).any():
-        numbers = np.where(_is_zero_padded(distinct), np.nan, values.numbers(distinct)[0])
+        numbers = durations.parse(distinct)
+        column.durations = bool(counts[~np.isnan(numbers)].sum() >= _LEAST_DURATIONS * max(counts[is_word].sum(), 1))
+        if not column.durations:
+            numbers = np.where(_is_zero_padded(distinct), np.nan, values.numbers(distinct)[0])
         _set_numbers(column, Tally.of(numbers[is_word], counts[is_word]))
         is_word &= ~np.isfinite(numbers)
     words = distinct.filter(values.from_numpy(is_word)).to_pylist()

@@ -108,6 +108,7 @@ def _trimmed(config: MonitorConfig, old: Reference) -> Reference:
     layout = replace(
         old.layout,
         bins={name: bins for name, bins in old.layout.bins.items() if name not in dropped},
+        unbinned=[name for name in old.layout.unbinned if name not in dropped],
         segments={name: values for name, values in old.layout.segments.items() if name in config.segments},
     )
     types = {name: kind for name, kind in old.types.items() if name in layout.columns}

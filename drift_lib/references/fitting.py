@@ -50,7 +50,7 @@ def fit(job: Job, path: str | None = None, version: str | None = None, actor: st
     fitted = _fitted(job)
     old = job.reference(fitted[version]) if version in fitted else None
     reference = _build(job, Origin(path=str(Path(path).resolve())) if path else origins.configured(job.engine), version)
-    if old and (old.keys, old.settings) == (reference.keys, reference.settings):
+    if old and old.says_the_same_as(reference):
         return old
 
     with job.warehouse.writing(job.monitor) as connection:

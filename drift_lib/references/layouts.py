@@ -1,6 +1,7 @@
 """Choosing what a reference counts: its features, their bins, and its segments."""
 
 from collections.abc import Collection
+from dataclasses import replace
 from typing import NamedTuple
 
 from drift_lib.catalog import LAYERS
@@ -52,7 +53,8 @@ def choose_layout(rows: ReferenceRows, old: Reference | None, refit: Collection[
         _check_present(rows, features, outputs, {*surveys, *segments})
 
     bins, left_out = _new_bins(rows.engine, new, surveys, old, strict)
-    layout = _layout(config, features, bins | kept, segments)
+    unbinned = [name for name in features if left_out.get(name, LeftOut.NO_VALUES) != LeftOut.NO_VALUES]
+    layout = replace(_layout(config, features, bins | kept, segments), unbinned=unbinned)
     return ChosenLayout(layout, left_out, [name for name in kept if name in layout.bins])
 
 
@@ -100,7 +102,6 @@ def _new_bins(
     """The bins of the columns that are being fitted, and those that are left out, with the reason."""
     config = engine.config
     declared = fitting.Declared(
-        named=config.features or (),
         categorical=config.categorical,
         numeric=config.model.outputs if config.model else (),
         edges=config.bins,

@@ -46,9 +46,13 @@ def dated(main: Engine, span: Span, training: bool = False) -> Origin:
         window = Span(max(start, span.start), min(calendar.end(start), span.end))
         if not planned.at(start) and not any(out.start < window.end and window.start < out.end for out in excluded):
             windows.append(window)
-    if not windows:
+    # Only whole windows teach the judge. But if most have a brief event, their other rows are what there is.
+    untouched = [window for window in windows if planned.ordinary_parts(window) == [window]]
+    parts = [part for window in windows for part in planned.ordinary_parts(window)]
+    kept = untouched if 2 * len(untouched) >= len(windows) else parts
+    if not kept:
         raise range_error(main, whole, "has no rows outside its excluded and planned dates")
-    return replace(whole, windows=windows)
+    return replace(whole, windows=kept)
 
 
 def windows_in(engine: Engine, span: Span) -> list[int]:

@@ -22,7 +22,7 @@ def lay_over(under: Reference, accepted_rows: Reference, subjects: Collection[Su
 
     How the features go together is always taken from the accepted rows, which alone show the new beside the old.
     """
-    candidates = {VOLUME, MODEL, *map(Subject.of, (*under.columns, *under.layout.segments))}
+    candidates = {VOLUME, MODEL, *map(Subject.of, (*under.columns, *under.layout.unbinned, *under.layout.segments))}
     never_had = {Subject.of(name) for name in under.columns if name not in accepted_rows.column_names}
     kept = never_had if subjects is None else candidates - set(subjects)
     merged = with_subjects_of(accepted_rows, under, kept)
@@ -40,6 +40,9 @@ def with_subjects_of(reference: Reference, other: Reference, subjects: Collectio
     """A copy of `reference`, with all that `other` knows of some subjects in place of its own."""
     names = [name for name in other.columns if Subject.of(name) in subjects]
     layout = _layout(reference.layout, other.layout, names, subjects)
+    unbinned = [name for name in other.layout.unbinned if Subject.of(name) in subjects and name not in layout.bins]
+    own_unbinned = [name for name in layout.unbinned if name not in layout.bins]
+    layout = replace(layout, unbinned=list(dict.fromkeys([*own_unbinned, *unbinned])))
     columns = {}
     for name in layout.bins:
         source, fallback = (other, reference) if name in names else (reference, other)
@@ -49,7 +52,8 @@ def with_subjects_of(reference: Reference, other: Reference, subjects: Collectio
         reference,
         layout=layout,
         columns=columns,
-        types=reference.types | {name: other.types[name] for name in names if name in other.types},
+        types=reference.types | {name: other.types[name] for name in (*names, *unbinned) if name in other.types},
+        null_shares=reference.null_shares | {name: other.null_shares[name] for name in unbinned},
         left_out={name: why for name, why in reference.left_out.items() if name not in names},
         predictions=other.predictions if has_others_outputs else reference.predictions,
         keys=reference.keys | {subject: other.keys[subject] for subject in other.keys if subject in subjects},

@@ -80,6 +80,11 @@ def change(finding: Finding) -> str:
         return moved(finding.subject, BinShare(value, 0, share, kind="value")) + inside(series.slice)
     if rule := _CONTRACT_KEYS.get(series.metric):
         return f"{finding.subject} breaks its contract ({rule}) in {percent(finding.value or 0)} of rows"
+    if series.metric == "tail_reach" and finding.value and finding.usual:
+        times = amount(finding.value / finding.usual, "ratio")
+        return f"{where(finding.subject, finding.segment)}: its outermost values lie {times} times as far out as usual"
+    if series.metric == "rare_shift_share":
+        return f"{finding.subject}: {percent(finding.value or 0)} of rows have moved among its rare values"
     if detail.relied_on is not None:
         return _classifier_change(finding)
     is_own_name = series.subject.kind != "column" and finding.metric == finding.subject

@@ -79,10 +79,11 @@ def _scrub_profiles(connection: sa.Connection, monitor: int, redaction: Redactio
         return references.load(connection, monitor, version).layout
 
     def hide(packed: bytes) -> bytes:
-        profile: WindowProfile = unpack(packed)
-        parts = profile.by_reference.items()
-        profile.parts = [part.without_values(layout_of(version), redaction) for version, part in parts]
-        return pack(profile)
+        window: WindowProfile = unpack(packed)
+        for profile in filter(None, (window, window.ordinary)):
+            parts = profile.by_reference.items()
+            profile.parts = [part.without_values(layout_of(version), redaction) for version, part in parts]
+        return pack(window)
 
     _rewrite(connection, monitor, tables.windows.c.profile, hide)
 

@@ -32,12 +32,12 @@ def test_a_released_warehouse_opens_whole_and_carries_on(dump, tmp_path):
         counts = {view: db.execute(f"SELECT count(*) FROM {view}").fetchone()[0] for view in VIEWS}
     watching = watch(f"sqlite:///{tmp_path / 'old.db'}", stored_rows())
     assert {view: len(watching.view(view)) for view in VIEWS} == counts
-    assert watching.fit().version == 1  # the same rows give the same reference
 
     result = watching.backfill(day(STORED_DAYS), day(DAYS - 1))
     assert set(result.statuses.values()) == {"critical"} and "age" not in {subject for _, _, subject, _ in result.pages}
     assert set(watching.view().reference_version) == {1}
     assert [incident.state for incident in watching.incidents()] == ["acknowledged"]
+    assert watching.fit().keys == watching.job().reference(1).keys  # the same rows keep what the judge has learned
 
 
 def test_a_training_file_that_is_gone_is_not_fitted_again_and_an_endless_silence_can_be_shown(tmp_path):

@@ -31,7 +31,8 @@ from drift_lib.profile.bins import (
     most_common,
     numbered_labels,
 )
-from drift_lib.profile.survey import MOST_KNOWN, Survey
+from drift_lib.profile.kinds import rare_values
+from drift_lib.profile.survey import EXACT_LIMIT, MOST_KNOWN, Survey
 from drift_lib.records import stored
 from drift_lib.redaction import keyed_hash
 
@@ -97,8 +98,20 @@ class CategoryBins(Bins):
 
     def encode(self, array: pa.Array) -> Coded:
         distinct, indices = values.categories(array)
-        codes = np.append(self._lookup(distinct), MISSING).take(indices, mode="wrap")
-        return Coded(codes, new=codes == UNSEEN if self.known else None)
+        bin_of_value = np.append(self._lookup(distinct), MISSING)
+        codes = bin_of_value.take(indices, mode="wrap")
+        buckets = None
+        if len(self.known) > self.named:
+            bucket_of_value = np.append(rare_values.buckets_of(distinct), -1)
+            buckets = np.where(self.coarse[bin_of_value] == RARE, bucket_of_value, -1).take(indices, mode="wrap")
+        return Coded(codes, new=codes == UNSEEN if self.known else None, buckets=buckets)
+
+    def look_inside(self, coded: Coded, groups: np.ndarray, group_count: int) -> np.ndarray | None:
+        if coded.buckets is None:
+            return None
+        size = 1 + rare_values.BUCKETS  # the first is for the rows that are not rare
+        counts = np.bincount(groups * size + coded.buckets + 1, minlength=group_count * size)
+        return counts.reshape(group_count, size)[:, 1:]
 
     def without_values(self, key: str) -> "CategoryBins":
         hashes = [keyed_hash(value, key) for value in self.known]
@@ -128,6 +141,8 @@ class CategoryBins(Bins):
             shares = {value: count / window.rows for value, count in window.new_values.items()}
             detail = Detail(column=window.name, values=shares)
         yield OddRows("new_category_share", min(unseen, window.rows), usual, detail)
+        if shifted := rare_values.shift(window, reference, in_reference):
+            yield shifted
 
     def _as_known(self, value: str) -> str:
         """A value in the form that `known` has."""
@@ -180,8 +195,10 @@ class HashedCategoryBins(CategoryBins):
 def _counts_as_text(survey: Survey) -> Counter[str]:
     """The rows of each value, with those that read as numbers spelled out again."""
     counts = Counter(survey.words)
-    spelled = values.texts(values.from_numpy(survey.cells.low)).to_pylist()
-    for word, count in zip(spelled, survey.cells.counts.tolist(), strict=True):
+    counts.update(survey.long_integers or {})
+    is_exact = np.abs(survey.cells.low) < (EXACT_LIMIT if survey.long_integers else np.inf)
+    spelled = values.texts(values.from_numpy(survey.cells.low[is_exact])).to_pylist()
+    for word, count in zip(spelled, survey.cells.counts[is_exact].tolist(), strict=True):
         counts[word] += count
     return counts
 

@@ -14,6 +14,10 @@ from drift_lib.profile.bins import COMMON_LABELS, FEW_VALUES, FIRST_ORDERED, MIS
 from drift_lib.profile.survey import Tally
 
 ROUNDING = 2e-7  # of a value's size, left on each side of it, so that it stays in its bin after a trip through float32
+# A level such as 1/7 also stays in its bin when it is written with as few as two decimals, or moves by a twentieth.
+LEVEL_ROUNDING = 0.00501
+LEVEL_ROUNDING_SHARE = 0.05
+WHOLE_ROOM = 0.25  # around a constant whole number, whose successor is another value however large both are
 MOST_RANGES = 10
 LEAST_ROWS_PER_RANGE = 20
 TAIL_LEVELS = (0.02, 0.98)  # further cuts, which make a change in a tail visible
@@ -32,7 +36,7 @@ def choose_edges(cells: Tally, declared: Sequence[float] | None) -> Edges:
     if not cells.counts.size:
         cells = Tally.of(np.array(declared, float))
     is_spike, is_heavy = _repeated_values(cells)
-    starts, ends = _with_room(cells)
+    starts, ends = _with_room(cells, is_spike & (cells.low == cells.high))
 
     inner_cuts = _inner_cuts(starts, cells.counts, is_heavy)
     if declared:
@@ -54,6 +58,13 @@ def quantiles(points: np.ndarray, counts: np.ndarray, levels: Sequence[float] | 
     return points[np.searchsorted(running, np.asarray(levels) * running[-1], "right")]
 
 
+def rounding_room(numbers: np.ndarray, is_level: np.ndarray) -> np.ndarray:
+    """How far each number may move when it is stored or written in another way. A level is one that many rows have."""
+    size = np.abs(numbers)
+    written = np.minimum(LEVEL_ROUNDING, LEVEL_ROUNDING_SHARE * size)
+    return np.maximum(size * ROUNDING, np.where(is_level, written, 0))
+
+
 def _repeated_values(cells: Tally) -> tuple[np.ndarray, np.ndarray]:
     """Which cells get a fine bin of their own, and which a coarse one too."""
     counts = cells.counts
@@ -67,12 +78,18 @@ def _repeated_values(cells: Tally) -> tuple[np.ndarray, np.ndarray]:
     return is_spike, is_spike & (counts >= max(rows / MOST_RANGES, 10))
 
 
-def _with_room(cells: Tally) -> tuple[np.ndarray, np.ndarray]:
+def _with_room(cells: Tally, is_level: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The edges below and above each cell. They take at most a quarter of the gap to its neighbour."""
     gaps = np.diff(np.column_stack([cells.low, cells.high]).ravel(), prepend=-np.inf, append=np.inf)[::2]
     room = gaps / 4
-    starts = cells.low - np.minimum(np.abs(cells.low) * ROUNDING, room[:-1])
-    ends = np.nextafter(cells.high + np.minimum(np.abs(cells.high) * ROUNDING, room[1:]), np.inf)
+    is_whole = cells.low == np.floor(cells.low)
+    if is_level.all() and len(room) > 2:  # the next level out would lie as far away as the next one in
+        room[[0, -1]] = room[[1, -2]]
+    elif is_level.all() and is_whole.all():
+        room[:] = WHOLE_ROOM
+    may_be_rounded = is_level & ~is_whole
+    starts = cells.low - np.minimum(rounding_room(cells.low, may_be_rounded), room[:-1])
+    ends = np.nextafter(cells.high + np.minimum(rounding_room(cells.high, may_be_rounded), room[1:]), np.inf)
     return starts, ends
 
 

@@ -22,12 +22,14 @@ from drift_lib.profile.bins import (
     Distance,
     LeftOut,
     OddRows,
+    OddSize,
     Unsuitable,
     holds_times_or_structs,
     numbered_labels,
 )
+from drift_lib.profile.kinds import tails
 from drift_lib.profile.kinds.edge_search import EdgeSearch
-from drift_lib.profile.kinds.number_edges import ROUNDING, choose_edges, quantiles
+from drift_lib.profile.kinds.number_edges import choose_edges, quantiles, rounding_room
 from drift_lib.profile.survey import Survey
 from drift_lib.records import stored
 from drift_lib.stats import divergences
@@ -35,6 +37,7 @@ from drift_lib.stats import divergences
 CONTINUOUS_EDGES = 70  # with more, most of the reference's 99 percentiles differ
 MOST_UNREADABLE = 0.25  # cells of other text for each number, in a column that still counts as numeric
 LEAST_SERIAL_ROWS = 50  # fewer distinct whole numbers may well be measurements
+LEAST_REPEATED = 0.3  # of the rows of very long integers. With fewer repeats they are taken for amounts
 _ID_NAME = re.compile(r"(?i:(^|[^a-z])(id|key|index|uuid))$|[a-z]I[dD]$")
 
 
@@ -54,6 +57,8 @@ class NumberBins(Bins):
         is_declared = declared.numeric or declared.edges
         if declared.categorical or holds_times_or_structs(survey) or not (is_declared or _reads_as_numbers(survey)):
             return None
+        if not is_declared and _are_long_codes(survey):
+            return None
         if not survey.cells.counts.size and (survey.words or not declared.edges):
             raise UserError(f"The reference has no numbers in {name!r}. Name another column, or choose other rows.")
         if not is_declared and _is_serial(name, survey, declared.sample):
@@ -61,7 +66,7 @@ class NumberBins(Bins):
         return cls(*choose_edges(survey.cells, declared.edges))
 
     def encode(self, array: pa.Array) -> Coded:
-        numbers, unreadable = values.numbers(array)
+        numbers, unreadable = self._read(array)
         finite = np.isfinite(numbers)
         if finite.all():
             return Coded(self.search(numbers), numbers, unreadable)
@@ -92,7 +97,8 @@ class NumberBins(Bins):
             return "range"
         low = self.edges[fine[0] - 1]
         high = self.edges[fine[-1]]
-        holds_one_value = high - low <= max(3 * ROUNDING * abs(low), np.finfo(float).tiny)
+        room = 3 * float(rounding_room(np.array((low + high) / 2), is_level=np.array(len(fine) == 1)))
+        holds_one_value = high - low <= max(room, np.finfo(float).tiny)
         return "value" if holds_one_value else "range"
 
     @property
@@ -109,6 +115,14 @@ class NumberBins(Bins):
         codes = self.encode(values.from_numpy(survey.cells.low)).codes
         size = len(self.coarse)
         return np.bincount(codes, survey.cells.counts, size), np.bincount(codes, survey.cells.sums, size)
+
+    def look_inside(self, coded: Coded, groups: np.ndarray, group_count: int) -> np.ndarray:
+        assert coded.numbers is not None
+        return self._tails.sums(coded.codes, coded.numbers, groups, group_count)
+
+    def odd_sizes(self, window: ColumnCounts, reference: ColumnCounts) -> Iterator[OddSize]:
+        if reach := tails.reach(window, reference):
+            yield reach
 
     def odd_rows(self, window: ColumnCounts, reference: ColumnCounts, in_reference: bool) -> Iterator[OddRows]:
         # A new row lies outside the range of n others two times in n + 1, which their own counts cannot show.
@@ -142,6 +156,20 @@ class NumberBins(Bins):
         yield Distance("wasserstein", np.where(rows, moved, np.nan))
         yield Distance("mean", np.where(rows, means, np.nan), float(reference_sums.sum() / reference_counts.sum()))
 
+    def _read(self, array: pa.Array) -> values.ParsedNumbers:
+        return values.numbers(array)
+
+    @cached_property
+    def _tails(self) -> tails.Tails:
+        """A tail is the outermost range and all beyond it. A bin that has a single fine bin hides nothing."""
+        lowest = np.flatnonzero(self.coarse == FIRST_ORDERED + 1)
+        highest = np.flatnonzero(self.coarse == len(self.labels) - 2)
+        last_low = lowest[-1] if len(lowest) > 1 else lowest[0] - 1
+        first_high = highest[0] if len(highest) > 1 else highest[-1] + 1
+        fine = np.arange(len(self.coarse))
+        in_tail = ((fine <= last_low) | (fine >= first_high)) & (fine != self.missing_code)
+        return tails.Tails(float(self.edges[last_low]), float(self.edges[first_high - 1]), in_tail)
+
     @cached_property
     def _search(self) -> EdgeSearch:
         return EdgeSearch(self.edges)
@@ -168,6 +196,14 @@ def _reads_as_numbers(survey: Survey) -> bool:
         return False
     other_text = 0 if unreadable is None else int(np.array(list(survey.words.values()))[unreadable].sum())
     return other_text + survey.forgotten <= numbers * MOST_UNREADABLE
+
+
+def _are_long_codes(survey: Survey) -> bool:
+    """Whole numbers that repeat, and have more digits than a float can tell apart, are names and not amounts."""
+    if not survey.long_integers or survey.fractions:
+        return False
+    repeated = sum(rows for rows in survey.long_integers.values() if rows > 1)
+    return repeated > LEAST_REPEATED * sum(survey.long_integers.values())
 
 
 def _is_serial(name: str, survey: Survey, sample: float) -> bool:
