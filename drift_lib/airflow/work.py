@@ -45,7 +45,8 @@ def wait(job: Job, run: Run, updated: int | None) -> dict[str, Any]:
         return {"seconds": seconds, "poll": False}
     if run["kind"] == "backfill":  # History is taken as it is, as `drift backfill` takes it.
         fitting.refuse_other_windows(job)
-        return {"windows": reach.near_the_data(job, own), "late": [], "unfinished": [], "outage": None}
+        windows = due.without_awaited(job, reach.near_the_data(job, own))
+        return {"windows": windows, "late": [], "unfinished": [], "outage": None}
 
     asked = _with_missed(job, run, own)
     plan = due.plan(job, asked.windows, updated)

@@ -21,7 +21,7 @@ Name = Annotated[str | None, typer.Option("--monitor", metavar="NAME", help="Onl
 def status(monitor: Name = None, threshold: FailOn = None) -> None:
     """Show each monitor's last window, open incidents, unsent messages, and whether it is overdue.
 
-    Under --fail-on, an open incident and an overdue monitor count as critical.
+    Under --fail-on, an open incident, an overdue monitor and a message that could not be sent count as critical.
 
     Example: drift status
     """
@@ -34,7 +34,7 @@ def status(monitor: Name = None, threshold: FailOn = None) -> None:
         say()
         _list(unresolved, monitors)
     in_use = [each for each in monitors if not each.retired]
-    statuses = ("critical" if each.overdue or each.incidents else each.status or "ok" for each in in_use)
+    statuses = ("critical" if each.needs_someone else each.status or "ok" for each in in_use)
     fail_on(threshold, worst(*statuses))
 
 
@@ -129,6 +129,8 @@ def _status_row(monitor: "MonitorStatus") -> tuple[object, ...]:
     elif monitor.missed:
         count = wording.counted(len(monitor.missed), "window")
         notes.append(f"{count} not judged, from {calendar.label(monitor.missed[0])}")
+    if monitor.late:
+        notes.append(f"{wording.counted(len(monitor.late), 'window')} late, from {calendar.label(monitor.late[0])}")
     if monitor.is_down:
         notes.append("the last run failed")
     for subject, end in monitor.silences.items():

@@ -23,7 +23,6 @@ def forget(
     with opened(monitor) as opening:
         forgotten = opening.forget(first, last, by, why)
     say(f"Forgot {wording.counted(len(forgotten), 'window')}, from {forgotten[0]} to {forgotten[-1]}.")
-    say("A run judges again those of them that are due.")
 
 
 def retire(

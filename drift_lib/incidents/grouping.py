@@ -129,7 +129,7 @@ def _was_not_told(new: Member, group: Group) -> bool:
 
 
 def _began_together(context: IncidentContext, new: Member, old: Member) -> bool:
-    if new.target == old.target:
+    if new.target == old.target or (new.role == "failure") != (old.role == "failure"):
         return False
     gap = context.windows_between(old.since, new.since)
     if new.slow:  # its `since` is only when it had grown large

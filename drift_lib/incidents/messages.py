@@ -3,7 +3,7 @@
 import os
 
 from drift_lib.facts import statements as facts
-from drift_lib.facts.incident import ABOUT_LABELS, Incident, MessageFacts
+from drift_lib.facts.incident import ABOUT_LABELS, FORGOTTEN, Incident, MessageFacts
 from drift_lib.facts.statements import Bullet, Remark, Statement, Text
 from drift_lib.policy.policy import Policy
 
@@ -30,7 +30,8 @@ def page(policy: Policy, incident: Incident, reason: Statement | None = None) ->
 def resolved(policy: Policy, incident: Incident) -> MessageFacts:
     assert incident.resolution
     title = facts.ResolvedTitle(policy.monitor, incident.headline, incident.resolution)
-    return MessageFacts(title, [facts.Lasted(incident.since, incident.last_window), Text(link_to(incident.id))])
+    lasted = [] if incident.resolution == FORGOTTEN else [facts.Lasted(incident.since, incident.last_window)]
+    return MessageFacts(title, [*lasted, Text(link_to(incident.id))])
 
 
 def warnings(policy: Policy, window: int, statements: list[Statement]) -> MessageFacts:

@@ -44,8 +44,9 @@ def record(context: IncidentContext, outage: Outage) -> Incident | None:
 
 
 def end(context: IncidentContext) -> None:
-    """Note that a run has worked."""
-    if actions.is_down(context.connection, context.monitor):
+    """Note that a run has worked. A run of some earlier window does not show that the latest can be read."""
+    shows_recovery = context.on_schedule or context.latest in context.profiled
+    if shows_recovery and actions.is_down(context.connection, context.monitor):
         actions.record(context.connection, context.monitor, "recovery", None, None)
         if incident := open_incident(context):
             lifecycle.resolve(context, incident, NORMAL)

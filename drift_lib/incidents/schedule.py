@@ -35,13 +35,19 @@ def last_judged(connection: sa.Connection, monitor: int) -> int | None:
     return connection.scalar(query.order_by(layers.window_start.desc()).limit(1))
 
 
+def start(connection: sa.Connection, monitor: int, calendar: Calendar, first: int, first_on_schedule: int) -> None:
+    """Record that windows are due from `first` on. Those before `first_on_schedule` only follow on from its history."""
+    detail = {"from": calendar.label(first), "window": first, "first_on_schedule": first_on_schedule}
+    actions.record(connection, monitor, "start", None, None, detail=detail)
+
+
 def first_due(connection: sa.Connection, monitor: int) -> int | None:
     """Return the moment from which every window must be judged. What lies before it is history, and left to backfills.
 
     It is the first window that had run when the monitor had its first run on schedule, or else that run's own window.
     """
-    if start := actions.in_force(connection, monitor, "start"):
-        first: int | None = start.detail["window"]
+    if started := actions.in_force(connection, monitor, "start"):
+        first: int | None = started.detail["window"]
     else:
         first = connection.scalar(sa.select(sa.func.min(tables.windows.c.window_start)).filter_by(monitor_id=monitor))
     if first is None:

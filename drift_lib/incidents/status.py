@@ -10,7 +10,7 @@ from drift_lib.incidents.reading import list_incidents
 from drift_lib.model import Status
 from drift_lib.render.renderer import ShownIncident
 from drift_lib.series import Subject
-from drift_lib.warehouse import actions, outbox, summaries, tables
+from drift_lib.warehouse import actions, evidence, outbox, summaries, tables
 from drift_lib.warehouse.monitors import calendar_of
 from drift_lib.warehouse.outbox import Message
 from drift_lib.windows import Calendar, now
@@ -28,6 +28,7 @@ class MonitorStatus:
     incidents: list[ShownIncident]  # that are not resolved
     due_at: int | None  # when the earliest window without a verdict should have one
     missed: list[int]  # the windows before the latest that have not run
+    late: list[int]  # the windows whose data has never been called complete
     is_down: bool  # its last live run failed
     retired: bool
     silences: dict[Subject | None, int]  # when each ends; None is the whole monitor
@@ -36,6 +37,10 @@ class MonitorStatus:
     @property
     def overdue(self) -> bool:
         return self.due_at is not None and now() > self.due_at
+
+    @property
+    def needs_someone(self) -> bool:
+        return self.overdue or bool(self.incidents) or any(message.error for message in self.queued)
 
 
 def statuses(connection: sa.Connection, monitor: str | None = None) -> list[MonitorStatus]:
@@ -59,6 +64,7 @@ def _status(connection: sa.Connection, monitor: sa.Row[Any]) -> MonitorStatus:
         incidents=list_incidents(connection, monitor.name, resolved=False),
         due_at=schedule.due_at(connection, monitor),
         missed=[] if window is None else schedule.missed(connection, monitor.id, calendar, window),
+        late=evidence.window_starts(connection, monitor.id, tables.windows.c.late),
         is_down=actions.is_down(connection, monitor.id),
         retired=actions.is_retired(connection, monitor.id),
         silences=actions.silences(connection, monitor.id),

@@ -45,14 +45,30 @@ def requested(job: Job, span: Span) -> list[int]:
     if len(near) < len(windows):
         data = origins.describe_the_data(job.engine)
         if not near:
-            raise NoSuchWindow(f"{calendar.label(windows[0])} is far from any row, so nothing was judged. {data}")
-        log.warning("%s The windows beyond that are left out, as the range reaches far past it.", data)
+            raise NoSuchWindow(f"{calendar.label(windows[0])} lies outside the data, so nothing was judged. {data}")
+        log.warning("%s The windows outside that are left out.", data)
     return near
 
 
 def complete_windows(job: Job, span: Span) -> list[int]:
     end = job.config.calendar.end
     return [window for window in origins.windows_in(job.engine, span) if end(window) <= _complete_until(job)]
+
+
+def without_awaited(job: Job, windows: list[int]) -> list[int]:
+    """A backfill takes history as it is, but leaves the last windows to a run on schedule if they are incomplete."""
+    if not job.config.ready or not windows:
+        return windows
+    calendar = job.config.calendar
+    latest_due = calendar.floor(calendar.floor(_complete_until(job)) - 1)
+    monitor = job.monitor
+    with job.warehouse.reading() as connection:
+        ran = evidence.window_rows(connection, monitor, windows[0], windows[-1])
+    recent = [window for window in windows if window >= latest_due or now() < deadline(job, window)]
+    awaited = [window for window in recent if window not in ran and not _is_complete(job, window, None)]
+    if awaited:
+        log.warning("%s is left out, as `ready` says that it is not complete yet.", calendar.label(awaited[0]))
+    return [window for window in windows if window not in awaited]
 
 
 def outstanding(job: Job, own: list[int] | None = None) -> Due:
@@ -69,7 +85,7 @@ def outstanding(job: Job, own: list[int] | None = None) -> Due:
         windows = schedule.missed(connection, job.monitor, calendar, own[0]) + own
         if actions.is_retired(connection, job.monitor):
             ran = set(evidence.window_starts(connection, job.monitor))
-            return Due(reach.within_the_data(job, [window for window in windows if window not in ran]))
+            return Due(reach.with_rows(job, [window for window in windows if window not in ran]))
     near = reach.near_the_data(job, windows)
     if own[-1] in near:
         return Due(near)
@@ -134,8 +150,7 @@ def _record_start(job: Job, own_window: int) -> None:
     with job.warehouse.writing(monitor) as connection:
         if not actions.in_force(connection, monitor, "start"):
             first = min([*evidence.window_starts(connection, monitor), own_window])
-            detail = {"from": job.config.calendar.label(first), "window": first}
-            actions.record(connection, monitor, "start", None, None, detail=detail)
+            schedule.start(connection, monitor, job.config.calendar, first, own_window)
 
 
 def _snapshots(job: Job) -> list[int]:

@@ -4,7 +4,7 @@ import sqlalchemy as sa
 
 from drift_lib.errors import UserError
 from drift_lib.facts.incident import FORGOTTEN, Incident
-from drift_lib.incidents import lifecycle
+from drift_lib.incidents import lifecycle, schedule
 from drift_lib.incidents.context import IncidentContext
 from drift_lib.job import Job
 from drift_lib.model import Span
@@ -14,7 +14,7 @@ from drift_lib.warehouse import actions, checkpoints, evidence, incidents, refer
 from drift_lib.windows import now
 
 _BY_WINDOW = (tables.results, tables.pages, tables.verdict_changes, tables.layers, tables.windows)
-_WRONG_CLOCK = "These windows are empty and have not ended yet, so they ran under a wrong clock."
+_WRONG_CLOCK = "These windows have not ended yet, so they ran under a wrong clock."
 
 
 def forget(job: Job, span: Span, actor: str | None, reason: str | None) -> list[int]:
@@ -33,7 +33,7 @@ def forget(job: Job, span: Span, actor: str | None, reason: str | None) -> list[
         for table in _BY_WINDOW:
             connection.execute(table.delete().filter_by(monitor_id=monitor).where(_within(table.c.window_start, span)))
         _judge_later_windows_again(job, connection, span)
-        _forget_start(connection, monitor, span)
+        _forget_start(job, connection, span)
         _move_accepts_back(job, connection, span)
         _forget_warnings(connection, monitor, span)
         context = IncidentContext(connection, monitor, policy)
@@ -46,14 +46,13 @@ def forget(job: Job, span: Span, actor: str | None, reason: str | None) -> list[
 
 
 def forget_premature(job: Job) -> None:
-    """Forget the empty windows that lie in the future. If it is the present clock that is wrong, no row is lost."""
+    """Forget the windows that have not ended. If later ones have rows, it is the present clock that is wrong."""
     monitor = job.monitor
     running = job.config.calendar.floor(now())
     with job.warehouse.reading() as connection:
         future = evidence.window_rows(connection, monitor, running, evidence.END_OF_TIME)
-    with_rows = [window for window, row in future.items() if row.row_count]
-    if empty := [window for window in future if window > max(with_rows, default=running - 1)]:
-        forget(job, Span(empty[0], empty[-1] + 1), None, _WRONG_CLOCK)
+    if future and not any(row.row_count for window, row in future.items() if window > running):
+        forget(job, Span(running, max(future) + 1), None, _WRONG_CLOCK)
 
 
 def _within(column: sa.Column[int], span: Span) -> sa.ColumnElement[bool]:
@@ -69,11 +68,14 @@ def _judge_later_windows_again(job: Job, connection: sa.Connection, span: Span) 
             judging.judge(job, connection, layer, since=following[0])
 
 
-def _forget_start(connection: sa.Connection, monitor: int, span: Span) -> None:
-    """The schedule does not begin with a window that never ran."""
-    start = actions.in_force(connection, monitor, "start")
-    if start and span.start <= start.detail["window"] < span.end:
-        connection.execute(tables.actions.delete().filter_by(id=start.id))
+def _forget_start(job: Job, connection: sa.Connection, span: Span) -> None:
+    """Windows from before the first run on schedule were due only because an earlier one had run."""
+    started = actions.in_force(connection, job.monitor, "start")
+    if started and span.start <= started.detail["window"] < span.end:
+        on_schedule = started.detail["first_on_schedule"]
+        later = evidence.window_starts(connection, job.monitor, tables.windows.c.window_start >= span.end)
+        if (first := min([*later, on_schedule])) != started.detail["window"]:
+            schedule.start(connection, job.monitor, job.config.calendar, first, on_schedule)
 
 
 def _move_accepts_back(job: Job, connection: sa.Connection, span: Span) -> None:

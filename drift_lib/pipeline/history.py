@@ -6,6 +6,7 @@ import sqlalchemy as sa
 
 from drift_lib.errors import UserError
 from drift_lib.findings import ActiveAlert
+from drift_lib.incidents import schedule
 from drift_lib.job import Job
 from drift_lib.model import RAISED
 from drift_lib.packing import pack
@@ -46,7 +47,11 @@ def prune(job: Job, before: int, actor: str | None = None) -> int:
     with job.warehouse.writing(monitor) as connection:
         latest = evidence.latest_windows(connection, monitor)
         young = evidence.layer_windows(connection, monitor, "performance", provisional=True)
-        before = min([before, *latest, *young])  # the last window, and those that labels may still restate, stay
+        missed = schedule.missed(connection, monitor, job.config.calendar, latest[0]) if latest else []
+        kept = windows.c.window_start >= first_whole(job)
+        unread = evidence.window_starts(connection, monitor, evidence.UNREAD, kept)
+        # The last window stays, and so do those that labels may still restate and those that are still to be judged.
+        before = min([before, *latest, *young, *missed, *unread])
         old = evidence.window_rows(connection, monitor, first_whole(job), before - 1)
         if not old:
             return 0

@@ -46,9 +46,14 @@ def measure(job: Job, layer: Layer, windows: Sequence[int], as_of: int | None = 
 
 
 def _with_young(job: Job, layer: Layer, windows: Sequence[int]) -> list[int]:
-    earlier = tables.layers.c.window_start < max(windows)
+    """A window that was taken for mature under a clock that ran ahead is young again."""
+    assert job.config.labels
+    stored = tables.layers.c
+    first_immature = job.config.calendar.floor(now() - job.config.labels.matures_in)
+    is_young = stored.provisional | ((stored.window_start >= first_immature) & stored.measurements.is_not(None))
     with job.warehouse.reading() as connection:
-        return sorted({*windows, *evidence.layer_windows(connection, job.monitor, layer, earlier, provisional=True)})
+        young = evidence.layer_windows(connection, job.monitor, layer, is_young, stored.window_start < max(windows))
+    return sorted({*windows, *young})
 
 
 def _join(

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 from drift_lib.job import Job
 from drift_lib.model import Span
+from drift_lib.references import origins
 from drift_lib.warehouse import evidence, references
 from drift_lib.windows import DAY, SECONDS, Calendar
 
@@ -17,7 +18,7 @@ REACH_WINDOWS = 3
 
 
 def near_the_data(job: Job, windows: list[int]) -> list[int]:
-    """Return the windows, less those that run on far beyond the data's start or its end."""
+    """Return the windows, less those before the data's start and those that run on far beyond its end."""
     calendar = job.config.calendar
     if calendar.unit == "snapshot":  # which are found in the data
         return windows
@@ -36,13 +37,11 @@ def near_the_data(job: Job, windows: list[int]) -> list[int]:
     return kept
 
 
-def within_the_data(job: Job, windows: list[int]) -> list[int]:
-    """Return the windows up to the last that the source has rows for."""
-    calendar = job.config.calendar
-    if not windows or calendar.unit == "snapshot":
-        return windows
-    data = job.engine.extent(Span(windows[0] - _reach(calendar), calendar.end(windows[-1])))
-    return [window for window in windows if data and window < calendar.covered(data).end]
+def with_rows(job: Job, windows: list[int]) -> list[int]:
+    if not windows:
+        return []
+    spans = [Span(window, job.config.calendar.end(window)) for window in windows]
+    return sorted(span.start for span in origins.rows_by_window(job.engine, spans))
 
 
 def _trimmed(job: Job, stretch: list[int], has_earlier: bool) -> list[int]:
@@ -51,7 +50,7 @@ def _trimmed(job: Job, stretch: list[int], has_earlier: bool) -> list[int]:
     data = job.engine.extent(Span(stretch[0] - reach, stretch[-1] + reach))
     if data is None:
         return []
-    if not has_earlier and data.start - stretch[0] > reach:
+    if not has_earlier:
         stretch = [window for window in stretch if calendar.end(window) > data.start]
     if stretch and stretch[-1] - data.end > reach:
         end = calendar.covered(data).end

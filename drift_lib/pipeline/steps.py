@@ -9,8 +9,11 @@ import sqlalchemy as sa
 
 from drift_lib import redacting
 from drift_lib.catalog import LAYERS
+from drift_lib.config.base import expand
+from drift_lib.config.notify import named
 from drift_lib.errors import DriftError, NoSuchWindow, UserError
 from drift_lib.facts.incident import Incident
+from drift_lib.incidents import schedule
 from drift_lib.incidents.outages import Outage
 from drift_lib.job import Job
 from drift_lib.measurements import Measured
@@ -153,7 +156,7 @@ def deliver(job: Job) -> int:
 
 def heartbeat(job: Job) -> None:
     """Fetch the monitor's `heartbeat`, if it has one and works. A failure is only logged: that service will notice."""
-    if not job.config.heartbeat:
+    if not _has_addresses(job) or not job.config.heartbeat:
         return
     from drift_lib.delivery import sending
 
@@ -168,6 +171,17 @@ def heartbeat(job: Job) -> None:
 
 def stamps_of(job: Job, windows: Sequence[int]) -> list[str | None]:
     return job.engine.stamps([Span(window, job.config.calendar.end(window)) for window in windows]) if windows else []
+
+
+def _has_addresses(job: Job) -> bool:
+    """A variable that is not set, as happens under cron, must show before there is a page to send."""
+    for name, channel in named(job.config.notify).items():
+        try:
+            expand(channel.url or "")
+        except UserError as error:
+            log.warning("The channel %s cannot be paged: %s", name, error)
+            return False
+    return True
 
 
 def _profile_around_errors(
@@ -260,3 +274,4 @@ def _resume_if_retired(job: Job, connection: sa.Connection, unseen: Collection[i
         with_rows = evidence.window_starts(connection, job.monitor, evidence.HAS_ROWS)
         if with_rows and with_rows[-1] in unseen:
             actions.record(connection, job.monitor, "resume", None, "A live run has judged new rows.")
+            schedule.start(connection, job.monitor, job.config.calendar, with_rows[-1], with_rows[-1])

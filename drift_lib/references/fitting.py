@@ -6,7 +6,7 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from drift_lib import redacting, values
-from drift_lib.errors import UserError
+from drift_lib.errors import UserError, suggestion
 from drift_lib.job import Job
 from drift_lib.packing import pack
 from drift_lib.policy.names import SubjectNames
@@ -16,6 +16,7 @@ from drift_lib.references.building import build
 from drift_lib.references.editing import edited, have_same_counts
 from drift_lib.references.edits import edit_of
 from drift_lib.references.layouts import NoRows
+from drift_lib.sources.names import match
 from drift_lib.warehouse import actions, references
 
 log = logging.getLogger(__name__)
@@ -25,6 +26,8 @@ def ensure(job: Job) -> None:
     """Fit a reference if there is none, and bring those that there are in line with the monitor file."""
     redacting.enforce(job)
     main = _fitted(job).get(None)
+    if main is not None and job.settings != job.stored().settings:
+        _refuse_unknown_columns(job)
     if main is None or edit_of(job.config, job.reference(main), is_main=True).afresh:
         fit(job)
     _edit_accepts(job)
@@ -70,6 +73,19 @@ def refuse_other_windows(job: Job) -> None:
             f"{job.config.name} has history under another `window` or `timezone`. Put those back, or give the monitor"
             " a new `name` to start a second history."
         )
+
+
+def _refuse_unknown_columns(job: Job) -> None:
+    """After an edit, a name that no rows have is a slip. It would turn off the checks of the column that was meant."""
+    config = job.config
+    named = {*config.segments, *config.id, *(config.model.outputs if config.model else ())}
+    if not config.version_column:  # else a later model version may bring the column
+        named |= {*(config.features or ()), *(name for name, rule in config.contract.items() if not rule.required)}
+    fitted_on = {name for version in _fitted(job).values() for name in job.reference(version).column_names}
+    unknown = named - match(named, list(fitted_on)).keys()
+    present = list(job.engine.columns()) if unknown else []
+    if absent := sorted(unknown - match(unknown, present).keys()):
+        raise UserError(f"The source has no column {absent[0]!r}.{suggestion(absent[0], present)}")
 
 
 def _fitted(job: Job) -> dict[str | None, int]:

@@ -72,7 +72,8 @@ def test_it_waits_for_the_delay_then_for_the_marker_and_then_calls_the_window_la
     assert work.wait(job, NIGHTLY, None) == {"seconds": 5400, "poll": False}
     clock("02-21T04:00")
     assert work.wait(job, NIGHTLY, None) == {"seconds": 3600, "poll": True}
-    assert work.wait(job, NIGHTLY | {"kind": "backfill"}, None) == planned(windows)
+    assert work.wait(job, NIGHTLY | {"kind": "backfill"}, None) == planned([])
+    assert work.wait(job, run("backfill", "02-18T00:00", "02-19T00:00"), None) == planned([at("02-18T00:00")])
     clock("02-21T05:00")
     assert work.wait(job, NIGHTLY, None) == planned(windows, late=windows)
     (tmp_path / "done-2025-02-20").touch()
@@ -96,7 +97,7 @@ def test_a_scheduled_run_makes_up_for_a_gap_of_any_length(tmp_path):
 
 def test_a_mistyped_logical_date_is_refused(tmp_path):
     job = Monitor(shops.write(tmp_path, "shop")).job()
-    with pytest.raises(NoSuchWindow, match="far from any row"):
+    with pytest.raises(NoSuchWindow, match="outside the data"):
         work.wait(job, run("manual", date="09-01T00:00", asked="12-01T00:00"), None)
 
 

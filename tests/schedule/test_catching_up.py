@@ -74,6 +74,41 @@ def test_a_load_that_comes_after_the_nightly_run_or_never(shop, drift, set_clock
     assert pages(server) == [f"[shop] Pipeline fault: {'amount' if arrives else 'volume'}, since {day(0)}"]
 
 
+def test_a_backfill_leaves_a_load_that_is_under_way_to_the_next_run(shop, cron, set_clock, server):
+    shop.edit(ready={"marker": "done-%Y-%m-%d"})
+    shop.write(0)
+    shop.write(1, lambda rows: rows.tail(30))
+    set_clock(morning_after(1))
+    assert list(shop.monitor.backfill(day(0), day(1)).statuses) == [str(day(0))]
+    shop.write(1, CENTS)
+    (shop.folder / f"done-{day(1)}").touch()
+    cron(1)
+    assert pages(server) == [f"[shop] Pipeline fault: amount, since {day(1)}"]
+
+
+def test_pruning_keeps_a_gap_that_is_still_to_be_judged(shop, cron, set_clock, server):
+    write(shop, range(9), faults=[3])
+    cron(0)
+    cron(1)
+    set_clock(morning_after(7))
+    shop.monitor.backfill(day(7), day(7))
+    shop.monitor.prune(day(6))
+    cron(8)
+    assert pages(server) == [f"[shop] Pipeline fault: amount, since {day(3)}"]
+
+
+def test_a_fault_that_a_failing_layer_had_hidden_is_an_incident_of_its_own(shop, cron, server, monkeypatch):
+    write(shop, range(4), faults=[1, 2, 3])
+    cron(0)
+    with monkeypatch.context() as patch:
+        patch.setattr(measuring, "measure", lambda *_: 1 / 0)
+        cron(1)
+        cron(2)
+    cron(3)
+    assert [message["event"] for message in server.messages] == ["opened", "resolved", "opened"]
+    assert pages(server)[1] == f"[shop] Pipeline fault: amount, since {day(1)}"
+
+
 def test_rows_that_come_after_their_window_was_found_empty_are_judged(shop, cron):
     write(shop, [0])
     cron(0)

@@ -82,6 +82,43 @@ def test_a_wrong_path_before_the_first_fit_pages_and_its_windows_are_made_up_for
     assert server.messages[-1]["event"] == "resolved"
 
 
+@pytest.mark.parametrize(
+    "slip",
+    [{"features": ["amont", "age"]}, {"segments": ["shpo"]}, {"model": {"score": "scor"}}, {"contract": {"amont": {}}}],
+    ids=str,
+)
+def test_a_misspelt_column_in_an_edit_pages_and_its_windows_are_made_up_for(shop, cron, server, slip):
+    for number in range(3):
+        shop.write(number, *([CENTS] if number == 1 else []))
+    cron(0)
+    settings = dict(shop.settings)
+    shop.edit(**slip)
+    status, output = cron(1)
+    assert (status, "Did you mean" in output, server.heartbeats) == (2, True, 1)
+    shop.edit(**dict.fromkeys(slip) | settings)
+    cron(2)
+    assert ["cannot run" in pages(server)[0], "amount" in pages(server)[1]] == [True, True]
+
+
+def test_a_run_of_an_earlier_window_does_not_end_an_outage(shop, cron, server, source_down):
+    for number in range(3):
+        shop.write(number)
+    cron(0)
+    source_down[0] = 1000
+    cron(1)
+    cron(2)
+    source_down[0] = 0
+    shop.monitor.run(day(0))
+    assert [message["event"] for message in server.messages] == ["opened"]
+
+
+def test_a_channel_whose_variable_is_not_set_stops_the_heartbeat(shop, cron, server):
+    shop.edit(notify=[{"url": "${NOT_SET_UNDER_CRON}"}])
+    shop.write(0)
+    cron(0)
+    assert server.heartbeats == 0
+
+
 def test_a_warehouse_that_is_down_pages_all_the_same(shop, cron, server, monkeypatch):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))

@@ -52,11 +52,42 @@ def test_the_windows_of_a_clock_that_ran_ahead_are_forgotten(shop, cron, server)
     assert [message["event"] for message in server.messages] == ["opened", "resolved"]
 
 
-@pytest.mark.parametrize("number", [365, -365])
+def test_a_window_that_a_clock_ended_early_is_judged_again_when_it_is_whole(shop, cron, server):
+    shop.write(0)
+    shop.write(1, lambda rows: rows.head(9))
+    cron(1)
+    cron(0)
+    shop.write(1, CENTS)
+    shop.write(2)
+    cron(2)
+    assert pages(server)[-1] == f"[shop] Pipeline fault: amount, since {day(1)}"
+
+
+def test_a_clock_that_ran_ahead_freezes_no_window_that_waits_for_labels(shop, cron):
+    shop.edit(layers=["performance"], **LABELLED)
+    for number in range(3):
+        shop.write(number)
+    cron(0)
+    cron(400)
+    cron(2)
+    assert shop.monitor.view("window_status").provisional.tolist() == [True] * 3
+
+
+def test_forgotten_windows_are_judged_again_if_they_are_on_the_schedule(shop, cron):
+    for number in range(8):
+        shop.write(number)
+    shop.monitor.backfill(day(0), day(0))
+    cron(4)
+    shop.monitor.forget(day(0), day(4))
+    cron(7)
+    assert windows(shop) == [4, 5, 6, 7]
+
+
+@pytest.mark.parametrize("number", [365, -365, -35])
 def test_a_mistyped_year_is_refused(shop, drift, server, number):
     shop.backfill(3)
     status, output = drift("run", shop.file, "--window", day(number))
-    assert status == 2 and "far from any row" in output
+    assert status == 2 and "outside the data" in output
     first, last = sorted([day(0), day(number)])
     assert drift("backfill", shop.file, "--from", first, "--to", last)[0] == 0
     assert set(windows(shop)) <= set(range(-28, 3))
@@ -140,10 +171,11 @@ def test_a_retired_monitor_pages_only_once_it_has_new_rows(shop, cron, drift, se
     shop.monitor.retire()
     assert cron(3) == (0, "The monitor is retired.\n")
     assert (windows(shop), server.messages) == ([0], [])
-    for number in range(1, 5):
-        shop.write(number, *([CENTS] if number == 4 else []))
-    cron(4)
-    assert len(pages(server)) == 1
+    for number in (60, 61):
+        shop.write(number, CENTS)
+        cron(number)
+    assert pages(server) == [f"[shop] Pipeline fault: amount, since {day(60)}"]
+    assert windows(shop) == [0, 60, 61]
     assert "retired" not in drift("status")[1]
 
 
