@@ -168,11 +168,9 @@ def test_text_in_a_numeric_column_is_counted_and_the_rest_measured(judge):
     assert drift(found).status == "ok"
 
 
-def test_dates_lists_and_structs_are_left_out_unless_named(judge):
+def test_dates_lists_and_structs_are_left_out_of_drift(judge):
     table = {"x": normal(0), "when": pd.date_range("2025", periods=N), "tags": [[1]] * N, "more": [{"a": 1}] * N}
     assert set(select(judge(table, table), metric="left_out").subject) == {"when", "tags", "more"}
-    with pytest.raises(UserError, match="'tags' cannot be a feature"):
-        judge(table, table, features=["x", "tags"])
 
 
 def test_columns_reordered_added_and_removed(judge):

@@ -25,8 +25,6 @@ CRON = {
     "month": "0 0 1 * *",
     "snapshot": "0 * * * *",  # Snapshots can arrive at any time, so the DAG looks for new ones every hour.
 }
-# No window starts at minute 7 in any time zone, so a broken DAG's runs never use up the logical date of a window.
-_BROKEN_CRON = "7 * * * *"
 _BASE_ACTIVE_RUNS = 2  # A DAG may have this many active runs, plus those that are waiting for their data.
 _MAX_DESCRIPTION_LENGTH = 1000  # A broken DAG's description is cut here. Its task's error has the whole text.
 _MAX_NAME_LENGTH = 100
@@ -71,14 +69,16 @@ def monitor_dags(
 
 def _load_files(folder: str | os.PathLike[str] | None) -> dict[str, _ValidFile | _BrokenFile]:
     """Load the monitor files, and give each a DAG id of its own. A valid file has the first claim to an id."""
-    files: dict[str, _ValidFile | _BrokenFile] = {}
+    valid_files = []
     broken_files = []
     for path in _list_files(folder):
         try:
-            config = load(path)
+            valid_files.append(_ValidFile(path, load(path)))
         except UserError as error:
             broken_files.append(_BrokenFile(path, str(error)))
-            continue
+
+    files: dict[str, _ValidFile | _BrokenFile] = {}
+    for path, config in sorted(valid_files, key=_likely_original_first):
         dag_id = f"drift_{config.name}"
         if dag_id in files:
             problem = f"{path}: {files[dag_id].path.name} has the name {config.name!r} too. Give each its own."
@@ -92,6 +92,11 @@ def _load_files(folder: str | os.PathLike[str] | None) -> dict[str, _ValidFile |
             dag_id += "_broken"
         files[dag_id] = broken_file
     return files
+
+
+def _likely_original_first(file: _ValidFile) -> tuple[bool, int]:
+    """Of two files with one name, the copy is most likely the one that is not called so, or has the longer stem."""
+    return file.path.stem != file.config.name, len(file.path.stem)
 
 
 def _list_files(folder: str | os.PathLike[str] | None) -> list[Path]:
@@ -126,12 +131,17 @@ def _monitor_dag(dag_id: str, path: Path, config: MonitorConfig, default_args: M
 
 
 def _broken_dag(dag_id: str, file: _BrokenFile) -> DAG:
-    """Return a DAG that fails every hour with the file's problem. A DAG that just vanished could go unnoticed."""
+    """Return a DAG whose runs fail with the file's problem. A DAG that just vanished could go unnoticed."""
+    remains = salvage(file.path)
+    # A DAG under another id than the monitor's own is new to Airflow, which would leave it paused and silent.
+    has_own_id = dag_id == f"drift_{remains.name}"
     with DAG(
         dag_id,
         description=f"Broken: {file.problem}"[:_MAX_DESCRIPTION_LENGTH],
-        schedule=_BROKEN_CRON,
+        # Airflow goes on from the last run's interval, so any other schedule would put off the mended DAG's next run.
+        schedule=_timetable(CRON[remains.calendar.unit], remains.calendar.timezone),
         catchup=False,
+        is_paused_upon_creation=None if has_own_id else False,
         tags={"drift", "broken"},
     ) as dag:
         Broken(task_id="broken_monitor_file", path=str(file.path), problem=file.problem)

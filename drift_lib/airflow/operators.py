@@ -210,18 +210,21 @@ class EmitIncidents(MonitorTask):
         }
 
 
-class Broken(BaseOperator):
+class Broken(WaitingTask):
     """Tells the monitor's channels why its file could not be made into tasks, and fails with that reason."""
 
-    def __init__(self, *, path: str, problem: str, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
-        self.path = path
+    def __init__(self, *, problem: str, **kwargs: Any) -> None:
+        super().__init__(own_dag=False, **kwargs)
         self.problem = problem
 
-    def execute(self, context: Any) -> None:
+    def poke(self, context: Any) -> bool:
         try:
-            if _run_kind(context["dag_run"].run_type) != "backfill":
-                launch.call("report_broken_file", self.path, {"error": self.problem}, self.executor)
+            is_live = self.run_of(context)["kind"] != "backfill"
+            seconds = is_live and launch.call("report_broken_file", self.path, {"error": self.problem}, self.executor)
         except DriftError as error:
             self.log.warning("Nobody could be told: %s", error)
-        raise AirflowFailException(self.problem)
+            seconds = None
+        if not seconds:
+            raise AirflowFailException(self.problem)
+        self.poke_interval = seconds
+        return False

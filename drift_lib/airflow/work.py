@@ -10,7 +10,7 @@ from typing import Any
 
 from drift_lib import ownership, retrying
 from drift_lib.airflow.choice import Run, interval, last_complete_window, on_the_grid
-from drift_lib.errors import DriftError, UserError
+from drift_lib.errors import DriftError, NoSuchWindow, UserError
 from drift_lib.incidents.outages import Outage
 from drift_lib.job import Job
 from drift_lib.model import Span
@@ -110,7 +110,8 @@ def report_failure(path: str, remote: bool, error: str) -> None:
     try:
         config = Monitor(path).config
     except UserError:
-        return report_broken_file(path, remote, error)
+        outages.report_broken_file(path, error, _warehouse_url(remote))
+        return None
     outage = Outage(outages.without_folder_values(config, error), may_pass=False)
     try:
         job = Monitor(path, _warehouse_url(remote)).job()
@@ -119,19 +120,25 @@ def report_failure(path: str, remote: bool, error: str) -> None:
     outages.report(job, outage)
 
 
-def report_broken_file(path: str, remote: bool, error: str) -> None:
-    outages.report_broken_file(path, error, _warehouse_url(remote))
+def report_broken_file(path: str, remote: bool, error: str) -> int | None:
+    """Return the seconds after which it should run again, for a channel that is down."""
+    unsent = outages.report_broken_file(path, error, _warehouse_url(remote), patience=0)
+    return _pause_for(unsent) if unsent else None
 
 
 def windows_of(job: Job, run: Run) -> list[int]:
     """Return the windows that a run is for, without those that it only makes up for."""
     calendar = job.config.calendar
     if run["window"]:
-        return due.requested(job, calendar.span(run["window"]))
+        try:
+            span = calendar.span(run["window"])
+        except UserError as error:
+            raise NoSuchWindow(str(error)) from None
+        return due.requested(job, span)
     if calendar.unit != "snapshot":
         return on_the_grid(run, job.config)
-    if run["kind"] == "backfill" and (span := interval(run, calendar)):
-        return due.complete_windows(job, span)
+    if run["kind"] == "backfill" and (hour := interval(run, calendar)):
+        return due.complete_windows(job, hour)
     new = due.outstanding(job).windows
     # The job before a task group stamps its rows after the run's date.
     if run["kind"] == "scheduled" or (new and not run["own_dag"]):
@@ -175,15 +182,18 @@ def _intended_windows(job: Job, run: Run) -> list[int]:
 
 def _until_next_try(job: Job, run: Run) -> int | None:
     """Return the seconds until a channel that is down is tried again, or None if this run has tried for long enough."""
-    with job.warehouse.reading() as connection:
-        unsent = outbox.due(connection, job.monitor)
-    since = max((max(message.created_at, message.held_until or 0) for message in unsent), default=now())
-    pause = retrying.next_pause(now() - since, retrying.patience(retrying.DAG_CHANNEL_PATIENCE))
     # A DAG has only a few runs at a time, so this one makes way for the next, which takes over its messages.
     next_run = run["asked"] + job.config.delay.total_seconds() + max(SECONDS[job.config.window], HOUR)
-    if pause is None or (run["kind"] == "scheduled" and run["own_dag"] and now() >= next_run):
+    if run["kind"] == "scheduled" and run["own_dag"] and now() >= next_run:
         return None
-    return max(ceil(pause), _SHORTEST_RESCHEDULE)
+    with job.warehouse.reading() as connection:
+        return _pause_for(outbox.due(connection, job.monitor))
+
+
+def _pause_for(unsent: list[outbox.Message]) -> int | None:
+    since = max((max(message.created_at, message.held_until or 0) for message in unsent), default=now())
+    pause = retrying.next_pause(now() - since, retrying.patience(retrying.DAG_CHANNEL_PATIENCE))
+    return None if pause is None else max(ceil(pause), _SHORTEST_RESCHEDULE)
 
 
 def _held_for(job: Job, run: Run) -> int | None:
@@ -198,7 +208,7 @@ def _held_for(job: Job, run: Run) -> int | None:
 
 _STEPS: dict[str, Callable[..., Any]] = {step.__name__: step for step in (wait, profile, measure, decide, conclude)}
 # These must work without a monitor that loads, or without its warehouse.
-_REPORTS: dict[str, Callable[..., None]] = {step.__name__: step for step in (report_failure, report_broken_file)}
+_REPORTS: dict[str, Callable[..., Any]] = {step.__name__: step for step in (report_failure, report_broken_file)}
 
 if __name__ == "__main__":
     logging.basicConfig(format="%(message)s")

@@ -1,11 +1,12 @@
-"""Reading what can still be read of a monitor file that does not load: its name, and whom to tell."""
+"""Reading what can still be read of a monitor file that does not load: its name, its schedule, and whom to tell."""
 
 import re
 from collections.abc import Iterable
 from contextlib import suppress
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
+from zoneinfo import available_timezones
 
 from pydantic import ValidationError
 
@@ -14,28 +15,33 @@ from drift_lib.config.loading import read_text
 from drift_lib.config.monitor import NAME_PATTERN, MonitorConfig
 from drift_lib.config.notify import Channel
 from drift_lib.errors import UserError
+from drift_lib.windows import Calendar, Unit
 
 _BEFORE_TOP_KEY = re.compile(r"^(?=[^\s#\-\]}])", re.MULTILINE)
 _ADDRESS = re.compile(r"""\b(url|connection) *: *['"]?((?:\$\{\w+\}|[^\s'"}\]])+)""")
-_LIKENESS = 0.75  # from 0 to 1: `notfy` and `Notify` are this close to `notify`, and no other key is
+_KEYS = ("name", "notify", "window", "timezone")
+_LIKENESS = 0.65  # from 0 to 1. Two letters that have changed places, as in `ulr`, leave this much of the shortest key
 
 
 class Remains(NamedTuple):
     name: str | None
     channels: tuple[Channel, ...]
+    calendar: Calendar  # with the defaults in place of what cannot be read
 
 
 def salvage(path: str | Path) -> Remains:
     try:
         text = read_text(path, errors="replace")
     except UserError:
-        return Remains(None, ())
+        return Remains(None, (), Calendar())
     settings = _parsed(text)
     if not isinstance(settings, dict):
         settings = _section_by_section(text)
-    name = _near(settings, "name", MonitorConfig.model_fields)
+    name, notify, window, timezone = (_near(settings, key, MonitorConfig.model_fields) for key in _KEYS)
     is_name = isinstance(name, str) and re.fullmatch(NAME_PATTERN, name)
-    return Remains(name if is_name else None, channels_among(_near(settings, "notify", MonitorConfig.model_fields)))
+    is_zone = isinstance(timezone, str) and timezone in available_timezones()
+    calendar = Calendar(window if window in get_args(Unit) else "day", timezone if is_zone else "UTC")
+    return Remains(name if is_name else None, channels_among(notify), calendar)
 
 
 def channels_among(entries: Any) -> tuple[Channel, ...]:

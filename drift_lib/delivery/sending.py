@@ -49,7 +49,7 @@ def deliver(warehouse: Warehouse, monitor: int, policy: Policy, path: str | None
     if courier.failures:
         reasons = " ".join(f"The channel {name} failed: {why}." for name, why in sorted(courier.failures.items()))
         kind = ChannelDown if courier.may_pass else DriftError
-        raise kind(f"{reasons} `drift status` shows what stays queued for the next run, or for `drift deliver`.")
+        raise kind(f"{reasons} What was not sent stays queued, as `drift status` shows.")
     return sum(map(len, queues.values()))
 
 

@@ -75,6 +75,11 @@ def outstanding(job: Job, own: list[int] | None = None) -> Due:
     """Return a run's `own` windows, by default the last complete one, after all that earlier runs have missed."""
     fitting.refuse_other_windows(job)
     calendar = job.config.calendar
+    monitor = job.monitor
+    with job.warehouse.reading() as connection:
+        retired_at = actions.retired_at(connection, monitor)
+    if retired_at is not None:
+        return Due(_with_rows_since(job, retired_at))
     if calendar.unit == "snapshot":
         _record_start(job, _complete_until(job))
         return Due(_snapshots(job))
@@ -83,9 +88,6 @@ def outstanding(job: Job, own: list[int] | None = None) -> Due:
     _record_start(job, own[0])
     with job.warehouse.reading() as connection:
         windows = schedule.missed(connection, job.monitor, calendar, own[0]) + own
-        if actions.is_retired(connection, job.monitor):
-            ran = set(evidence.window_starts(connection, job.monitor))
-            return Due(reach.with_rows(job, [window for window in windows if window not in ran]))
     near = reach.near_the_data(job, windows)
     if own[-1] in near:
         return Due(near)
@@ -151,6 +153,13 @@ def _record_start(job: Job, own_window: int) -> None:
         if not actions.in_force(connection, monitor, "start"):
             first = min([*evidence.window_starts(connection, monitor), own_window])
             schedule.start(connection, monitor, job.config.calendar, first, own_window)
+
+
+def _with_rows_since(job: Job, retired_at: int) -> list[int]:
+    """Nothing is due of a retired monitor, unless a window that began since has rows."""
+    windows = complete_windows(job, Span(retired_at, max(now(), retired_at + 1)))
+    spans = [Span(window, job.config.calendar.end(window)) for window in windows if window >= retired_at]
+    return sorted(span.start for span in origins.rows_by_window(job.engine, spans)) if spans else []
 
 
 def _snapshots(job: Job) -> list[int]:

@@ -1,19 +1,22 @@
 """Saying in a task's log what its step has found. Values of redacted columns were taken out before they got here."""
 
 import logging
+from collections import Counter
 from collections.abc import Iterable, Sequence
 
+from drift_lib import catalog
 from drift_lib.catalog import LAYERS
 from drift_lib.facts.incident import Incident
 from drift_lib.incidents import messages
 from drift_lib.job import Job
 from drift_lib.measurements import Measured, Measurement
-from drift_lib.model import RAISED
+from drift_lib.model import RAISED, Status
 from drift_lib.pipeline.due import Plan
 from drift_lib.policy.policy import Policy
 from drift_lib.render import wording
 from drift_lib.render.renderer import Renderer
 from drift_lib.render.statements import one_line
+from drift_lib.render.wording import AGAINST
 from drift_lib.series import Layer
 from drift_lib.warehouse import actions, evidence, incidents, outbox, summaries, tables, verdicts
 from drift_lib.warehouse.outbox import Message
@@ -61,8 +64,14 @@ def measurements(job: Job, layer: Layer, measured: Sequence[Measured]) -> None:
 
 def decision(job: Job, windows: Sequence[int], paged: Sequence[Incident], live: bool) -> None:
     policy = job.policy()
-    for window in windows[-MOST_WINDOWS:]:
-        _verdict(job, policy, window)
+    with job.warehouse.reading() as connection:
+        stored = summaries.statuses(connection, job.monitor, windows[0], windows[-1]) if windows else {}
+    statuses = {window: stored[window] for window in windows if window in stored}
+    if len(statuses) > MOST_WINDOWS:
+        counts = ", ".join(f"{count} {status}" for status, count in Counter(statuses.values()).most_common())
+        _say(f"Judged {_listed(job, windows)}: {counts}.")
+    for window in _most_telling_windows(statuses):
+        _verdict(job, policy, window, statuses[window])
     if not live:
         _say("A backfill opens no incident and notifies nobody.")
         return
@@ -83,10 +92,19 @@ def decision(job: Job, windows: Sequence[int], paged: Sequence[Incident], live: 
         _say(f"Nobody is notified: {_why_no_incident(policy)}.")
 
 
-def _verdict(job: Job, policy: Policy, window: int) -> None:
+def _most_telling_windows(statuses: dict[int, Status]) -> list[int]:
+    """Of many windows: the latest, and those in which things turned critical or failed."""
+    if len(statuses) <= MOST_WINDOWS:
+        return list(statuses)
+    before = dict(zip(statuses, ["ok", *statuses.values()], strict=False))
+    bad = [window for window, status in statuses.items() if status in ("critical", "error")]
+    turned = [window for window in bad if before[window] != statuses[window]]
+    return sorted({*turned[-MOST_WINDOWS:], max(statuses)})
+
+
+def _verdict(job: Job, policy: Policy, window: int, status: Status) -> None:
     is_raised = tables.results.c.status.in_(RAISED)
     with job.warehouse.reading() as connection:
-        status = summaries.statuses(connection, job.monitor, window, window).get(window, "not judged")
         raised = [
             finding
             for layer in policy.layers
@@ -95,7 +113,7 @@ def _verdict(job: Job, policy: Policy, window: int) -> None:
     _say(f"{policy.monitor} {policy.calendar.label(window)}: {status}.")
     raised.sort(key=lambda finding: (finding.status == "warning", not finding.series.slice.is_whole))
     shown = policy.redaction.apply(raised)
-    lines = list(dict.fromkeys(f"  {each.status}, {each.series.layer}: {wording.change(each)}" for each in shown))
+    lines = [f"  {each.status}, {each.series.layer}{AGAINST[each.baseline]}: {wording.change(each)}" for each in shown]
     for line in lines[:MOST_FIGURES]:
         _say(line)
     if len(lines) > MOST_FIGURES:
@@ -128,12 +146,15 @@ def _most_telling(layer: Layer, found: Iterable[Measurement]) -> list[Measuremen
 
 def _figure(measurement: Measurement) -> str:
     series = measurement.series
-    return f"{wording.where(series.subject.name, series.slice.name)} {series.metric_name} {measurement.value:.6g}"
+    name = f"{series.metric_name} of {series.subject.name}" if series.subject.kind == "column" else series.metric_name
+    unit = catalog.metric(series).unit
+    figure = wording.amount(measurement.value, unit if unit in ("share", "auc") else "statistic")
+    return f"{name}{wording.inside(series.slice)} = {figure}"
 
 
 def _some(items: list[str]) -> str:
-    more = f", and {len(items) - MOST_FIGURES} more" if len(items) > MOST_FIGURES else ""
-    return ", ".join(items[:MOST_FIGURES]) + more
+    more = f"; and {len(items) - MOST_FIGURES} more" if len(items) > MOST_FIGURES else ""
+    return "; ".join(items[:MOST_FIGURES]) + more
 
 
 def _listed(job: Job, windows: Sequence[int]) -> str:

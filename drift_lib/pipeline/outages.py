@@ -21,7 +21,9 @@ from drift_lib.pipeline.stand_in import stand_in_policy
 from drift_lib.policy.policy import Policy, Records
 from drift_lib.redaction import Redaction
 from drift_lib.retrying import CHANNEL_PATIENCE, retried
-from drift_lib.warehouse import Warehouse, monitors
+from drift_lib.warehouse import Warehouse, monitors, outbox
+from drift_lib.warehouse.connection import NoWarehouse
+from drift_lib.warehouse.outbox import Message
 
 _PARTITION_FOLDER = re.compile(r"(?<=[/\\])([^/\\=]+)=[^/\\]*(?=[/\\])")  # as in rows/country=NA/0.parquet
 
@@ -53,7 +55,7 @@ def report(job: Job, outage: Outage) -> None:
     """Tell of a run that could not even store its verdicts."""
     try:
         ownership.claim(job)
-        _record_and_send(job.warehouse, job.monitor, job.policy(), job.path, outage)
+        _record_and_send(job.warehouse, job.monitor, job.policy(), job.path, outage, CHANNEL_PATIENCE)
     except DriftError:
         report_unrecorded(job.config, job.path, outage)
 
@@ -66,8 +68,13 @@ def report_unrecorded(config: MonitorConfig, path: str | None, outage: Outage) -
     sending.send_unrecorded(policy, path, outages.incident_for(policy, outage))
 
 
-def report_broken_file(file: str | os.PathLike[str], problem: str, warehouse_url: str | None = None) -> None:
-    """Tell whichever of a file's channels can still be read, if its monitor has run before."""
+def report_broken_file(
+    file: str | os.PathLike[str], problem: str, warehouse_url: str | None = None, patience: float = CHANNEL_PATIENCE
+) -> list[Message]:
+    """Tell whichever of a file's channels can still be read, if its monitor has run before.
+
+    Returns the messages that are worth trying again, as their channel is down.
+    """
     path = os.path.abspath(file)
     target = str(Path(path).resolve())
     try:
@@ -75,12 +82,17 @@ def report_broken_file(file: str | os.PathLike[str], problem: str, warehouse_url
         with warehouse.reading() as connection:
             stored = monitors.find_by_path(connection, [path, target]) or _moved(connection, salvage(path).name)
             if stored is None:
-                return
+                return []
             policy = stand_in_policy(connection, stored, path)
+        if stored.settings.get("notify") and not policy.channels:
+            log.warning("No channel's address can be read from the monitor file, so nobody is told of its problem.")
         outage = Outage(problem.replace(str(file), Path(path).name), may_pass=False)
-        _record_and_send(warehouse, stored.id, policy, target, outage)
+        return _record_and_send(warehouse, stored.id, policy, target, outage, patience)
+    except NoWarehouse:
+        return []
     except DriftError as error:
-        log.info("Nobody could be told of the monitor file's problem: %s", error)
+        log.warning("Nobody could be told of the monitor file's problem: %s", error)
+        return []
 
 
 def _moved(connection: sa.Connection, name: str | None) -> sa.Row[Any] | None:
@@ -89,7 +101,10 @@ def _moved(connection: sa.Connection, name: str | None) -> sa.Row[Any] | None:
     return None if stored and stored.path and salvage(stored.path).name == name else stored
 
 
-def _record_and_send(warehouse: Warehouse, monitor: int, policy: Policy, path: str | None, outage: Outage) -> None:
+def _record_and_send(
+    warehouse: Warehouse, monitor: int, policy: Policy, path: str | None, outage: Outage, patience: float
+) -> list[Message]:
+    """Return the messages that stay queued because their channel is down."""
     from drift_lib.delivery import sending
 
     with warehouse.writing(monitor) as connection:
@@ -97,12 +112,12 @@ def _record_and_send(warehouse: Warehouse, monitor: int, policy: Policy, path: s
         outages.record(context, outage._replace(may_pass=False))
         incident = outages.open_incident(context)
     if incident is None:
-        return
+        return []
     try:
-        retried(
-            lambda: sending.deliver(warehouse, monitor, policy, path, incident.id),
-            CHANNEL_PATIENCE,
-            on=sending.ChannelDown,
-        )
+        retried(lambda: sending.deliver(warehouse, monitor, policy, path, incident.id), patience, sending.ChannelDown)
     except DriftError as error:
         log.error("%s", error)
+        if isinstance(error, sending.ChannelDown):
+            with warehouse.reading() as connection:
+                return outbox.messages(connection, incident_id=incident.id, state="queued")
+    return []

@@ -8,7 +8,6 @@ from collections.abc import Iterator
 
 from drift_lib.job import Job
 from drift_lib.model import Span
-from drift_lib.references import origins
 from drift_lib.warehouse import evidence, references
 from drift_lib.windows import DAY, SECONDS, Calendar
 
@@ -35,13 +34,6 @@ def near_the_data(job: Job, windows: list[int]) -> list[int]:
         fills_a_gap = bool(earlier and with_rows) and stretch[-1] <= with_rows[-1]
         kept += stretch if follows_a_run or fills_a_gap else _trimmed(job, stretch, has_earlier=bool(earlier))
     return kept
-
-
-def with_rows(job: Job, windows: list[int]) -> list[int]:
-    if not windows:
-        return []
-    spans = [Span(window, job.config.calendar.end(window)) for window in windows]
-    return sorted(span.start for span in origins.rows_by_window(job.engine, spans))
 
 
 def _trimmed(job: Job, stretch: list[int], has_earlier: bool) -> list[int]:

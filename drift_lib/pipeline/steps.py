@@ -270,8 +270,10 @@ def _mark_unfinished(job: Job, connection: sa.Connection, layer: Layer, windows:
 
 def _resume_if_retired(job: Job, connection: sa.Connection, unseen: Collection[int]) -> None:
     """A retired monitor that has new rows after all is in use, and must not be left unwatched."""
-    if unseen and actions.is_retired(connection, job.monitor):
-        with_rows = evidence.window_starts(connection, job.monitor, evidence.HAS_ROWS)
-        if with_rows and with_rows[-1] in unseen:
-            actions.record(connection, job.monitor, "resume", None, "A live run has judged new rows.")
-            schedule.start(connection, job.monitor, job.config.calendar, with_rows[-1], with_rows[-1])
+    retired_at = actions.retired_at(connection, job.monitor)
+    if not unseen or retired_at is None:
+        return
+    latest = max(evidence.window_starts(connection, job.monitor, evidence.HAS_ROWS), default=None)
+    if latest is not None and latest >= retired_at:
+        actions.record(connection, job.monitor, "resume", None, "A live run has judged new rows.")
+        schedule.start(connection, job.monitor, job.config.calendar, latest, latest)

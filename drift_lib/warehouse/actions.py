@@ -44,8 +44,13 @@ def in_force(connection: sa.Connection, monitor: int, action: str, ended_by: str
     return last if last and last.action == action else None
 
 
+def retired_at(connection: sa.Connection, monitor: int) -> int | None:
+    retirement = in_force(connection, monitor, "retire", ended_by="resume")
+    return int(retirement.acted_at) if retirement else None
+
+
 def is_retired(connection: sa.Connection, monitor: int) -> bool:
-    return in_force(connection, monitor, "retire", ended_by="resume") is not None
+    return retired_at(connection, monitor) is not None
 
 
 def is_down(connection: sa.Connection, monitor: int) -> bool:

@@ -196,7 +196,7 @@ def test_a_warehouse_that_is_down_pages_all_the_same(own_folder, tmp_path):
 def test_the_defaults_of_a_trigger_leave_a_retired_monitor_as_it_is(in_airflow, shop):
     with shops.webhook() as (url, received):
         monitor = shop("ended", layers=["univariate"], notify=[{"url": url}])
-        monitor.backfill()
+        monitor.backfill(last=worlds.day(2))
         monitor.retire()
         before = shops.windows(monitor)
         assert in_airflow(inside.run, "drift_ended")[0] == "success"

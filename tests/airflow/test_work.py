@@ -59,9 +59,10 @@ def test_the_windows_of_a_run(tmp_path, given, expected):
     assert work.windows_of(job, given) == [at(f"{day}T00:00") for day in expected]
 
 
-def test_a_window_that_has_not_ended_is_refused(tmp_path):
-    with pytest.raises(UserError, match="no complete window"):
-        work.windows_of(Monitor(shops.write(tmp_path, "shop")).job(), run("manual", window="2999-01-01"))
+@pytest.mark.parametrize(("window", "why"), [("2999-01-01", "no complete window"), ("2025-13-01", "not a date")])
+def test_a_window_that_cannot_be_judged_is_refused_as_no_fault_of_the_monitor(tmp_path, window, why):
+    with pytest.raises(NoSuchWindow, match=why):
+        work.windows_of(Monitor(shops.write(tmp_path, "shop")).job(), run("manual", window=window))
 
 
 def test_it_waits_for_the_delay_then_for_the_marker_and_then_calls_the_window_late(tmp_path, clock):
@@ -157,3 +158,13 @@ def test_a_channel_that_is_down_is_tried_for_hours_with_growing_pauses(tmp_path,
         server.failures = 0
         assert work.conclude(job, nightly, deliver=True) is None
     assert (len(server.messages), server.heartbeats) == (1, 1)
+
+
+def test_a_broken_file_is_told_again_later_if_its_channel_is_down(tmp_path, monkeypatch):
+    monkeypatch.delenv("DRIFT_RETRY_FOR")
+    with mishaps.receiver() as server:
+        path = shops.write(tmp_path, "shop", layers=["univariate"], **server.settings)
+        Monitor(path).fit()
+        server.failures = 1
+        assert [work.report_broken_file(str(path), False, "A typo.") for _ in range(3)] == [10, None, None]
+    assert len(server.messages) == 1

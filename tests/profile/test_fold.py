@@ -50,6 +50,8 @@ def test_parts_in_any_order_add_up_to_the_whole(seed, cuts):
         for parts in (batches(ROWS), shuffled)
     )
     assert np.allclose(merged.sums, whole.sums)
+    assert all(np.allclose(merged.lumped[name], sums) for name, sums in whole.lumped.items())
+    merged.lumped = whole.lumped
     merged.sums, merged.segments = whole.sums, dict(sorted(merged.segments.items()))
     whole.segments = dict(sorted(whole.segments.items()))
     assert pack(merged) == pack(whole)

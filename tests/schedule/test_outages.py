@@ -141,13 +141,14 @@ def test_a_broken_file_that_has_never_run_tells_nobody(shop, cron, server):
         "name: shop\nfeatures: [a, b\nnotify:\n- {url: '${HOOK}'}\n- {connection: mail}\n",
         "features: a: b\nnotify: [{url: '${HOOK}'}, {connection: mail}]\nname: shop\n",
         "name: shop\nnotfy:\n  - url: ${HOOK}\n  - conection: mail\n",
+        "nmae: shop\nnotify: [{ulr: '${HOOK}'}, {connection: mail}]\nwindow: [day]\ntimezone: {}\n",
         "name: shop\nnotify:\n  - {url: '${HOOK}', hours: never}\n  - {connection: mail, kinds: [odd]}\n  - {}\n",
         "name: shop\nnotify:\n  - {url: ${HOOK}}\n  # - url: json://old\n\t- connection: mail\n",
     ],
 )
 def test_what_can_still_be_read_of_a_broken_file(tmp_path, text):
     (tmp_path / "shop.yaml").write_text(text)
-    name, channels = salvage(tmp_path / "shop.yaml")
+    name, channels, _ = salvage(tmp_path / "shop.yaml")
     assert (name, [channel.url or channel.connection for channel in channels]) == ("shop", ["${HOOK}", "mail"])
 
 

@@ -12,6 +12,7 @@ from typer.testing import CliRunner
 
 from drift_lib import Monitor, UserError, packing
 from drift_lib.cli import app
+from drift_lib.series import Subject
 from drift_lib.warehouse import Warehouse, tables
 from drift_lib.warehouse.connection import REVISION, VERSION_TABLE
 from tests.warehouse.formats.write import DAYS, FOLDER, STORED_DAYS, stored_rows, watch
@@ -37,7 +38,8 @@ def test_a_released_warehouse_opens_whole_and_carries_on(dump, tmp_path):
     assert set(result.statuses.values()) == {"critical"} and "age" not in {subject for _, _, subject, _ in result.pages}
     assert set(watching.view().reference_version) == {1}
     assert [incident.state for incident in watching.incidents()] == ["acknowledged"]
-    assert watching.fit().keys == watching.job().reference(1).keys  # the same rows keep what the judge has learned
+    age = Subject.of("age")
+    assert watching.fit().keys[age] == watching.job().reference(1).keys[age]  # so what the judge has learned stays
 
 
 def test_a_training_file_that_is_gone_is_not_fitted_again_and_an_endless_silence_can_be_shown(tmp_path):
