@@ -106,9 +106,10 @@ class Monitor:
         job = self._owned(self.job())
         span = self._backfill_span(job, first, last)
         windows = due.complete_windows(job, span) if span.start < span.end else []
-        if windows and (first is not None or last is not None):
+        named = first is not None or last is not None
+        if windows and named:
             windows = due.requested(job, span)
-        windows = due.without_awaited(job, windows)
+        windows = due.without_awaited(job, windows, named)
         if not windows:
             raise UserError("There is no complete window in that range. Give one with --from and --to.")
         runs.backfill(job, windows, self._end_of(as_of))

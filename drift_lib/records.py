@@ -5,7 +5,12 @@ from typing import Any, TypeVar
 
 STORED_CLASSES: dict[str, Any] = {}
 # Importing these marks every stored class.
-_MARKING_MODULES = ("drift_lib.judge.judge", "drift_lib.layers.label_summaries", "drift_lib.facts.incident")
+_MARKING_MODULES = (
+    "drift_lib.judge.judge",
+    "drift_lib.layers.label_summaries",
+    "drift_lib.facts.incident",
+    "drift_lib.sources.extent",
+)
 Class = TypeVar("Class", bound=type)
 
 

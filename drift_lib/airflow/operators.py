@@ -125,7 +125,8 @@ class Measure(MonitorTask):
         self.layer = layer
 
     def execute(self, context: Any) -> None:
-        self.call(context, "measure", layer=self.layer, windows=self.pull(context, "profile"))
+        if windows := self.pull(context, "profile"):
+            self.call(context, "measure", layer=self.layer, windows=windows)
 
 
 class Decide(MonitorTask, BaseBranchOperator):

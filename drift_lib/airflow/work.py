@@ -57,7 +57,8 @@ def wait(job: Job, run: Run, updated: int | None) -> dict[str, Any]:
 
 
 def profile(job: Job, run: Run, windows: list[int], late: list[int]) -> dict[str, Any]:
-    profiled = steps.profile(job, windows, late, look_back=run["kind"] != "backfill")
+    is_backfill = run["kind"] == "backfill"
+    profiled = steps.profile(job, windows, late, look_back=not is_backfill, named=is_backfill or bool(run["window"]))
     narration.profiles(job, profiled.windows)
     return {"windows": profiled.windows, "unread": profiled.unread, "outage": _plain(profiled.outage)}
 

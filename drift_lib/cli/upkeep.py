@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from drift_lib.cli.terminal import By, MonitorFile, Why, opened, say
+from drift_lib.errors import UserError
 from drift_lib.render import wording
 
 
@@ -34,14 +35,17 @@ def retire(
 
     Example: drift retire fraud_v1 --why "replaced by fraud_v2"
     """
+    from drift_lib.config import load
     from drift_lib.pipeline import retiring
     from drift_lib.warehouse import Warehouse
 
-    if Path(monitor).is_file():
+    try:
+        load(monitor)
+    except UserError:  # It is a name, or the path of a file that is gone or broken.
+        retired = retiring.retire(Warehouse(create=False), monitor, None, by, why)
+    else:
         with opened(Path(monitor)) as opening:
             retired = opening.retire(by, why)
-    else:
-        retired = retiring.retire(Warehouse(create=False), monitor, None, by, why)
     say(f"{retired.name} is retired. If a run judges new rows of it after all, it is watched again.")
     if retired.incidents:
         say(f"Resolved {wording.counted(len(retired.incidents), 'incident')}.")

@@ -105,6 +105,8 @@ def _update_member(context: IncidentContext, incidents: list[Incident], alert: A
         for member in reversed(incident.members):
             if member.target != alert.target or member.ended == HANDED_OVER:
                 continue
+            if member.role == "labels" and context.member_for(alert).role != "labels":
+                continue  # they have come, and it is the model that alerts now
             is_same_page = member.paged == alert.paged
             turned_sudden = member.slow and not alert.slow
             if incident.state == "resolved":

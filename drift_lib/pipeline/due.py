@@ -9,6 +9,7 @@ from drift_lib.incidents.outages import Outage
 from drift_lib.job import Job
 from drift_lib.model import Span
 from drift_lib.pipeline import forgetting, reach
+from drift_lib.policy.planned import PlannedDays
 from drift_lib.references import fitting, origins
 from drift_lib.warehouse import actions, evidence, tables
 from drift_lib.windows import DAY, now
@@ -55,8 +56,11 @@ def complete_windows(job: Job, span: Span) -> list[int]:
     return [window for window in origins.windows_in(job.engine, span) if end(window) <= _complete_until(job)]
 
 
-def without_awaited(job: Job, windows: list[int]) -> list[int]:
-    """A backfill takes history as it is, but leaves the last windows to a run on schedule if they are incomplete."""
+def without_awaited(job: Job, windows: list[int], named: bool = True) -> list[int]:
+    """A backfill takes history as it is, but leaves the last windows to a run on schedule if they are incomplete.
+
+    So it does with those that are late, unless someone has `named` their dates.
+    """
     if not job.config.ready or not windows:
         return windows
     calendar = job.config.calendar
@@ -65,7 +69,9 @@ def without_awaited(job: Job, windows: list[int]) -> list[int]:
     with job.warehouse.reading() as connection:
         ran = evidence.window_rows(connection, monitor, windows[0], windows[-1])
     recent = [window for window in windows if window >= latest_due or now() < deadline(job, window)]
-    awaited = [window for window in recent if window not in ran and not _is_complete(job, window, None)]
+    in_doubt = [window for window in recent if window not in ran]
+    in_doubt += [window for window, row in ran.items() if row.late and not named]
+    awaited = sorted(window for window in in_doubt if not _is_complete(job, window, None))
     if awaited:
         log.warning("%s is left out, as `ready` says that it is not complete yet.", calendar.label(awaited[0]))
     return [window for window in windows if window not in awaited]
@@ -110,16 +116,21 @@ def plan(job: Job, windows: list[int], asset_updated: int | None = None) -> Plan
         kept = tables.windows.c.window_start >= (job.stored().pruned_until or -evidence.END_OF_TIME)
         unread = evidence.window_starts(connection, monitor, earlier, kept, evidence.UNREAD)
         was_late = evidence.window_starts(connection, monitor, earlier, kept, tables.windows.c.late)[-MOST_LATE:]
+        # A sign that the data is complete may be cleared away later.
+        were_complete = set(evidence.window_starts(connection, monitor, evidence.HAS_ROWS))
         unfinished = set(evidence.unjudged_windows(connection, monitor, layers))
         # No later window would show that a layer works again, if these are snapshots and none is new.
         unfinished |= set(evidence.failed_windows(connection, monitor, layers)) & set(job.latest_windows())
 
+    planned = PlannedDays(job.config)
     sorted_out = Plan([], [], [], [])
     for window in sorted({*windows, *unread, *was_late}):
-        if _is_complete(job, window, asset_updated):
+        if window in were_complete or _is_complete(job, window, asset_updated):
             sorted_out.windows.append(window)
         elif now() < deadline(job, window):
             sorted_out.waiting.append(window)
+        elif any(each.closed for each in planned.at(window)):  # on a holiday there may be no load to wait for
+            sorted_out.windows.append(window)
         elif window in windows or window not in was_late:
             sorted_out.windows.append(window)
             sorted_out.late.append(window)

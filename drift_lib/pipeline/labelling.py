@@ -5,7 +5,9 @@ from itertools import pairwise
 
 import numpy as np
 
+from drift_lib.catalog.metrics import COVERAGE
 from drift_lib.job import Job
+from drift_lib.judge.limits import as_finding
 from drift_lib.labels import pooling
 from drift_lib.labels.baseline import LabelBaseline
 from drift_lib.labels.join import MOST_ROWS
@@ -18,8 +20,9 @@ from drift_lib.policy.policy import Policy
 from drift_lib.references.label_baselines import baseline_key, baseline_of
 from drift_lib.series import Layer
 from drift_lib.warehouse import evidence, tables
-from drift_lib.windows import now
+from drift_lib.windows import DAY, now
 
+STALLED_SECONDS = 31 * DAY  # past its maturity, for which a window is measured again if its labels have stopped
 Baselines = dict[str, tuple[Scoring, LabelBaseline]]  # by key
 
 
@@ -40,9 +43,16 @@ def measure(job: Job, layer: Layer, windows: Sequence[int], as_of: int | None = 
     measured = []
     for window in wanted:
         is_late = window in stored and stored[window].late
-        is_mature = as_of >= policy.calendar.end(window) + policy.label_maturity
-        measured.append(Measured(window, {} if is_late else by_window.get(window, {}), is_late or not is_mature))
+        parts = {} if is_late else by_window.get(window, {})
+        waits = policy.label_maturity + (STALLED_SECONDS if _labels_have_stalled(parts) else 0)
+        is_final = as_of >= policy.calendar.end(window) + waits
+        measured.append(Measured(window, parts, is_late or not is_final))
     return measured
+
+
+def _labels_have_stalled(parts: dict[int, list[Measurement]]) -> bool:
+    coverages = [each for part in parts.values() for each in part if each.series.metric == COVERAGE]
+    return any(as_finding(coverage, 0).status == "critical" for coverage in coverages)
 
 
 def _with_young(job: Job, layer: Layer, windows: Sequence[int]) -> list[int]:

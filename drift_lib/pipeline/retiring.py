@@ -18,7 +18,7 @@ class Retired(NamedTuple):
 
 
 def retire(warehouse: Warehouse, name: str, file: str | None, actor: str | None, reason: str | None) -> Retired:
-    """`name` may also be the path of a file that has been deleted.
+    """`name` may also be the path of a file that is gone or does not load.
 
     The channels of `file`, by default the one that the monitor had, are told that its incidents are over.
     """

@@ -90,7 +90,7 @@ def _judge(job: Job, span: Span | None, as_of: int | None, notify: bool) -> Ran:
     try:
         asked = _patiently(lambda: due.outstanding(job) if span is None else due.Due(due.requested(job, span)))
         plan = _patiently(lambda: due.plan(job, asked.windows))
-        profiled = _patiently(lambda: steps.profile(job, plan.windows, plan.late))
+        profiled = _patiently(lambda: steps.profile(job, plan.windows, plan.late, named=span is not None))
     except NoSuchWindow:
         raise
     except Exception as error:

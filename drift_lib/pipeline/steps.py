@@ -1,7 +1,7 @@
 """The steps of a run, in the order of the DAG. Each is safe to repeat, and only windows' keys pass between them."""
 
 import logging
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from itertools import takewhile
 from typing import NamedTuple
 
@@ -39,25 +39,43 @@ class Profiled(NamedTuple):
     outage: Outage | None  # why not
 
 
-def profile(job: Job, windows: Sequence[int], late: Collection[int] = (), look_back: bool = True) -> Profiled:
-    """Profile these windows, and earlier ones whose source has changed."""
+def profile(
+    job: Job, windows: Sequence[int], late: Collection[int] = (), look_back: bool = True, named: bool = True
+) -> Profiled:
+    """Profile these windows, and earlier ones whose source has changed. `named` tells that someone asked for these.
+
+    A window that nobody asked for keeps its results if its rows have gone, since a source may keep only a few days.
+    """
     fitting.ensure(job)
     wanted = sorted({*windows, *(_changed(job, max(windows)) if look_back and windows else ())})
-    errors = _profile_around_errors(job, wanted, late, needed=wanted[-1:])
-    read = [window for window in wanted if window not in errors]
+    with job.warehouse.reading() as connection:
+        had_rows = set(evidence.window_starts(connection, job.monitor, evidence.HAS_ROWS))
+    protected = had_rows - set(windows) if named else had_rows
+    stored: set[int] = set()
+
+    def read(some: list[int]) -> None:
+        for profiles in store_profiles(job, some, late, protected):
+            stored.update(each.window for each in profiles)
+
+    errors = _read_around_errors(read, wanted, needed=wanted[-1:])
     if not errors:
-        return Profiled(read, [], None)
+        return Profiled(sorted(stored), [], None)
     first = min(errors)
     error = f"{job.config.calendar.label(first)}: {plain(job.config, errors[first])}"
-    return Profiled(read, sorted(errors), Outage(error, not isinstance(errors[first], UserError), is_partial=True))
+    outage = Outage(error, may_pass=not isinstance(errors[first], UserError), is_partial=True)
+    return Profiled(sorted(stored - errors.keys()), sorted(errors), outage)
 
 
-def store_profiles(job: Job, windows: Sequence[int], late: Collection[int] = ()) -> Iterator[list[WindowProfile]]:
+def store_profiles(
+    job: Job, windows: Sequence[int], late: Collection[int] = (), protected: Collection[int] = ()
+) -> Iterator[list[WindowProfile]]:
+    """Yield the profiles that were stored. An empty one does not replace that of a `protected` window."""
     if windows and windows[0] < (pruned := first_whole(job)):
         raise NoSuchWindow(f"Windows before {job.config.calendar.label(pruned)} were pruned, and cannot run again.")
     # Stamped before they are read, so that a change in between shows in the next run.
     stamps = dict(zip(windows, stamps_of(job, windows), strict=True))
-    for profiles in scan(job, windows, late):
+    for scanned in scan(job, windows, late):
+        profiles = [each for each in scanned if each.rows or each.window not in protected]
         with job.warehouse.writing(job.monitor) as connection:
             evidence.save_profiles(connection, job.monitor, profiles, [stamps[each.window] for each in profiles])
         yield profiles
@@ -184,16 +202,15 @@ def _has_addresses(job: Job) -> bool:
     return True
 
 
-def _profile_around_errors(
-    job: Job, windows: list[int], late: Collection[int], needed: list[int]
+def _read_around_errors(
+    read: Callable[[list[int]], None], windows: list[int], needed: list[int]
 ) -> dict[int, DriftError]:
     """Return the errors of the windows that cannot be read, so that a damaged file of one day stops no other day.
 
     If the `needed` window cannot be read, the source as a whole is taken to be at fault, and the error is raised.
     """
     try:
-        for _ in store_profiles(job, windows, late):
-            pass
+        read(windows)
     except NoSuchWindow:
         raise
     except DriftError as error:
@@ -202,8 +219,8 @@ def _profile_around_errors(
         if len(windows) == 1:
             return {windows[0]: error}
         cut = -1 if needed else len(windows) // 2
-        later_errors = _profile_around_errors(job, windows[cut:], late, needed)
-        return later_errors | _profile_around_errors(job, windows[:cut], late, needed=[])
+        later_errors = _read_around_errors(read, windows[cut:], needed)
+        return later_errors | _read_around_errors(read, windows[:cut], needed=[])
     return {}
 
 

@@ -6,11 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from drift_lib.model import Span
+from drift_lib.records import stored
 from drift_lib.windows import DAY, HOUR, SECONDS, Unit
 
 STRAY_SHARE = 0.05  # of a usual window's rows. Fewer than that, with an empty window beside them, are no load
 
 
+@stored
 class Stretch(NamedTuple):
     """Some rows that are close together in time."""
 

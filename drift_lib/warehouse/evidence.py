@@ -74,7 +74,9 @@ def window_starts(connection: sa.Connection, monitor: int, *conditions: Any) -> 
 def unjudged_windows(connection: sa.Connection, monitor: int, active_layers: Sequence[Layer]) -> list[int]:
     """Return the windows whose rows were read by a run that stopped before it had judged them."""
     of_window = sa.exists().where(layers.c.monitor_id == monitor, layers.c.window_start == windows.c.window_start)
-    half_done = of_window.where(layers.c.layer.in_(active_layers), layers.c.state != JUDGED)
+    # A window that has a verdict and was only measured again needs nothing but the judge, which finds it by itself.
+    needs_measuring = (layers.c.state == STALE) | layers.c.severity.is_(None)
+    half_done = of_window.where(layers.c.layer.in_(active_layers), needs_measuring)
     return window_starts(connection, monitor, windows.c.profile.is_not(None), ~of_window | half_done)
 
 

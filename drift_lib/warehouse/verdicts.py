@@ -57,18 +57,18 @@ class VerdictWriter:
         self._ids = self._known_ids()
 
     def write(self, verdicts: Sequence[Verdict], remeasured: Collection[int]) -> list[ActiveAlert]:
-        """Returns the pages that were not stored before. `remeasured` are the windows whose own evidence is new."""
+        """Returns the pages that are new, or have a new cause. `remeasured` are the windows with new evidence."""
         self._add_series({finding[:3] for verdict in verdicts for finding in verdict.findings})
         rows = [
             (self._monitor, self._layer, verdict.window, self._ids[finding[:3]], *finding[3:-1], _json(finding.detail))
             for verdict in verdicts
             for finding in verdict.findings
         ]
-        self._record_changes(verdicts, remeasured)
+        changes = self._record_changes(verdicts, remeasured)
         self._connection.execute(results.delete().where(self._within(results, verdicts)))
         insert_many(self._connection, results, rows)
         self._mark_judged(verdicts)
-        return self._replace_pages(verdicts)
+        return self._replace_pages(verdicts, self._with_new_cause(changes))
 
     def _mark_judged(self, verdicts: Sequence[Verdict]) -> None:
         update = layers.update().filter_by(
@@ -84,9 +84,18 @@ class VerdictWriter:
         ]
         self._connection.execute(update.values(state=sa.case((layers.c.state == STALE, STALE), else_=JUDGED)), rows)
 
-    def _replace_pages(self, verdicts: Sequence[Verdict]) -> list[ActiveAlert]:
+    def _with_new_cause(self, changes: list[dict[str, Any]]) -> set[tuple[int, Target]]:
+        """Where one critical finding has given way to another, as when missing labels come and show a bad model."""
+        targets = {number: timeline[0].target for timeline, number in self._ids.items()} if changes else {}
+        ended, began = (
+            {(each["window_start"], targets[each["series_id"]]) for each in changes if each[status] == "critical"}
+            for status in ("old_status", "new_status")
+        )
+        return ended & began
+
+    def _replace_pages(self, verdicts: Sequence[Verdict], renewed: set[tuple[int, Target]]) -> list[ActiveAlert]:
         deleted = self._connection.execute(pages.delete().where(self._within(pages, verdicts)).returning(*pages.c))
-        before = {(row.window_start, target_of(row)) for row in deleted}
+        before = {(row.window_start, target_of(row)) for row in deleted} - renewed
         paged = [page for verdict in verdicts for page in verdict.pages]
         rows = [
             target_columns(page.target) | {"monitor_id": self._monitor, "window_start": page.paged, "since": page.since}
@@ -96,7 +105,7 @@ class VerdictWriter:
             self._connection.execute(pages.insert(), rows)
         return [page for page in paged if (page.paged, page.target) not in before]
 
-    def _record_changes(self, verdicts: Sequence[Verdict], remeasured: Collection[int]) -> None:
+    def _record_changes(self, verdicts: Sequence[Verdict], remeasured: Collection[int]) -> list[dict[str, Any]]:
         query = sa.select(results.c.window_start, results.c.series_id, results.c.value, results.c.status)
         stored = self._connection.execute(query.where(self._within(results, verdicts)))
         old = {(window, series_id): (value, status) for window, series_id, value, status in stored}
@@ -108,7 +117,7 @@ class VerdictWriter:
             for finding in verdict.findings
         }
         own_reason = LABELS_ARRIVED if LAYERS[self._layer].joins_labels else RAN_AGAIN
-        changes = []
+        changes: list[dict[str, Any]] = []
         for window, series_id in sorted(old.keys() | new.keys()):
             old_value, old_status = old.get((window, series_id), (None, None))
             new_value, new_status = new.get((window, series_id), (None, None))
@@ -127,6 +136,7 @@ class VerdictWriter:
                 changes.append(change)
         if changes:
             self._connection.execute(verdict_changes.insert(), changes)
+        return changes
 
     def _within(self, table: sa.Table, verdicts: Sequence[Verdict]) -> Any:
         of_layer = (table.c.monitor_id == self._monitor) & (table.c.layer == self._layer)

@@ -1,5 +1,6 @@
 """The work of a run is what is due less what is recorded."""
 
+import sys
 from datetime import datetime, timedelta
 
 import pandas as pd
@@ -7,7 +8,7 @@ import pytest
 
 from drift_lib import DriftError
 from drift_lib.pipeline import measuring, steps
-from tests.incidents.timeline import day
+from tests.incidents.timeline import SCORED, day
 from tests.schedule.mishaps import CENTS, morning_after, pages
 
 
@@ -107,6 +108,78 @@ def test_a_fault_that_a_failing_layer_had_hidden_is_an_incident_of_its_own(shop,
     cron(3)
     assert [message["event"] for message in server.messages] == ["opened", "resolved", "opened"]
     assert pages(server)[1] == f"[shop] Pipeline fault: amount, since {day(1)}"
+
+
+def test_a_holiday_and_a_window_whose_marker_was_removed_are_not_late(shop, cron, server):
+    shop.edit(ready={"marker": "done-%Y-%m-%d"}, holidays=[day(1)])
+    shop.write(0)
+    (shop.folder / f"done-{day(0)}").touch()
+    cron(0)
+    (shop.folder / f"done-{day(0)}").unlink()
+    cron(0)
+    cron(1)
+    assert (statuses(shop)[0], server.messages) == ("ok", [])
+
+
+def test_a_default_backfill_leaves_a_late_window_to_be_judged_when_it_comes(shop, cron, server):
+    shop.edit(ready={"marker": "done-%Y-%m-%d"})
+    write(shop, [0, 2])
+    for number in (0, 2):
+        (shop.folder / f"done-{day(number)}").touch()
+        cron(number)
+    shop.monitor.backfill()
+    shop.write(1, CENTS)
+    (shop.folder / f"done-{day(1)}").touch()
+    cron(2)
+    assert "amount" in pages(server)[-1]
+
+
+def test_windows_keep_their_results_when_their_rows_leave_the_source(shop, cron):
+    shop.edit(lookback=3)
+    write(shop, range(4), faults=[1])
+    cron(0)
+    cron(1)
+    before = statuses(shop)
+    for number in (0, 1):
+        (shop.folder / "rows" / f"{number}.parquet").unlink()
+    assert [cron(1)[0], cron(3)[0]] == [0, 0]
+    assert statuses(shop) == before | {2: "ok", 3: "ok"}
+    assert shop.monitor.view("window_status").row_count.min() > 0
+
+
+class TestLabels:
+    """The model fails on days 1 and 2, and labels take two days."""
+
+    @pytest.fixture(autouse=True)
+    def _labelled(self, shop):
+        reference = shop.folder / "rows" / "reference.parquet"
+        pd.read_parquet(reference).assign(known_at=lambda rows: rows.ts + timedelta(2)).to_parquet(reference)
+        shop.edit(layers=["performance"], **SCORED, labels={"column": "bad", "arrived": "known_at", "maturity": "3d"})
+        for number in range(12):
+            self.write(shop, number)
+
+    def write(self, shop, number, lag=2):
+        shop.write(number, lambda rows: rows.assign(flip=-1.0 if number in (1, 2) else 1.0, lag=lag))
+
+    def test_a_catch_up_that_is_killed_loses_no_page(self, shop, cron, server, monkeypatch):
+        cron(0)
+        cron(2)
+        with monkeypatch.context() as patch:
+            patch.setattr(steps, "decide", lambda *_, **__: sys.exit(9))
+            cron(10)
+        cron(10)
+        assert ["Concept drift" in title for title in pages(server)] == [True]
+
+    @pytest.mark.parametrize("back_on", [5, 10])
+    def test_labels_that_come_after_a_stall_are_judged(self, shop, cron, server, back_on):
+        for number in range(1, 12):
+            self.write(shop, number, lag=999)
+        for number in (0, 4, back_on):
+            cron(number)
+        for number in range(1, 12):
+            self.write(shop, number)
+        cron(back_on)
+        assert "Concept drift" in pages(server)[-1]
 
 
 def test_rows_that_come_after_their_window_was_found_empty_are_judged(shop, cron):
