@@ -1,0 +1,98 @@
+"""Telling by its shape whether a value is an email address, or a phone, card or account number.
+
+A bare run of digits can be anything, so it counts only if its length, its start and its check digit all fit. Even
+then an amount fits now and then. To judge a column of numbers, ask whether nearly all of its values do.
+"""
+
+import re
+from collections.abc import Iterator
+
+_LONGEST_SEARCHED = 1000  # characters; less than this is ever shown of a value
+
+# The lookahead passes over the names of images, such as logo@2x.png.
+_EMAIL = re.compile(r"[\w+-](?:@|%40)(?!\dx\.)(?:[\w-]+\.)+[^\W\d_]{2,}")
+_IBAN = re.compile(r"\b[A-Z]{2}\d\d(?: ?[A-Z\d]{4}){2,7}(?: ?[A-Z\d]{1,3})?\b")
+_IBAN_MODULUS = 97  # ISO 13616
+
+# Digits with their punctuation, unless they are part of a longer code, as in SKU-100-200-3000.
+_NUMBER = re.compile(r"(?<![\w.+-])[+(]{0,2}\d(?:[ .()/-]{0,2}\d){6,}(?:(?=x\d)|(?![\w-]|\.\d))")
+_DECIMAL = re.compile(r"\+?[\d ]{2,}\.\d+|\+?\d\.\d{1,9}")
+_WHOLE_WITH_POINT = re.compile(r"(?<=\d{7})\.0+$")  # as a column of integers with nulls is often written
+
+_SOCIAL_SECURITY = re.compile(r"\d{3}-\d\d-\d{4}")
+_CARD_GROUPS = re.compile(r"\d{14,19}|\d{4}([ -]\d{3,6}){2,4}")
+_CARD_ISSUERS = re.compile(r"3[0678]\d{12}|3[47]\d{13}|(2[2-7]|35|[456]\d)\d{14}|[456]\d{18}")
+
+# Each way to write a phone number, with the least and the most digits that it has.
+_WRITTEN_PHONES = (
+    (re.compile(r"\(?\+[1-9].*"), 9, 15),  # +44 20 7946 0958
+    (re.compile(r"00[1-9]\d{0,2}[ -].*"), 11, 17),  # 0044 20 7946 0958
+    (re.compile(r"(1[ .-]?)?\(\d{2,5}\)[\d .-]+"), 9, 11),  # (202) 555-0143
+    (re.compile(r"((?:00)?1[ .-])?\d{3}([ .-])\d{3}[ .-]\d{4}"), 10, 13),  # 202-555-0143
+    (re.compile(r"0[1-9]\d{0,3}([ /-]\d{2,8}){0,2}[ /-]\d{3,8}"), 10, 12),  # 020 7946 0958
+    (re.compile(r"0[1-9]([ .-]\d\d){4}"), 10, 10),  # 01 99 00 12 34
+)
+# Ten digits that start with 1 are seconds since 1970, and so are those that start with 200, in the year 2033.
+_NATIONAL_PHONE = re.compile(r"1?(?!200)[2-9]\d{9}|0[1-9]\d{8,9}")
+# Mobile numbers that have lost their plus sign: Britain, Germany, France, Spain, Italy, the Netherlands, Australia,
+# India, China and Brazil.
+_MOBILE_WITH_COUNTRY = re.compile(
+    r"447\d{9}|491[5-7]\d{8,9}|3[34][67]\d{8}|393\d{9}|316\d{8}|614\d{8}|91[6-9]\d{9}|861[3-9]\d{9}|55\d\d9\d{8}"
+)
+_DATE_AND_HOUR = re.compile(r"20\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])([01]\d|2[0-3])")
+_ROUND_AMOUNT = re.compile(r"\d+00000")
+_BARCODE_DIGITS = (12, 13)  # UPC and EAN
+
+
+def looks_personal(text: str) -> bool:
+    """Whether the text is, or has in it, an email address or a phone, card or account number."""
+    text = _WHOLE_WITH_POINT.sub("", text[:_LONGEST_SEARCHED].strip())
+    if _EMAIL.search(text) or any(map(_is_iban, _IBAN.findall(text.upper()))):
+        return True
+    if text.isdecimal():
+        return _is_card(text) or _is_bare_phone(text)
+    return any(
+        _is_card(number) or _is_written_phone(number) or _SOCIAL_SECURITY.fullmatch(number)
+        for number in _numbers_in(text)
+    )
+
+
+def _numbers_in(text: str) -> Iterator[str]:
+    return (number for number in _NUMBER.findall(text) if not _DECIMAL.fullmatch(number))
+
+
+def _digits(number: str) -> str:
+    return "".join(filter(str.isdecimal, number))
+
+
+def _is_iban(code: str) -> bool:
+    code = code.replace(" ", "")
+    as_digits = "".join(str(int(character, 36)) for character in code[4:] + code[:4])
+    return len(code) >= 15 and int(as_digits) % _IBAN_MODULUS == 1
+
+
+def _is_card(number: str) -> bool:
+    digits = _digits(number)
+    return bool(_CARD_GROUPS.fullmatch(number) and _CARD_ISSUERS.fullmatch(digits)) and _passes_luhn(digits)
+
+
+def _passes_luhn(digits: str) -> bool:
+    from_the_right = [int(digit) for digit in reversed(digits)]
+    doubled = [sum(divmod(2 * digit, 10)) for digit in from_the_right[1::2]]
+    return (sum(from_the_right[::2]) + sum(doubled)) % 10 == 0
+
+
+def _is_written_phone(number: str) -> bool:
+    count = len(_digits(number))
+    return any(form.fullmatch(number) and least <= count <= most for form, least, most in _WRITTEN_PHONES)
+
+
+def _is_bare_phone(digits: str) -> bool:
+    if _DATE_AND_HOUR.fullmatch(digits) or _ROUND_AMOUNT.fullmatch(digits) or _is_barcode(digits):
+        return False
+    return bool(_NATIONAL_PHONE.fullmatch(digits) or _MOBILE_WITH_COUNTRY.fullmatch(digits))
+
+
+def _is_barcode(digits: str) -> bool:
+    from_the_right = [int(digit) for digit in reversed(digits)]
+    return len(digits) in _BARCODE_DIGITS and (sum(from_the_right[::2]) + 3 * sum(from_the_right[1::2])) % 10 == 0
