@@ -4,11 +4,10 @@ from dataclasses import dataclass, fields, replace
 from typing import Any, Literal, NamedTuple
 
 from drift_lib.records import stored
-from drift_lib.redaction import Redaction
+from drift_lib.redaction import WITHHELD_VALUE, Redaction
 
 # A bin's label is one value of its column, or a range of values, or names neither, as "(missing)" does.
 BinKind = Literal["value", "range", "other"]
-WITHHELD_BIN = "(withheld)"
 
 
 @stored
@@ -21,8 +20,9 @@ class BinShare(NamedTuple):
     part: float = 0.0  # of the Jensen-Shannon divergence, in bits
     kind: BinKind = "other"
 
-    def without_value(self) -> "BinShare":
-        return self if self.kind == "other" else self._replace(bin=WITHHELD_BIN, kind="other")
+    def as_shown(self, column: str, redaction: Redaction) -> "BinShare":
+        is_hidden = redaction.hides(column, self.bin) if self.kind == "value" else redaction.covers(column)
+        return self._replace(bin=WITHHELD_VALUE, kind="other") if is_hidden and self.kind != "other" else self
 
 
 @stored
@@ -52,10 +52,12 @@ class Detail:
     planned: str | None = None  # the holidays and events that excuse this window
 
     def redacted(self, redaction: Redaction) -> "Detail":
-        if self.column is None or not redaction.covers(self.column):
-            return self
-        bins = self.bins and [share.without_value() for share in self.bins]
-        return replace(self, bins=bins, values=None, curve=None)
+        if self.column is None:
+            return replace(self, note=redaction.in_paths(self.note)) if self.note else self  # it may be an error
+        bins = self.bins and [share.as_shown(self.column, redaction) for share in self.bins]
+        if redaction.covers(self.column):
+            return replace(self, bins=bins, values=None, curve=None)
+        return replace(self, bins=bins, values=self.values and redaction.tally(self.column, self.values))
 
     def to_stored(self) -> dict[str, Any]:
         """The fields that are set, as JSON."""

@@ -6,9 +6,9 @@ same passes where the rows are.
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, wraps
 from operator import iadd
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from drift_lib.model import ColumnType, Span
 from drift_lib.profile.fold import Fold, Folded, fold
 from drift_lib.profile.rows import MICROSECONDS, VersionFilter, rows_of
 from drift_lib.profile.survey import Survey, survey
+from drift_lib.redaction import Redaction
 from drift_lib.sources import UNDATED, Batch, Clock, Source, open_source
 from drift_lib.sources.extent import Stretch, extent, stretches
 from drift_lib.windows import DAY
@@ -34,6 +35,7 @@ LABEL_MARGIN = 2 * DAY  # before the first window, from which labels are read
 _LONG_AGO = -(2**33)  # the year 1697, which every source can still compare its times with
 
 Summarize = Callable[[Iterable[Batch]], dict[Any, Any]]
+Method = TypeVar("Method", bound=Callable[..., Any])
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,24 @@ class LabelRead(NamedTuple):
     span: Span | None
 
 
+def hiding_values(read: Method) -> Method:
+    """For an engine's methods that read a source. Their errors name its files, whose folders may be named by values."""
+
+    @wraps(read)
+    def hiding(engine: "Engine", *arguments: Any, **keywords: Any) -> Any:
+        redaction = engine.config.redaction()
+        with redaction.in_errors():
+            result = read(engine, *arguments, **keywords)
+        return _read_lazily(result, redaction) if isinstance(result, Iterator) else result
+
+    return cast(Method, hiding)
+
+
+def _read_lazily(results: Iterator[Any], redaction: Redaction) -> Iterator[Any]:
+    with redaction.in_errors():
+        yield from results
+
+
 class Engine:
     """`rows` and `labels` are each a source's settings, a path or a frame. An undated source needs no timestamp."""
 
@@ -65,19 +85,24 @@ class Engine:
         self.labels = labels_of(config, labels)
 
     @cached_property
+    @hiding_values
     def source(self) -> Source:
         clock = Clock(self.config.timestamp, self.config.timezone) if self.dated else None
         return self._open(self.rows, clock, self.config.id)
 
+    @hiding_values
     def columns(self) -> dict[str, ColumnType]:
         return self.source.columns()
 
+    @hiding_values
     def stamps(self, windows: Sequence[Span]) -> list[str | None]:
         return self.source.stamps(windows)
 
+    @hiding_values
     def true_rows(self, windows: Sequence[Span]) -> list[int] | None:
         return self.source.true_rows(windows)
 
+    @hiding_values
     def extent(self, within: Span | None = None) -> Span | None:
         """From the first row's time to the last one's, in the whole source or in a span. Stray rows do not count."""
         unit = self.config.window
@@ -85,6 +110,7 @@ class Engine:
         found = self._summed(lambda batches: stretches(_seconds(batches), unit), [], spans, Stretch.joined)
         return extent(found.values(), unit)
 
+    @hiding_values
     def snapshots(self, span: Span) -> list[int]:
         """The distinct times of the rows in a span."""
         timestamp = self.config.timestamp
@@ -96,6 +122,7 @@ class Engine:
         )
         return list(distinct.get("times", ()))
 
+    @hiding_values
     def survey(self, plan: SurveyPlan) -> dict[str, Survey]:
         def summarize(batches: Iterable[Batch]) -> dict[str, Survey]:
             wanted = (rows_of(batch, plan.windows, plan.versions) for batch in batches)
@@ -104,14 +131,17 @@ class Engine:
         version_column = [plan.versions.column] if plan.versions.column else []
         return self._summed(summarize, [*plan.columns, *plan.segments, *version_column], plan.windows)
 
+    @hiding_values
     def fold(self, plan: Fold) -> Folded:
         return fold(plan, self._batches(plan.columns, plan.windows))
 
+    @hiding_values
     def check(self, plan: "RuleCheck") -> list[list[Measurement]]:
         from drift_lib.layers import contract
 
         return contract.measure(plan, self._batches(plan.columns, plan.windows))
 
+    @hiding_values
     def join(self, join: "Join", summary: "LabelSummary") -> Iterable[Any]:
         """Join rows with their labels, and give what `summary.of` makes of them."""
         from drift_lib.labels.join import joined

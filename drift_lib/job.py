@@ -1,7 +1,7 @@
 """A monitor with its source and its warehouse at hand."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -34,19 +34,21 @@ class Job:
     def monitor(self) -> int:
         """Its id in the warehouse."""
         # A name under `redact` may be a slip for any column. `record_settings` stores the rest once it is checked.
-        settings = settings_without_values(self.settings, Redaction(everything=bool(self.config.redact)))
+        unchecked = replace(self.config.redaction(), everything=bool(self.config.redact))
+        settings = settings_without_values(self.settings, unchecked)
         return monitors.register(self.warehouse, self.config.name, settings, self.config.file)
 
     @cached_property
     def settings(self) -> dict[str, Any]:
         """The monitor file as it may be stored and shown: no secrets, and no values of redacted columns."""
         settings = self.config.model_dump(mode="json", by_alias=True, exclude_defaults=True)
-        return settings_without_values(settings, Redaction.of(self.config.redact, key=""))
+        return settings_without_values(settings, self.config.redaction())
 
     @cached_property
     def redaction(self) -> Redaction:
         """What is taken out of everything before it is stored."""
-        return Redaction.of(self.config.redact, self.stored().redaction_key)
+        stored = self.stored()
+        return self.config.redaction(stored.redaction_key).with_personal(stored.personal)
 
     @cached_property
     def engine(self) -> Engine:
@@ -75,10 +77,11 @@ class Job:
     def record_settings(self) -> None:
         """Each state of the monitor file goes into the audit trail, so that a report can show what was in force."""
         query = sa.select(tables.actions.c.detail).filter_by(monitor_id=self.monitor, action="settings")
+        settings = settings_without_values(self.settings, self.redaction)
         with self.warehouse.writing(self.monitor) as connection:
-            if connection.scalar(query.order_by(tables.actions.c.id.desc()).limit(1)) != self.settings:
-                actions.record(connection, self.monitor, "settings", None, None, detail=self.settings)
-                monitors.update(connection, self.monitor, settings=self.settings)
+            if connection.scalar(query.order_by(tables.actions.c.id.desc()).limit(1)) != settings:
+                actions.record(connection, self.monitor, "settings", None, None, detail=settings)
+                monitors.update(connection, self.monitor, settings=settings)
 
     def reference(self, version: int) -> Reference:
         if version not in self._references:
@@ -90,6 +93,10 @@ class Job:
     def forget_references(self) -> None:
         """Call this after the stored ones have been rewritten."""
         self._references.clear()
+
+    def forget_redaction(self) -> None:
+        """Call this after more columns have been found to be personal."""
+        vars(self).pop("redaction", None)
 
     def validities(self) -> list[Validity]:
         monitor = self.monitor

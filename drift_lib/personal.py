@@ -5,7 +5,8 @@ then an amount fits now and then. To judge a column of numbers, ask whether near
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
 
 _LONGEST_SEARCHED = 1000  # characters; less than this is ever shown of a value
 
@@ -40,8 +41,20 @@ _MOBILE_WITH_COUNTRY = re.compile(
     r"447\d{9}|491[5-7]\d{8,9}|3[34][67]\d{8}|393\d{9}|316\d{8}|614\d{8}|91[6-9]\d{9}|861[3-9]\d{9}|55\d\d9\d{8}"
 )
 _DATE_AND_HOUR = re.compile(r"20\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])([01]\d|2[0-3])")
-_ROUND_AMOUNT = re.compile(r"\d+00000")
+_ROUND_OR_PLACEHOLDER = re.compile(r"\d+00000|9+")
 _BARCODE_DIGITS = (12, 13)  # UPC and EAN
+
+# Only a column's name can tell an account number from any other digits, or ten digits of revenue from a phone number.
+_PERSONAL_NAME = re.compile(
+    r"(^|_)((tele|cell)?phone|mobile|tel|fax|msisdn|account|acct|card|pan|iban|ssn)_?(number|num|no|nr|id)?(_?\d)?$"
+)
+_ORDINARY_NAME = re.compile(
+    r"(^|_)(amount|price|cost|revenue|sales|balance|total|income|cap|bytes|size|count|volume|population|duration"
+    r"|time|timestamp|epoch|date|at|ms|ns|usd|eur|cents|sku|product|item|part|order|code|isbn|ean|upc|version|build)"
+    r"(_(number|num|no|nr|id))?$"
+)
+LEAST_ACCOUNT_DIGITS = 6
+_NAMES_CACHED = 8192  # more than a monitor has columns
 
 
 def looks_personal(text: str) -> bool:
@@ -55,6 +68,30 @@ def looks_personal(text: str) -> bool:
         _is_card(number) or _is_written_phone(number) or _SOCIAL_SECURITY.fullmatch(number)
         for number in _numbers_in(text)
     )
+
+
+def is_personal(column: str, value: str) -> bool:
+    """As `looks_personal`, but the column's name has a say on a value that is only digits."""
+    digits = value.replace(" ", "").replace("-", "")
+    name = _in_snake_case(column)
+    if digits.isdecimal() and len(digits) >= LEAST_ACCOUNT_DIGITS and _PERSONAL_NAME.search(name):
+        return True
+    if value.isdecimal() and _ORDINARY_NAME.search(name):
+        return _is_card(value)
+    return looks_personal(value)
+
+
+def personal_share(column: str, rows_by_value: Mapping[str, int]) -> float:
+    """The share of the values that are personal, or of their rows if that is more."""
+    personal = [rows for value, rows in rows_by_value.items() if is_personal(column, value)]
+    if not personal:
+        return 0
+    return max(len(personal) / len(rows_by_value), sum(personal) / sum(rows_by_value.values()))
+
+
+@lru_cache(_NAMES_CACHED)
+def _in_snake_case(column: str) -> str:
+    return "_".join(re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+", column)).lower()
 
 
 def _numbers_in(text: str) -> Iterator[str]:
@@ -88,7 +125,7 @@ def _is_written_phone(number: str) -> bool:
 
 
 def _is_bare_phone(digits: str) -> bool:
-    if _DATE_AND_HOUR.fullmatch(digits) or _ROUND_AMOUNT.fullmatch(digits) or _is_barcode(digits):
+    if _DATE_AND_HOUR.fullmatch(digits) or _ROUND_OR_PLACEHOLDER.fullmatch(digits) or _is_barcode(digits):
         return False
     return bool(_NATIONAL_PHONE.fullmatch(digits) or _MOBILE_WITH_COUNTRY.fullmatch(digits))
 

@@ -10,7 +10,7 @@ from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
 from drift_lib.records import stored
-from drift_lib.redaction import Redaction
+from drift_lib.redaction import Redaction, pseudonym
 
 Layer = str  # the name of a layer in the catalog
 SubjectKind = Literal["column", "volume", "model", "all"]
@@ -49,16 +49,16 @@ class ColumnValue(NamedTuple):
 
     column: str
     value: str
-    hidden: bool = False  # the column is redacted, and `value` is a pseudonym
+    hidden: bool = False  # `value` is a pseudonym
 
     @property
     def name(self) -> str:
         return f"{self.column}={self.value}"
 
     def redacted(self, redaction: Redaction) -> "ColumnValue":
-        if self.hidden or not redaction.covers(self.column):
+        if self.hidden or not redaction.hides(self.column, self.value):
             return self
-        return ColumnValue(self.column, redaction.pseudonym(self.value), hidden=True)
+        return ColumnValue(self.column, pseudonym(self.value, redaction.key), hidden=True)
 
 
 @stored

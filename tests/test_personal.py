@@ -1,6 +1,6 @@
 """Which values look like someone's own. All are made up, or are numbers that are reserved for tests."""
 
-from drift_lib.personal import looks_personal
+from drift_lib.personal import is_personal, looks_personal
 
 PERSONAL = [
     "user17@example.com",
@@ -60,3 +60,10 @@ def test_addresses_and_numbers_of_people_are_found_however_they_are_written() ->
 
 def test_ordinary_values_are_not_taken_for_them() -> None:
     assert [text for texts in ORDINARY.values() for text in texts if looks_personal(text)] == []
+
+
+def test_a_columns_name_decides_on_bare_digits_only() -> None:
+    assert is_personal("AccountNumber", "31926819") and not is_personal("store", "31926819")
+    assert is_personal("contact", "2025550143") and not is_personal("product_code", "2025550143")
+    assert not is_personal("account_balance", "31926819") and not is_personal("card", "visa")
+    assert is_personal("product_code", "202-555-0143") and is_personal("amount", "4111111111111111")

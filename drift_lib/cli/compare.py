@@ -32,6 +32,9 @@ def compare(
     source: Annotated[
         list[str] | None, typer.Option(metavar="KEY=VALUE", help="An option of `source`, such as encoding=cp1252.")
     ] = None,
+    reveal: Annotated[
+        list[str] | None, typer.Option(help="Columns whose values to show although they look personal.")
+    ] = None,
     threshold: FailOn = None,
 ) -> None:
     """Compare two files, with no monitor and no warehouse.
@@ -54,6 +57,7 @@ def compare(
         layers=_split(layers) or comparison.comparing.LAYERS,
         unit=unit.value,
         smoothing=smoothing,
+        reveal=_split(reveal),
     )
     if as_json:
         typer.echo(json.dumps(found.to_records(), allow_nan=False, indent=1))

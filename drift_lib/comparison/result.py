@@ -1,7 +1,7 @@
 """A comparison's findings, as records, a data frame, text or HTML."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from html import escape
 from typing import TYPE_CHECKING, Any
@@ -36,6 +36,7 @@ class Comparison:
     reference_rows: int
     current_rows: int
     unit: str = "bits"
+    redacted: list[str] = field(default_factory=list)  # the columns whose values look personal
 
     @property
     def findings(self) -> list[tuple[Layer, Finding]]:
@@ -82,8 +83,10 @@ class Comparison:
         return [header, *map(self._line, self._divergences())]
 
     def notes(self) -> list[str]:
-        """Schema differences, and the classifier's verdict."""
+        """Schema differences, the classifier's verdict, and what is hidden."""
         notes = [_classifier_note(f) if f.series.layer == "multivariate" else _schema_note(f) for f in self._findings]
+        if self.redacted:
+            notes.append(f"The values of {', '.join(self.redacted)} look personal and are hidden. `reveal` shows them.")
         return [note for note in notes if note]
 
     def __repr__(self) -> str:

@@ -15,6 +15,7 @@ from drift_lib.config.model import LabelsConfig, ModelConfig
 from drift_lib.config.notify import Channel
 from drift_lib.config.source import NO_DATABASE, Ready, SourceConfig, place_of
 from drift_lib.model import edges_problem
+from drift_lib.redaction import Redaction
 from drift_lib.windows import Calendar, Unit
 
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,99}$"
@@ -94,6 +95,8 @@ class MonitorConfig(Section):
     seasonal: Literal["yearly"] | None = None
     redact: Names = ()
     """Columns whose values and bin edges are never shown."""
+    reveal: Names = ()
+    """Columns whose values are shown although they look like emails, or phone, card or account numbers."""
     notify: tuple[Channel, ...] = ()
     important: Names = ()
     """Features whose drift is never held for a channel's hours."""
@@ -141,6 +144,8 @@ class MonitorConfig(Section):
         for name in self.redact:
             if normal_name(name) in naming:
                 yield Conflict("redact", f"{name!r} cannot be redacted, since findings are named after its values")
+            if normal_name(name) in map(normal_name, self.reveal):
+                yield Conflict("reveal", f"{name!r} cannot be under both `redact` and `reveal`")
         for name in set(self.bins) & set(self.categorical):
             yield Conflict("bins", f"{name!r} cannot have `bins` and be `categorical`")
         sources = {
@@ -181,6 +186,11 @@ class MonitorConfig(Section):
     @property
     def version_column(self) -> str | None:
         return self.model.version if self.model else None
+
+    def redaction(self, key: str = "") -> Redaction:
+        """What the file itself tells of it. References are named after the model's versions, so those always show."""
+        versions = [self.version_column] if self.version_column else []
+        return Redaction.of(self.redact, key, [*self.reveal, *versions])
 
     @property
     def measured_columns(self) -> set[str]:

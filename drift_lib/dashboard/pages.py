@@ -28,6 +28,10 @@ class NotFound(UserError):
 
 
 def find(connection: sa.Connection, name: str, may_read: MayRead) -> StoredMonitor:
+    return _readable(connection, name, may_read).checked()
+
+
+def _readable(connection: sa.Connection, name: str, may_read: MayRead) -> StoredMonitor:
     row = monitors.find(connection, name) if name.isprintable() else None
     if row is None or not may_read(name):
         raise NotFound(f"There is no monitor {name!r} that you may read.")
@@ -95,8 +99,8 @@ def model_review(scope: Scope, links: Links) -> str:
 def incident(connection: sa.Connection, links: Links, number: int, may_read: MayRead) -> str:
     try:
         stored, _ = reading.find(connection, number)
-        its_monitor = find(connection, stored.monitor, may_read)
+        its_monitor = _readable(connection, stored.monitor, may_read)
     except UserError:
         raise NotFound(f"There is no incident {number} that you may read.") from None
-    page = incident_page(its_monitor, number)
+    page = incident_page(its_monitor.checked(), number)
     return render("incident", scope=page.scope, links=links, page=page)

@@ -36,7 +36,7 @@ def write(
         monitor = None if row is None else StoredMonitor.from_row(connection, row)
         if monitor is None or not monitor.windows:
             raise UserError(f"The warehouse has no history of {monitor_name}. Run `drift backfill` first.")
-        html = _html(Scope(monitor).between(first, last).checked())
+        html = _html(Scope(monitor.checked()).between(first, last).checked())
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(html, "utf-8")

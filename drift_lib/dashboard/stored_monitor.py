@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from drift_lib.dashboard.slice_names import SliceNames
+from drift_lib.errors import UserError
 from drift_lib.policy.names import SubjectNames
 from drift_lib.redaction import Redaction
 from drift_lib.render import wording
@@ -51,7 +52,7 @@ class StoredMonitor:
             path=row.path,
             pruned_until=row.pruned_until,
             calendar=monitors.calendar_of(row.settings),
-            redaction=Redaction.of(row.settings.get("redact", ()), row.redaction_key),
+            redaction=monitors.redaction_for(row, row.settings.get("redact", ())),
         )
 
     @property
@@ -89,6 +90,15 @@ class StoredMonitor:
     @cached_property
     def slice_names(self) -> SliceNames:
         return SliceNames(summaries.slices(self.connection, self.id))
+
+    def checked(self) -> "StoredMonitor":
+        """This monitor, if what it has stored may be shown."""
+        if self.redaction.everything:
+            raise UserError(
+                f"A name under `redact` of {self.name} has not been found among its columns, so the one that was meant"
+                " would be shown. Mend the name if it is misspelt, and run the monitor."
+            )
+        return self
 
     def version_slice(self, model_version: str) -> Slice:
         return Slice(version=ColumnValue(str(self.version_column), model_version))

@@ -1,5 +1,6 @@
 """Statements: the single facts that a diagnosis, a time line or a message is made of."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, TypeVar, dataclass_transform
 
@@ -103,8 +104,12 @@ class Text(Statement):
     quotes: list[str] = field(default_factory=list)  # the columns whose values it may hold
 
     def redacted(self, redaction: Redaction) -> Statement:
-        hidden = [column for column in self.quotes if redaction.covers(column)]
-        return Withheld(hidden[0]) if hidden else self
+        # Where a value ends is not known, so the whole text is tried, and so is each of its words.
+        candidates = [self.text, *(word.strip(".") for word in re.split(r"[\s,;:=()'\"]+", self.text))]
+        for column in self.quotes:
+            if any(redaction.hides(column, candidate) for candidate in candidates):
+                return Withheld(column)
+        return Text(redaction.in_paths(self.text), self.quotes)
 
 
 @statement
@@ -152,7 +157,7 @@ class ValueVanished(Statement):
     share: BinShare
 
     def redacted(self, redaction: Redaction) -> "ValueVanished":
-        return ValueVanished(self.column, self.share.without_value()) if redaction.covers(self.column) else self
+        return ValueVanished(self.column, self.share.as_shown(self.column, redaction))
 
 
 @statement
@@ -167,10 +172,16 @@ class LayerFailed(Statement):
     error: str
     repeatedly: bool
 
+    def redacted(self, redaction: Redaction) -> "LayerFailed":
+        return LayerFailed(self.layer, redaction.in_paths(self.error), self.repeatedly)
+
 
 @statement
 class RunFailed(Statement):
     error: str
+
+    def redacted(self, redaction: Redaction) -> "RunFailed":
+        return RunFailed(redaction.in_paths(self.error))
 
 
 @statement

@@ -13,7 +13,7 @@ from drift_lib.errors import UserError
 from drift_lib.labels.configured import LabelledMonitor
 from drift_lib.model import Span
 from drift_lib.profile.layout import Segments
-from drift_lib.profile.rows import MICROSECONDS, column, numbers_in, value_indices, window_indices
+from drift_lib.profile.rows import MICROSECONDS, column, numbers_in, segment_indices, value_indices, window_indices
 from drift_lib.profile.sample import hash_ids
 from drift_lib.sources.base import UNDATED, Batch
 from drift_lib.sources.timestamps import instants
@@ -37,6 +37,7 @@ class Join(LabelledMonitor):
     rates: np.ndarray  # the share of each window's rows to take
     earliest: float = -np.inf  # the least lag that the reference's labels had, which bounds how far back to read
     excused: Sequence[Span] = ()  # the times of events, whose rows are left out
+    key: str = ""  # the secret that gives the pseudonyms of hidden segments
 
     @property
     def label_columns(self) -> list[str]:
@@ -122,7 +123,7 @@ def _model_columns(join: Join, data: pa.RecordBatch) -> dict[str, np.ndarray]:
     arrays["threshold"] = numbers_in(data, model.threshold_column, fixed_threshold)
     arrays["weight"] = numbers_in(data, join.labels.weight)
     for field, (name, segments) in zip(join.segment_fields, join.segments.items(), strict=True):
-        arrays[field] = value_indices(column(data, name), [segment.value for segment in segments], data.num_rows)
+        arrays[field] = segment_indices(column(data, name), segments, join.key, data.num_rows)
     if model.business:
         arrays |= {cell: _worth(model.business, cell, data) for cell in CELLS}
     return arrays

@@ -28,6 +28,9 @@ class Scoring(LabelledMonitor):
     def series(self, metric: str, rows: Slice | None = None, variant: Variant = "") -> Series:
         return Series("performance", MODEL, metric, rows or self.whole, variant)
 
+    def model_class(self, name: str) -> ColumnValue:
+        return ColumnValue(self.labels.column, name).redacted(self.redaction)
+
     def labelled(self, outcomes: Outcomes) -> Outcomes:
         return outcomes.labelled(self.labels.missing_means)
 
@@ -46,8 +49,7 @@ class Scoring(LabelledMonitor):
         scores = self.scorer.score(rows)
         estimates: dict[Series, Estimate] = {}
         for name, by_metric in scores.by_class.items() if group == self.whole else ():
-            model_class = ColumnValue(self.labels.column, name).redacted(self.redaction)
-            of_class = group._replace(model_class=model_class)
+            of_class = group._replace(model_class=self.model_class(name))
             estimates |= {self.series(metric, of_class): estimate for metric, estimate in by_metric.items()}
         return estimates | {self.series(metric, group): estimate for metric, estimate in scores.overall.items()}
 

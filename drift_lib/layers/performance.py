@@ -85,7 +85,7 @@ class Performance:
                 note="Some labels are none of the model's classes.",
                 column=self._scoring.labels.column,
                 values=dict(window.unknown.most_common(SHOWN_UNKNOWN_LABELS)),
-            )
+            ).redacted(self._scoring.redaction)
             limit = Limit(high=MOST_UNKNOWN_LABELS * len(window.outcomes), severity="warning")
             measurements.append(
                 Measurement(series("unknown_labels"), window.unknown.total(), detail=detail, limit=limit)

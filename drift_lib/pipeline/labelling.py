@@ -83,7 +83,7 @@ def _join(
     earliest = min(baseline.earliest for _, baseline in baselines.values())
     spans = [Span(window, calendar.end(window)) for window in read]
     excused = {event for window in read for event in policy.excused_times(window, scoring.series("roc_auc"))}
-    join = Join(job.config, spans, as_of, scoring.segments, rates, earliest, sorted(excused))
+    join = Join(job.config, spans, as_of, scoring.segments, rates, earliest, sorted(excused), job.redaction.key)
 
     sampled = job.config.source.sample or 1
     plans = [WindowPlan(window, policy.at(window).references, row_counts.get(window, 0) * sampled) for window in read]

@@ -2,10 +2,8 @@
 
 import logging
 import os
-import re
 from pathlib import Path
 from typing import Any
-from urllib.parse import unquote
 
 import sqlalchemy as sa
 
@@ -19,13 +17,10 @@ from drift_lib.incidents.outages import Outage
 from drift_lib.job import Job
 from drift_lib.pipeline.stand_in import stand_in_policy
 from drift_lib.policy.policy import Policy, Records
-from drift_lib.redaction import Redaction
 from drift_lib.retrying import CHANNEL_PATIENCE, retried
 from drift_lib.warehouse import Warehouse, monitors, outbox
 from drift_lib.warehouse.connection import NoWarehouse
 from drift_lib.warehouse.outbox import Message
-
-_PARTITION_FOLDER = re.compile(r"(?<=[/\\])([^/\\=]+)=[^/\\]*(?=[/\\])")  # as in rows/country=NA/0.parquet
 
 log = logging.getLogger(__name__)
 
@@ -42,13 +37,7 @@ def plain(config: MonitorConfig, error: Exception) -> str:
 
 
 def without_folder_values(config: MonitorConfig, message: str) -> str:
-    """The path of a file that cannot be read may spell out a value of a redacted column."""
-    redaction = Redaction.of(config.redact, key="")
-
-    def shown(folder: re.Match[str]) -> str:
-        return f"{folder[1]}=(withheld)" if redaction.covers(unquote(folder[1])) else folder[0]
-
-    return _PARTITION_FOLDER.sub(shown, message)
+    return config.redaction().in_paths(message)
 
 
 def report(job: Job, outage: Outage) -> None:

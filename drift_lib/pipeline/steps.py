@@ -90,7 +90,9 @@ def measure(
 ) -> list[Measured]:
     """Run a layer, and store and return what it found. If it fails, that is stored as its result and raised again."""
     try:
-        measured: list[Measured] = job.redaction.apply(_measured(job, layer, windows, as_of, profiles))
+        measured = _measured(job, layer, windows, as_of, profiles)
+        if job.redaction.columns:  # Single values are hidden where they are read, which spares this slow search.
+            measured = job.redaction.apply(measured)
     except Exception as error:
         _store(job, layer, [Measured(window, error=plain(job.config, error)) for window in windows])
         raise

@@ -6,7 +6,7 @@ In every kind, the first two coarse bins are for missing values and for values t
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from enum import StrEnum
 from typing import TYPE_CHECKING, ClassVar, NamedTuple, Self
 
@@ -131,6 +131,15 @@ class Bins(ABC):
     @abstractmethod
     def without_values(self, key: str) -> "Bins":
         """Bins that count alike, and hold as little of the column's values as counting allows. `key` is a secret."""
+
+    def with_shown_values_only(self, key: str, is_hidden: Callable[[str], bool]) -> "Bins":
+        """For a column that is not redacted: bins that count alike, and keep no value that they may not show."""
+        return self
+
+    @property
+    def hides_labels(self) -> bool:
+        """Whether a bin that holds one value has a number in place of that value."""
+        return False
 
     @abstractmethod
     def kind_of(self, index: int) -> BinKind:

@@ -12,9 +12,9 @@ from drift_lib.catalog import TASKS
 from drift_lib.errors import UserError
 from drift_lib.profile.bins import Bins, Coded, merged
 from drift_lib.profile.kinds.rare_values import NOTABLE_SHARE
-from drift_lib.profile.layout import Layout, Outputs
+from drift_lib.profile.layout import Layout, Outputs, Segments
 from drift_lib.profile.profile import ABSENT, MOST_NEW_VALUES, Profile
-from drift_lib.profile.rows import column, numbers_in, value_indices
+from drift_lib.profile.rows import column, numbers_in, segment_indices
 from drift_lib.profile.sample import EXACT_IDS, VERSION_BITS, Sample, hash_ids, mix
 from drift_lib.series import ColumnValue
 from drift_lib.sources.base import Batch
@@ -121,10 +121,10 @@ class _Counter:
             for profile, rows in zip(profiles, self._rows_by_group(values.missing(array)).tolist(), strict=True):
                 profile.nulls[name] = rows
 
-    def count_segments(self, profiles: list[Profile], name: str, wanted: list[str]) -> None:
+    def count_segments(self, profiles: list[Profile], name: str, wanted: list[ColumnValue]) -> None:
         """A pair is a group with one of the wanted values, or with none of them. Only pairs with rows are counted."""
         pairs_per_group = len(wanted) + 1
-        value_of_row = value_indices(column(self.batch.data, name), wanted, len(self.groups))
+        value_of_row = segment_indices(column(self.batch.data, name), wanted, self.layout.key, len(self.groups))
         pair_of_row = self.groups * pairs_per_group + value_of_row + 1
         rows_by_pair = np.bincount(pair_of_row)
         pairs = np.flatnonzero(rows_by_pair)
@@ -137,10 +137,10 @@ class _Counter:
         for pair, line in zip(pairs.tolist(), counts, strict=True):
             group, value_number = divmod(pair, pairs_per_group)
             if value_number:
-                value = wanted[value_number - 1]
-                profiles[group].segments[ColumnValue(name, value)] = line
+                segment = wanted[value_number - 1]
+                profiles[group].segments[segment] = line
                 if name == self.layout.version_column:
-                    profiles[group].versions[value] = int(rows_by_pair[pair])
+                    profiles[group].versions[segment.value] = int(rows_by_pair[pair])
 
     def take_samples(self, profiles: list[Profile], size: int) -> None:
         data = self.batch.data
@@ -224,9 +224,9 @@ def _rows_by_value(array: pa.Array, wanted: np.ndarray, groups: np.ndarray) -> d
     return {group: merged(counted, {}, MOST_NEW_VALUES) for group, counted in by_group.items()}
 
 
-def _segment_values(layout: Layout, data: pa.RecordBatch) -> dict[str, list[str]]:
+def _segment_values(layout: Layout, data: pa.RecordBatch) -> Segments:
     """The reference's segments, and one for each model version in these rows."""
-    wanted = {name: [segment.value for segment in segments] for name, segments in layout.segments.items()}
+    wanted = dict(layout.segments)
     array = column(data, layout.version_column)
     if array is not None and layout.version_column is not None:
         versions = values.texts(array).drop_null().unique()
@@ -234,7 +234,7 @@ def _segment_values(layout: Layout, data: pa.RecordBatch) -> dict[str, list[str]
             raise UserError(
                 f"{layout.version_column!r} has over {MOST_VERSIONS} values. Is it really the model's version?"
             )
-        wanted[layout.version_column] = versions.to_pylist()
+        wanted[layout.version_column] = [ColumnValue(layout.version_column, name) for name in versions.to_pylist()]
     return wanted
 
 

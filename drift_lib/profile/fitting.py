@@ -8,12 +8,13 @@ import numpy as np
 from drift_lib.errors import UserError
 from drift_lib.packing import fingerprint
 from drift_lib.profile.bins import Bins, Declaration, Unsuitable, most_common
-from drift_lib.profile.kinds import KINDS
+from drift_lib.profile.kinds import KINDS, personal_numbers
 from drift_lib.profile.layout import Layout
 from drift_lib.profile.profile import ABSENT, Profile
 from drift_lib.profile.reference import Column, Reference, stored_type
 from drift_lib.profile.sample import Sample
 from drift_lib.profile.survey import Survey
+from drift_lib.redaction import NO_REDACTION, Redaction
 from drift_lib.series import ALL, ColumnValue, Subject
 
 MOST_FEATURES = 5000
@@ -39,7 +40,9 @@ def check_width(features: Sequence[str]) -> None:
         raise UserError(f"There are {len(features):,} features, and the limit is {MOST_FEATURES:,}. Name fewer.")
 
 
-def choose_bins(surveys: Mapping[str, Survey], declared: Declared) -> tuple[dict[str, Bins], dict[str, str]]:
+def choose_bins(
+    surveys: Mapping[str, Survey], declared: Declared, redaction: Redaction = NO_REDACTION
+) -> tuple[dict[str, Bins], dict[str, str]]:
     """The bins of each column, and the columns that are left out, with the reason."""
     bins = {}
     left_out = {}
@@ -51,6 +54,8 @@ def choose_bins(surveys: Mapping[str, Survey], declared: Declared) -> tuple[dict
             if name in declared.numeric:
                 raise UserError(f"{name!r} must hold numbers, and {unsuitable}. Name another column.") from None
             left_out[name] = unsuitable.reason.value
+    for name in filter(redaction.finds_personal, bins):
+        bins[name] = personal_numbers.refitted(name, bins[name], surveys[name])
     return bins, left_out
 
 

@@ -1,6 +1,6 @@
 """What a fold counts, and where each count lies in a profile's arrays."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -9,6 +9,7 @@ import numpy as np
 import drift_lib.profile.kinds  # noqa: F401 (whoever unpacks a layout must know the classes of its bins)
 from drift_lib.profile.bins import Bins
 from drift_lib.records import stored
+from drift_lib.redaction import Redaction
 from drift_lib.series import ColumnValue
 
 if TYPE_CHECKING:
@@ -45,6 +46,7 @@ class Layout:
     version_column: str | None = None
     sampled: bool = True  # whether any layer needs a sample of rows
     unbinned: list[str] = field(default_factory=list)  # features that get the schema checks, and no drift test
+    key: str = ""  # the secret that gives the pseudonyms of hidden segments
 
     @cached_property
     def output_columns(self) -> list[str]:
@@ -83,6 +85,10 @@ class Layout:
     @cached_property
     def coarse_size(self) -> int:
         return sum(len(bins.labels) for bins in self.bins.values())
+
+    def redacted(self, redaction: Redaction) -> "Layout":
+        """Its segments redact themselves. Their rows are then found by the key."""
+        return replace(self, key=redaction.key)
 
     def coarsen(self, fine: np.ndarray) -> np.ndarray:
         return np.bincount(self.coarse_of_fine, fine, self.coarse_size).astype(np.int64)

@@ -109,8 +109,13 @@ class Profile:
         for name in filter(redaction.covers, layout.bins):
             where = layout.fine[name]
             sums[where] = totals_only(self.fine[where], sums[where])
-        new_values = {name: new for name, new in self.new_values.items() if not redaction.covers(name)}
-        rare_values = {name: rare for name, rare in self.rare_values.items() if not redaction.covers(name)}
+        new_values = {
+            name: redaction.tally(name, new) for name, new in self.new_values.items() if not redaction.covers(name)
+        }
+        rare_values = {
+            name: {value: rows for value, rows in rare.items() if not redaction.hides(name, value)}
+            for name, rare in self.rare_values.items()
+        }
         segments = redaction.apply(self.segments)
         return replace(self, sums=sums, new_values=new_values, rare_values=rare_values, segments=segments)
 

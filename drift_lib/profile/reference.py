@@ -1,7 +1,7 @@
 """A frozen reference: its bins, what its rows looked like on them, and how they moved from window to window."""
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from drift_lib.details import BinShare
 from drift_lib.measurements import History
 from drift_lib.model import Span
+from drift_lib.profile.kinds.personal_numbers import without_exact_edges
 from drift_lib.profile.layout import Layout
 from drift_lib.profile.profile import ABSENT, totals_only
 from drift_lib.profile.sample import Sample
@@ -99,6 +100,7 @@ class Reference:
     model_version: str | None = None  # that it was staged for
     version: int = 0
     null_shares: dict[str, float] = field(default_factory=dict)  # of the layout's columns that have no bins
+    personal: list[str] = field(default_factory=list)  # the columns that are redacted for what their values look like
 
     @property
     def span(self) -> Span | None:
@@ -113,7 +115,15 @@ class Reference:
     def redacted_columns(self) -> set[str]:
         """Those whose values it no longer has."""
         columns = {name for name, column in self.columns.items() if column.is_redacted}
-        return columns | {segment.column for segment in self.layout.all_segments if segment.hidden}
+        segments = self.layout.segments.items()
+        return columns | {name for name, values in segments if values and all(value.hidden for value in values)}
+
+    @property
+    def columns_with_hidden_values(self) -> set[str]:
+        """Those of which it would show more, if their values did not look personal."""
+        with_segments = {segment.column for segment in self.layout.all_segments if segment.hidden}
+        with_numbered_bins = {name for name, bins in self.layout.bins.items() if bins.hides_labels}
+        return self.redacted_columns | with_segments | with_numbered_bins
 
     @cached_property
     def counts(self) -> np.ndarray:
@@ -167,11 +177,16 @@ class Reference:
         """Its keys stay as they are, so the judge carries on with what it has learned."""
         bins = dict(self.layout.bins)
         columns = dict(self.columns)
-        for name in filter(redaction.covers, self.columns):
-            column = columns[name]
-            bins[name] = bins[name].without_values(redaction.key)
-            columns[name] = replace(column, sums=totals_only(column.fine, column.sums), is_redacted=True)
-        return replace(self, layout=replace(self.layout, bins=bins), columns=columns)
+        personal = sorted(filter(redaction.finds_personal, {*self.columns, *self.layout.segments}))
+        for name, column in self.columns.items():
+            if name in personal:
+                bins[name] = without_exact_edges(bins[name])
+            if redaction.covers(name):
+                bins[name] = bins[name].without_values(redaction.key)
+                columns[name] = replace(column, sums=totals_only(column.fine, column.sums), is_redacted=True)
+            else:
+                bins[name] = bins[name].with_shown_values_only(redaction.key, partial(redaction.hides, name))
+        return replace(self, layout=replace(self.layout, bins=bins), columns=columns, personal=personal)
 
 
 def stored_type(found: list[str]) -> str | None:

@@ -9,6 +9,8 @@ import pyarrow.compute as pc
 
 from drift_lib import values
 from drift_lib.model import Span
+from drift_lib.redaction import pseudonym
+from drift_lib.series import ColumnValue
 from drift_lib.sources.base import Batch
 
 MICROSECONDS = 1_000_000
@@ -42,6 +44,19 @@ def value_indices(array: pa.Array | None, wanted: Sequence[str], rows: int) -> n
     distinct, row_values = values.categories(array)
     indices = values.to_numpy(pc.index_in(distinct, value_set=values.from_texts(wanted)), np.int64, -1)
     return np.append(indices, -1)[row_values]
+
+
+def segment_indices(array: pa.Array | None, segments: Sequence[ColumnValue], key: str, rows: int) -> np.ndarray:
+    """Each row's index among the segments, or -1. A hidden segment is found by its pseudonym."""
+    if array is None or not any(segment.hidden for segment in segments):
+        return value_indices(array, [segment.value for segment in segments], rows)
+    index_of = {(segment.value, segment.hidden): index for index, segment in enumerate(segments)}
+    distinct, row_values = values.categories(array)
+    indices = [
+        -1 if value is None else index_of.get((value, False), index_of.get((pseudonym(value, key), True), -1))
+        for value in distinct.to_pylist()
+    ]
+    return np.array([*indices, -1])[row_values]
 
 
 def column(data: pa.RecordBatch, name: str | None) -> pa.Array | None:

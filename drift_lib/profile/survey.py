@@ -25,7 +25,7 @@ EXACT_LIMIT = 2**53  # From this size on, a float cannot tell neighbouring integ
 _TRIM_ABOVE = 4 * MOST_KNOWN  # Categories may pile up to this many before the rare ones go, so trimming is seldom.
 _TRIAL_CAST_ROWS = 100  # A cast that fails is slow on a whole column, so it is tried on this many values first.
 _STARTS_LIKE_A_NUMBER = r"^([-+.\d]|PT?\d)"  # or like a duration
-_ZERO_PADDED = r"^0\d"
+_CODE = r"^0\d|^\+\d{10,15}$"
 _INTEGER = r"^-?\d+$"
 _LEAST_DURATIONS = 0.8  # Text is read as durations if this share of a batch's values are such.
 _MOST_DISTINCT = 0.7  # Long integers are no codes if more than this share of a large batch's rows differ.
@@ -240,7 +240,7 @@ def _count_distinct_values(column: Survey, array: pa.Array, parse_numbers: bool)
         numbers = durations.parse(distinct)
         column.durations = bool(counts[~np.isnan(numbers)].sum() >= _LEAST_DURATIONS * max(counts[is_word].sum(), 1))
         if not column.durations:
-            numbers = np.where(_is_zero_padded(distinct), np.nan, values.numbers(distinct)[0])
+            numbers = np.where(_is_code(distinct), np.nan, values.numbers(distinct)[0])
         _set_numbers(column, Tally.of(numbers[is_word], counts[is_word]))
         is_word &= ~np.isfinite(numbers)
     words = distinct.filter(values.from_numpy(is_word)).to_pylist()
@@ -263,12 +263,12 @@ def _is_all_numbers(array: pa.Array) -> bool:
         array.cast(pa.float64())
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
         return False
-    return not _is_zero_padded(array.cast(pa.string())).any()
+    return not _is_code(array.cast(pa.string())).any()
 
 
-def _is_zero_padded(texts: pa.Array) -> np.ndarray:
-    """Mark the texts with a leading zero, such as 01234. They are codes, although they parse as numbers."""
-    return _matches(texts, _ZERO_PADDED)
+def _is_code(texts: pa.Array) -> np.ndarray:
+    """Mark the texts that are codes although they parse as numbers, such as 01234 and a phone's +12025550143."""
+    return _matches(texts, _CODE)
 
 
 def _matches(texts: pa.Array, pattern: str) -> np.ndarray:

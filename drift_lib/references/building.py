@@ -2,7 +2,11 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
+from functools import partial
 
+import numpy as np
+
+from drift_lib import redacting
 from drift_lib.job import Job
 from drift_lib.layers.volume import ROW_COUNT_SERIES
 from drift_lib.model import Span
@@ -12,7 +16,7 @@ from drift_lib.profile.bins import MISSING
 from drift_lib.profile.fold import Fold
 from drift_lib.profile.layout import Layout
 from drift_lib.profile.profile import Profile
-from drift_lib.profile.reference import Origin, Reference
+from drift_lib.profile.reference import Column, Origin, Reference
 from drift_lib.profile.rows import VersionFilter
 from drift_lib.profile.sample import SAMPLE_ROWS
 from drift_lib.profile.scans import split_into_scans, versions_per_row
@@ -45,19 +49,26 @@ def build(
     rows = ReferenceRows(origins.engine_of(job.engine, origin), origin, versions)
     job.progress("Choosing bins", 0, 1)
     refit_columns = {subject.column for subject in refit if subject.kind == "column"}
-    layout, left_out, kept = choose_layout(rows, old, refit_columns, strict=old is None and version is None)
+    strict = old is None and version is None
+    layout, left_out, kept = choose_layout(rows, old, refit_columns, strict, partial(redacting.add_personal, job))
     added = [name for name in layout.bins if name not in old.columns] if old and kept else []
     counted = _count(job, rows, layout, added)
     if not counted.total.rows:
         raise NoRows
 
-    reference = _freeze(job, layout, left_out, counted, origin, version)
-    if old:
-        subjects = {*map(Subject.of, kept), *({VOLUME, MODEL} - set(refit))}
-        merged = with_subjects_of(reference, old, subjects)
-        has_other_rows = any(reference.keys[each] != merged.keys[each] for each in map(Subject.of, kept))
-        reference = _with_own_sample(job, reference, merged, counted) if has_other_rows and ALL not in refit else merged
-    return job.redaction.apply(reference)
+    fresh = job.redaction.apply(_freeze(job, layout, left_out, counted, origin, version))
+    if old is None:
+        return fresh
+    subjects = {*map(Subject.of, kept), *({VOLUME, MODEL} - set(refit))}
+    # `old` may have been read before a column was found to be personal.
+    merged = with_subjects_of(fresh, job.redaction.apply(old), subjects)
+    has_other_rows = not all(_have_same_rows(fresh.columns[name], merged.columns[name]) for name in kept)
+    return _with_own_sample(job, fresh, merged, counted) if has_other_rows and ALL not in refit else merged
+
+
+def _have_same_rows(first: Column, second: Column) -> bool:
+    """Their fingerprints cannot tell, since one may be of bins whose values have been hashed."""
+    return np.array_equal(first.fine, second.fine) and np.array_equal(first.whole, second.whole)
 
 
 def _with_own_sample(job: Job, fresh: Reference, merged: Reference, counted: _Counted) -> Reference:

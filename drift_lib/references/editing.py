@@ -34,7 +34,7 @@ def edited(job: Job, old: Reference, edit: Edit, used_for: Collection[Subject] |
     if not edit.notes:
         return None
     new = _rebuilt(job, old, edit) if edit.reads_rows else _trimmed(job.config, old)
-    if hidden := edit.revealed & new.redacted_columns:
+    if hidden := edit.revealed & new.columns_with_hidden_values:
         new = _revealed(job, new, hidden, used_for)
     return None if new is old else new
 
@@ -44,7 +44,9 @@ def _revealed(job: Job, old: Reference, names: set[str], used_for: Collection[Su
     with suppress(NoRows, UserError):
         new = build(job, old.origin, old.model_version, old, set(map(Subject.of, names)))
         in_use = [name for name in names if used_for is None or Subject.of(name) in used_for]
-        if have_same_counts(old, new, in_use):
+        # Numbers that were taken for personal get other bins now, so only the number of rows can be compared.
+        rebinned = {name for name in old.personal if name in new.columns and new.layout.bins[name].ordered}
+        if have_same_counts(old, new, set(in_use) - rebinned) and (not rebinned or old.rows == new.rows):
             return new
     log.warning(
         "The values of %s stay hidden in a reference whose rows are gone. An accept or a fit on newer rows shows them.",

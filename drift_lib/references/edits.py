@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 
 from drift_lib.config import MonitorConfig
+from drift_lib.profile.kinds.personal_numbers import ForgottenNumberBins
 from drift_lib.profile.reference import FitSettings, Reference
-from drift_lib.redaction import Redaction
 from drift_lib.references.history import learning_layers
 
 
@@ -90,10 +90,12 @@ def _note_bins(edit: Edit, config: MonitorConfig, reference: Reference, new: Fit
 
 
 def _note_redaction(edit: Edit, config: MonitorConfig, reference: Reference) -> None:
-    """A feature can be measured while its values are hidden. A segment cannot, as no row has its pseudonym."""
-    redaction = Redaction.of(config.redact, key="")
+    redaction = config.redaction().with_personal(reference.personal)
     edit.revealed = {name for name in reference.redacted_columns if not redaction.covers(name)}
+    edit.revealed |= set(filter(redaction.reveals, reference.columns_with_hidden_values))
     edit.note("Shows again, if the reference's rows are still there, the values of", edit.revealed, reads_rows=False)
     segments = edit.revealed & set(reference.layout.segments) & set(config.segments)
     edit.note("Fits again the segments", segments)
-    edit.refit |= segments
+    forgotten = {name for name, bins in reference.layout.bins.items() if isinstance(bins, ForgottenNumberBins)}
+    edit.note("Fits again, without keeping any of their numbers", forgotten)
+    edit.refit |= segments | forgotten

@@ -71,9 +71,12 @@ def _has_other_labels(old: LabelBaseline, new: LabelBaseline) -> bool:
 
 def _serves(baseline: LabelBaseline, scoring: Scoring) -> bool:
     """Whether it has figures for the segments and the classes that are now measured."""
-    hidden = {part.column for series in baseline.series for part in series.slice if part and part.hidden}
-    shown = {name for name in (*scoring.segments, scoring.labels.column) if not scoring.redaction.covers(name)}
-    return set(scoring.segments) <= set(baseline.segments) and hidden.isdisjoint(shown)
+    in_use = {*scoring.segments, scoring.labels.column}
+    hidden = {part for series in baseline.series for part in series.slice if part and part.hidden}
+    classes = map(scoring.model_class, scoring.model.scores or ())
+    measured = {*classes, *(segment for segments in scoring.segments.values() for segment in segments)}
+    now_shown = [part for part in hidden - measured if part.column in in_use]
+    return set(scoring.segments) <= set(baseline.segments) and not now_shown
 
 
 def _learn(job: Job, reference: Reference, scoring: Scoring, as_of: int) -> LabelBaseline | None:
@@ -91,6 +94,8 @@ def _learn(job: Job, reference: Reference, scoring: Scoring, as_of: int) -> Labe
     staged = job.staged_versions() if origin.is_main_source else []
     summary = LearnBaseline(scoring, [range(windows)], reference.model_version, staged, reference.rows)
     learned: list[LabelBaseline] = list(
-        engine.join(Join(job.config, origin.windows, as_of, scoring.segments, rates), summary)
+        engine.join(
+            Join(job.config, origin.windows, as_of, scoring.segments, rates, key=scoring.redaction.key), summary
+        )
     )
     return learned[0] if learned else None

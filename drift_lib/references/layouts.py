@@ -1,6 +1,6 @@
 """Choosing what a reference counts: its features, their bins, and its segments."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -9,12 +9,13 @@ from drift_lib.column_names import normal_name
 from drift_lib.config import MonitorConfig, SourceConfig
 from drift_lib.engine import Engine, SurveyPlan
 from drift_lib.errors import UserError, suggestion
-from drift_lib.profile import fitting
+from drift_lib.profile import fitting, personal_columns
 from drift_lib.profile.bins import Bins, LeftOut
 from drift_lib.profile.layout import Layout, Outputs, Segments
 from drift_lib.profile.reference import Origin, Reference
 from drift_lib.profile.rows import VersionFilter
 from drift_lib.profile.survey import SEGMENT, Survey
+from drift_lib.redaction import Redaction
 from drift_lib.references import origins
 
 
@@ -36,8 +37,17 @@ class ChosenLayout(NamedTuple):
     kept: list[str]  # the columns that have the bins of the older reference
 
 
-def choose_layout(rows: ReferenceRows, old: Reference | None, refit: Collection[str], strict: bool) -> ChosenLayout:
-    """Columns of `old` keep their bins, unless they are among `refit`. If `strict`, a missing column is a mistake."""
+def choose_layout(
+    rows: ReferenceRows,
+    old: Reference | None,
+    refit: Collection[str],
+    strict: bool,
+    redact: Callable[[set[str]], Redaction],
+) -> ChosenLayout:
+    """Columns of `old` keep their bins, unless they are among `refit`. If `strict`, a missing column is a mistake.
+
+    `redact` is told which columns look personal, and returns the redaction that holds from then on.
+    """
     config = rows.engine.config
     outputs = config.model.outputs if config.model else []
     features = [name for name in _features(rows.engine, old) if name not in outputs]
@@ -52,9 +62,12 @@ def choose_layout(rows: ReferenceRows, old: Reference | None, refit: Collection[
     if strict:
         _check_present(rows, features, outputs, {*surveys, *segments})
 
-    bins, left_out = _new_bins(rows.engine, new, surveys, old, strict)
+    redaction = redact(personal_columns.in_surveys(surveys, amounts=[*outputs, *config.bins]))
+    bins, left_out = _new_bins(rows.engine, new, surveys, old, strict, redaction)
     unbinned = [name for name in features if left_out.get(name, LeftOut.NO_VALUES) != LeftOut.NO_VALUES]
-    layout = replace(_layout(config, features, bins | kept, segments), unbinned=unbinned)
+    layout = replace(
+        _layout(config, features, bins | kept, redaction.apply(segments)), unbinned=unbinned, key=redaction.key
+    )
     return ChosenLayout(layout, left_out, [name for name in kept if name in layout.bins])
 
 
@@ -97,7 +110,12 @@ def _check_present(rows: ReferenceRows, features: list[str], outputs: list[str],
 
 
 def _new_bins(
-    engine: Engine, names: list[str], surveys: dict[str, Survey], old: Reference | None, keep_empty: bool
+    engine: Engine,
+    names: list[str],
+    surveys: dict[str, Survey],
+    old: Reference | None,
+    keep_empty: bool,
+    redaction: Redaction,
 ) -> tuple[dict[str, Bins], dict[str, str]]:
     """The bins of the columns that are being fitted, and those that are left out, with the reason."""
     config = engine.config
@@ -108,7 +126,7 @@ def _new_bins(
         sample=(engine.rows.sample if isinstance(engine.rows, SourceConfig) else None) or 1,
     )
     usable = {name: surveys[name] for name in names if name in surveys and (keep_empty or _has_values(surveys[name]))}
-    bins, left_out = fitting.choose_bins(usable, declared)
+    bins, left_out = fitting.choose_bins(usable, declared, redaction)
     for name in names:
         if name in usable:
             continue

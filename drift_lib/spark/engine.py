@@ -7,7 +7,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from drift_lib.engine import Engine, Summarize, span_of
+from drift_lib.engine import Engine, Summarize, hiding_values, span_of
 from drift_lib.errors import UserError
 from drift_lib.labels.join import as_window, prepare
 from drift_lib.labels.reading import LABEL_SCHEMA, Join, label_rows, scored_rows
@@ -31,6 +31,7 @@ Convert = Callable[[Iterator[Batch]], Iterable[pa.RecordBatch]]
 class SparkJoinEngine(Engine):
     """Joins in Spark, which has the rows, the labels or both. Alone, it serves a training file on this machine."""
 
+    @hiding_values
     def join(self, join: Join, summary: LabelSummary) -> Iterable[Any]:
         label_read = self._label_read(join)
         own_labels = label_read is None
@@ -61,6 +62,7 @@ class SparkJoinEngine(Engine):
 class SparkEngine(SparkJoinEngine):
     source: SparkSource
 
+    @hiding_values
     def fold(self, plan: Fold) -> Folded:
         def keyed(batches: Iterable[Batch]) -> dict[Any, Any]:
             profiles, undated = fold(plan, batches)
@@ -70,6 +72,7 @@ class SparkEngine(SparkJoinEngine):
         undated = summed.pop("undated", 0)
         return Folded(summed, undated)
 
+    @hiding_values
     def check(self, plan: RuleCheck) -> list[list[Measurement]]:
         on_rows = RuleCheck(plan.with_scope("row"), plan.windows)
 

@@ -41,7 +41,7 @@ def register(warehouse: Warehouse, name: str, settings: dict[str, Any], path: st
     if row is None:
         with warehouse.writing() as connection:
             if find(connection, name) is None:  # again, now that no one else can be adding it
-                new: dict[str, Any] = {"name": name, "settings": settings, "path": path, "redacted": []}
+                new: dict[str, Any] = {"name": name, "settings": settings, "path": path, "redacted": [], "personal": []}
                 connection.execute(monitors.insert().values(redaction_key=secrets.token_hex(_KEY_BYTES), **new))
             row = find(connection, name)
     assert row
@@ -60,5 +60,7 @@ def renderer_of(monitor: sa.Row[Any]) -> Renderer:
 
 def redaction_for(monitor: sa.Row[Any], names: Iterable[str]) -> Redaction:
     """What to hide in words. A name that has not been found to be a column may be a slip for any of them."""
-    redaction = Redaction.of(names, monitor.redaction_key)
-    return replace(redaction, everything=not redaction.columns <= set(monitor.redacted))
+    version_column = monitor.settings.get("model", {}).get("version")
+    revealed = [*monitor.settings.get("reveal", ()), *([version_column] if version_column else [])]
+    named = Redaction.of(names, monitor.redaction_key, revealed)
+    return replace(named.with_personal(monitor.personal), everything=not named.columns <= set(monitor.redacted))

@@ -1,4 +1,7 @@
-"""Taking the values of redacted columns out of all that a monitor has stored. Doing it twice changes nothing."""
+"""Taking the values of redacted columns, and personal ones, out of all that a monitor has stored.
+
+Doing it twice changes nothing.
+"""
 
 from collections.abc import Callable, Iterator
 from functools import cache
@@ -45,6 +48,8 @@ def scrub(connection: sa.Connection, monitor: int, renderer: Renderer) -> None:
     _scrub_pages(connection, monitor, redaction)
     _scrub_incidents(connection, monitor, renderer)
     _scrub_messages(connection, monitor, renderer)
+    _rewrite(connection, monitor, tables.layers.c.error, redaction.in_paths)
+    _rewrite(connection, monitor, tables.actions.c.reason, redaction.in_paths, tables.actions.c.action == "outage")
 
     def hide(settings: dict[str, Any]) -> dict[str, Any]:
         return settings_without_values(settings, redaction)
@@ -56,21 +61,33 @@ def scrub(connection: sa.Connection, monitor: int, renderer: Renderer) -> None:
 def settings_without_values(settings: dict[str, Any], redaction: Redaction) -> dict[str, Any]:
     """A monitor file's keys as they may be stored. They still tell that a redacted column has edges or rules."""
 
+    def hides(column: str, setting: Any) -> bool:
+        return redaction.covers(column) or any(redaction.hides(column, value) for value in _listed_values(setting))
+
     def by_column(section: dict[str, Any], key: str) -> dict[str, Any]:
         if not isinstance(section.get(key), dict):
             return section
-        return section | {key: {name: WITHHELD if redaction.covers(name) else v for name, v in section[key].items()}}
+        return section | {key: {name: WITHHELD if hides(name, v) else v for name, v in section[key].items()}}
 
     settings = by_column(by_column(settings, "bins"), "contract")
     if "labels" not in settings:
         return settings
     labels = by_column(settings["labels"], "observed_when")
     model = dict(settings["model"])
-    if redaction.covers(labels["column"]):
+    classes = list(model["scores"]) if isinstance(model.get("scores"), dict) else []
+    if hides(labels["column"], [labels.get("positive"), *classes]):
         labels = labels | {"positive": WITHHELD} if "positive" in labels else labels
-        if isinstance(model.get("scores"), dict):  # whose keys are the classes
+        if classes:
             model["scores"] = list(model["scores"].values())
     return settings | {"labels": labels, "model": model}
+
+
+def _listed_values(setting: Any) -> list[str]:
+    """The values that a setting spells out: itself, its members, or the `values` of a contract's rule."""
+    if isinstance(setting, dict):
+        setting = setting.get("values")
+    members = setting if isinstance(setting, list) else [setting]
+    return [member for member in members if isinstance(member, str)]
 
 
 def _scrub_profiles(connection: sa.Connection, monitor: int, redaction: Redaction) -> None:
@@ -119,9 +136,10 @@ def _scrub_details(connection: sa.Connection, monitor: int, redaction: Redaction
     def hide(detail: dict[str, Any]) -> dict[str, Any]:
         return Detail.from_stored(detail).redacted(redaction).to_stored()
 
+    # Those that name a column or a partition's folder.
     # Searched as text, since PostgreSQL refuses to look into a JSON document that has a null character anywhere.
-    names_a_column = sa.cast(results.c.detail, sa.Text).contains('"column"')
-    _rewrite(connection, monitor, results.c.detail, hide, names_a_column)
+    text = sa.cast(results.c.detail, sa.Text)
+    _rewrite(connection, monitor, results.c.detail, hide, text.contains('"column"') | text.contains("="))
 
 
 def _scrub_pages(connection: sa.Connection, monitor: int, redaction: Redaction) -> None:
@@ -134,7 +152,11 @@ def _scrub_pages(connection: sa.Connection, monitor: int, redaction: Redaction) 
 
 def _scrub_incidents(connection: sa.Connection, monitor: int, renderer: Renderer) -> None:
     for incident in incidents.load(connection, tables.incidents.c.monitor_id == monitor):
-        incidents.save(connection, monitor, renderer.redaction.apply(incident), renderer)
+        hidden = renderer.redaction.apply(incident)
+        has_changed = pack([hidden.members, hidden.diagnosis]) != pack([incident.members, incident.diagnosis])
+        # The words that an older release stored beside the facts may hold more of a redacted column than those do.
+        if renderer.redaction.columns or has_changed:
+            incidents.save(connection, monitor, hidden, renderer)
 
 
 def _scrub_messages(connection: sa.Connection, monitor: int, renderer: Renderer) -> None:

@@ -45,6 +45,7 @@ monitors = Table(
     Column("pruned_until", BigInteger),  # earlier windows keep their verdicts and have no profiles
     _needed("redaction_key", Text),  # the secret with which the values of redacted columns are hashed
     _needed("redacted", Json),  # the columns whose values have been taken out of all that is stored
+    _needed("personal", Json),  # the columns whose values have been found to look personal
 )
 
 references = Table(

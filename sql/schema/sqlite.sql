@@ -102,6 +102,7 @@ CREATE TABLE drift_monitors (
     pruned_until BIGINT,
     redaction_key TEXT NOT NULL,
     redacted JSON NOT NULL,
+    personal JSON NOT NULL,
     PRIMARY KEY (id),
     UNIQUE (name)
 );

@@ -98,8 +98,7 @@ def test_a_value_that_sqlite_cannot_decode_is_not_quoted(open_shop):
     assert_fails_without_values(shop)
 
 
-def test_the_folder_of_a_damaged_file_is_not_stored_or_sent(open_shop):
-    """The error that the run raises still has the whole path, by which the file is found."""
+def test_the_folder_of_a_damaged_file_is_not_stored_or_told(open_shop):
     shop = open_shop(source={"path": "by_merchant"}, **REDACTED)
     shop.reference_rows()[COLUMNS].to_parquet(shop.folder / "by_merchant", partition_cols=["merchant"])
     shop.drift("fit", shop.file)
@@ -108,4 +107,4 @@ def test_the_folder_of_a_damaged_file_is_not_stored_or_sent(open_shop):
         shop.run(0)
     assert "merchant=(withheld)" in stored(shop.warehouse)["drift_layers.error"]
     assert not leaks(stored(shop.warehouse))
-    assert leaks(shop.told()).keys() == {"terminal"}
+    assert not leaks(shop.told())

@@ -2,8 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 from zlib import crc32
@@ -32,6 +32,7 @@ from drift_lib.profile.bins import (
     numbered_labels,
 )
 from drift_lib.profile.kinds import rare_values
+from drift_lib.profile.kinds.remembered_codes import RememberedCodes
 from drift_lib.profile.survey import EXACT_LIMIT, MOST_KNOWN, Survey
 from drift_lib.records import stored
 from drift_lib.redaction import keyed_hash
@@ -117,6 +118,14 @@ class CategoryBins(Bins):
         hashes = [keyed_hash(value, key) for value in self.known]
         return HashedCategoryBins(hashes, self.named, self.novelty, key)
 
+    def with_shown_values_only(self, key: str, is_hidden: Callable[[str], bool]) -> "CategoryBins":
+        shown = [value for value in self.known[: self.named] if not is_hidden(value)]
+        if len(shown) == len(self.known):
+            return self
+        hashes = [keyed_hash(value, key) for value in self.known]
+        by_hash = {keyed_hash(value, key): value for value in shown}
+        return HashedCategoryBins(hashes, self.named, self.novelty, key, by_hash)
+
     def kind_of(self, index: int) -> BinKind:
         return "value" if index >= FIRST_NAMED else "other"
 
@@ -170,26 +179,51 @@ class CategoryBins(Bins):
 @stored
 @dataclass(frozen=True, eq=False)
 class HashedCategoryBins(CategoryBins):
-    """The bins of a redacted column. `known` holds keyed hashes, and each row's value is hashed to find its bin."""
+    """`known` holds keyed hashes, and a row's value is hashed to find its bin. A redacted column has none `shown`."""
 
     key: str
+    shown: dict[str, str] = field(default_factory=dict)  # the values that name their bins, by their hashes
 
     @cached_property
     def labels(self) -> list[str]:  # type: ignore[override]
-        return numbered_labels(FIRST_NAMED + self.named)
+        numbered = numbered_labels(FIRST_NAMED + self.named)
+        if self.named and not self.shown:
+            return numbered
+        return [label if self._may_show(index) else numbered[index] for index, label in enumerate(self.identities)]
+
+    @property
+    def identities(self) -> list[str]:
+        return [*COMMON_LABELS, "(rare)", *(self.shown.get(hashed, hashed) for hashed in self.known[: self.named])]
+
+    @property
+    def hides_labels(self) -> bool:
+        return len(self.shown) < self.named
 
     def without_values(self, key: str) -> Self:
-        return self
+        return replace(self, shown={}) if self.shown else self
+
+    def with_shown_values_only(self, key: str, is_hidden: Callable[[str], bool]) -> Self:
+        shown = {hashed: value for hashed, value in self.shown.items() if not is_hidden(value)}
+        return self if shown == self.shown else replace(self, shown=shown)
 
     def kind_of(self, index: int) -> BinKind:
-        return "other"
+        return "value" if index >= FIRST_NAMED and self._may_show(index) else "other"
+
+    def _may_show(self, index: int) -> bool:
+        return index < FIRST_NAMED or self.known[index - FIRST_NAMED] in self.shown
 
     def _as_known(self, value: str) -> str:
         return keyed_hash(value, self.key)
 
     def _lookup(self, distinct: pa.Array) -> np.ndarray:
-        hashes = values.from_texts([self._as_known(value or "") for value in distinct.to_pylist()])
-        return np.where(values.to_mask(distinct.is_null()), MISSING, super()._lookup(hashes))
+        return self._remembered.codes(distinct, self._lookup_by_hash)
+
+    def _lookup_by_hash(self, distinct: pa.Array) -> np.ndarray:
+        return super()._lookup(values.from_texts([self._as_known(value) for value in distinct.to_pylist()]))
+
+    @cached_property
+    def _remembered(self) -> RememberedCodes:
+        return RememberedCodes()
 
 
 def _counts_as_text(survey: Survey) -> Counter[str]:

@@ -6,7 +6,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from drift_lib.warehouse.migrations.format_1 import incidents, references, windows
+from drift_lib.warehouse.migrations.format_1 import errors, incidents, references, windows
 from drift_lib.warehouse.migrations.format_1.documents import read
 from drift_lib.warehouse.migrations.format_1.findings import Findings, ReferenceColumns
 from drift_lib.warehouse.migrations.format_1.keys import WHOLE, ColumnValue, Keys, Series, Slice
@@ -28,6 +28,7 @@ def convert_monitors(connection: sa.Connection) -> None:
 
 
 def _convert(store: Store, settings: dict[str, Any], file: str | None) -> None:
+    errors.remove_cells(store)
     findings = _survey(store, settings)
     keys = findings.keys
     series = windows.convert_series(store, keys)

@@ -33,7 +33,8 @@ def _add_columns() -> None:
     for table, columns in required_texts.items():
         for column in columns:
             op.add_column(table, sa.Column(column, sa.Text, nullable=False, server_default=""))
-    op.add_column("drift_monitors", sa.Column("redacted", sa.JSON, nullable=False, server_default="[]"))
+    for column in ("redacted", "personal"):
+        op.add_column("drift_monitors", sa.Column(column, sa.JSON, nullable=False, server_default="[]"))
     op.add_column("drift_references", sa.Column("recipe", sa.JSON))
     op.add_column("drift_layers", sa.Column("alerts", sa.LargeBinary))
     op.add_column("drift_actions", sa.Column("subject_kind", sa.Text))

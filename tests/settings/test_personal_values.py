@@ -1,0 +1,187 @@
+"""Emails and phone, card and account numbers are neither stored nor shown, though nobody has asked for that."""
+
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from typer.testing import CliRunner
+
+from drift_lib import DriftError, UserError, compare
+from drift_lib.cli import app
+from tests.settings.leaks import MARK, stored
+from tests.settings.shop import BINARY, MULTICLASS
+
+# Any of the values below. Digits inside a hash or a fraction are none.
+PERSONAL = re.compile(r"(@|%40)example|(?<![\w.])(1?202\W?555|4111\W?1111|319268\d\d\b)|2\.02555\d*e|4\.11111\d*e")
+
+
+def email(number):
+    return f"user{number}@example.com"
+
+
+def card(number):
+    start = f"41111111111{number:04}"
+    doubled = sum(sum(divmod(2 * int(digit), 10)) for digit in start[::2])
+    return int(f"{start}{-(doubled + sum(map(int, start[1::2]))) % 10}")
+
+
+KINDS = {
+    "contact": email,
+    "written": lambda number: f"(202) 555-01{number:02}",
+    "international": lambda number: f"+120255501{number:02}",
+    "dialled": lambda number: 2025550100 + number,
+    "paid_with": card,
+    "account_number": lambda number: 31926800 + number,
+}
+
+
+def people(numbers):
+    return pd.DataFrame({name: [value_of(number) for number in numbers] for name, value_of in KINDS.items()})
+
+
+def with_people(rows):
+    return rows.join(people(rows.index % 30))
+
+
+def other_people(rows):
+    return rows.assign(**people(rows.index % 3 * 20))
+
+
+def found_in(texts):
+    matches = {name: PERSONAL.search(text) for name, text in texts.items()}
+    return {name: match.string[max(match.start() - 60, 0) :][:120] for name, match in matches.items() if match}
+
+
+def assert_nothing_personal(shop, window, subjects):
+    assert not found_in(stored(shop.warehouse))
+    assert not found_in(shop.outputs(window, subjects))
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+def test_compare_measures_them_and_shows_only_what_is_revealed(tmp_path, suffix):
+    files = [str(tmp_path / f"{name}.{suffix}") for name in ("old", "new")]
+    for file, numbers in zip(files, (np.arange(600) % 30, np.arange(600) % 3 * 20), strict=True):
+        getattr(people(numbers), f"to_{suffix}")(file, index=False)
+    assert compare(files[0], files[0]).status == "ok"
+    found = compare(*files)
+    assert set(found.drifted) == set(found.redacted) == set(KINDS)
+    printed = CliRunner().invoke(app, ["compare", *files, "--json"]).output
+    assert not found_in({"text": repr(found), "html": found._repr_html_(), "json": printed})
+
+    printed = CliRunner().invoke(app, ["compare", *files, "--reveal", "contact"]).output
+    assert email(40) in printed and not found_in({"others": printed.replace("@example", "")})
+
+
+def test_ordinary_numbers_and_codes_are_not_taken_for_personal():
+    random = np.random.default_rng(0)
+    rows = pd.DataFrame(
+        {
+            "paid": random.lognormal(21, 1.5, 500).round(),
+            "revenue": random.integers(2e9, 9e9, 500),
+            "seen": random.integers(1.7e9, 1.8e9, 500),
+            "seen_exactly": random.integers(1.7e12, 1.8e12, 500),
+            "hour": 2025030400 + random.integers(0, 24, 500),
+            "zip": random.choice(["01234", "10001-4356", "94105"], 500),
+            "browser": random.choice(["120.0.6099.109", "10.200.100.1"], 500),
+            "scanned": random.choice([4006381333931, 5901234123457, 36000291452], 500),
+            "sku": random.choice(["4815162342", "8675309123"], 500),
+        }
+    )
+    found = compare(rows, rows.assign(sku="7204819365"), layers=["schema", "univariate"])
+    assert not found.redacted and "7204819365" in repr(found)
+
+
+def test_numbers_that_never_repeat_are_measured_by_their_leading_digits(open_shop):
+    def numbered(first):
+        return lambda rows: rows.assign(dialled=first + rows.index * 74_959 + rows.id // 10_000)
+
+    shop = open_shop(every_window=numbered(2025550100), features=["dialled"])
+    shop.play([0])
+    shop.play([1], numbered(2035550100))
+    assert (shop.status(0, "dialled"), shop.status(1, "dialled")) == ("ok", "critical")
+    edges = shop.monitor.job().reference(1).layout.bins["dialled"].edges
+    assert np.allclose(edges, edges.round(-5), rtol=1e-6)
+
+
+def test_a_monitor_pages_on_them_without_values_until_they_are_revealed(open_shop):
+    shop = open_shop(
+        every_window=with_people,
+        features=list(KINDS),
+        layers=["schema", "univariate"],
+        contract={"contact": {"values": [email(1)]}},
+    )
+    shop.play([0, 1], other_people)
+    assert {subject for _, subject in shop.pages()} >= set(KINDS)
+    assert_nothing_personal(shop, 1, ["contact", "dialled"])
+
+    shop.edit(reveal=["Contact", "dialled"])
+    shop.play([2], other_people)
+    assert email(1) in shop.drift("explain", shop.file, "contact")
+    assert "20255501" in shop.drift("explain", shop.file, "dialled")
+
+    shop.edit(reveal=None)
+    shop.forget_told()
+    shop.play([3], other_people)
+    assert shop.status(3, "contact") == shop.status(3, "dialled") == "critical"
+    assert not found_in(stored(shop.warehouse) | shop.told())
+
+
+def test_a_few_among_ordinary_values_are_hidden_whether_they_are_old_or_new(open_shop):
+    def instead(column, value, every):
+        return lambda rows: rows.assign(**{column: rows[column].mask(rows.index % every == 0, value)})
+
+    shop = open_shop(every_window=instead("merchant", email(1), 10), features=["merchant"], **MULTICLASS)
+    changes = [instead("merchant", email(1), 2), instead("merchant", "202-555-0143", 7), instead("merchant", "gold", 9)]
+    shop.play([0, 1], *changes, instead("animal", email(2), 10))
+    assert shop.status(1, "merchant") == "critical"
+    assert "gold" in shop.monitor.view().to_csv() and f"{MARK}-food" in shop.drift("explain", shop.file, "merchant")
+    assert_nothing_personal(shop, 1, ["merchant", "model"])
+
+
+def test_segments_are_measured_under_pseudonyms(open_shop):
+    def with_agents(rows):
+        team = np.where(rows.index % 3, np.where(rows.index % 3 == 1, "night", "day"), email(9))
+        return rows.assign(agent=[email(number) for number in rows.index % 2], team=team)
+
+    shop = open_shop(every_window=with_agents, features=["age"], segments=["agent", "team"], **BINARY)
+    shop.play([0, 1], lambda rows: rows.assign(age=rows.age + 15 * (rows.agent == email(1))))
+    findings = shop.monitor.view().dropna(subset=["segment", "value"])
+    for layer in ("univariate", "performance"):
+        segments = set(findings.segment[findings.layer == layer])
+        assert sorted(segment.partition("#")[0] for segment in segments) == [
+            *("agent=", "agent=", "team=", "team=day", "team=night")
+        ]
+    assert findings.query("status == 'critical' and segment.str.startswith('agent')").segment.nunique() == 1
+    assert shop.actions().count("refit") == 0
+    assert_nothing_personal(shop, 1, ["age"])
+
+
+def test_categories_that_are_never_shown_are_stored_as_hashes_and_still_known(open_shop):
+    def with_stores(rows):
+        return rows.assign(store=np.where(rows.index % 2, "flagship", [f"kiosk-{n}" for n in rows.id % 10_000]))
+
+    shop = open_shop(every_window=with_stores, features=["store"])
+    shop.play([0])
+    shop.accept("store", since=0)
+    shop.play([1], lambda rows: rows.assign(store=rows.store.mask(rows.index < 40, "pop-up")))
+    everything = "".join(stored(shop.warehouse).values())
+    assert "flagship" in everything and "kiosk-" not in everything
+    assert list(shop.monitor.view().query("metric == 'new_category_share'").value) == [0, 0.1]
+
+
+@pytest.mark.parametrize("folder", [f"merchant={MARK}-food", "contact=user1%40example.com"])
+def test_an_error_does_not_tell_the_value_in_a_folders_name(open_shop, folder):
+    shop = open_shop(redact=["merchant"], layers=["schema"])
+    (shop.folder / "rows" / folder).mkdir()
+    (shop.folder / "rows" / folder / "0.parquet").write_text("no table")
+    for command in (["check"], ["backfill"], ["run", "--window", shop.start(0)]):
+        with pytest.raises(DriftError, match=r"=\(withheld\)"):
+            shop.drift(command[0], shop.file, *command[1:])
+    assert folder not in str(shop.told())
+
+
+def test_a_column_cannot_be_both_redacted_and_revealed(open_shop):
+    shop = open_shop(redact=["merchant"], reveal=["Merchant"])
+    with pytest.raises(UserError, match="both `redact` and `reveal`"):
+        shop.drift("fit", shop.file)
