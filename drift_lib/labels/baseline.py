@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from drift_lib.catalog.metrics import COVERAGE
+from drift_lib.labels import weights
 from drift_lib.labels.scoring import Scoring
 from drift_lib.measurements import History
 from drift_lib.records import stored
@@ -40,6 +41,7 @@ class LabelBaseline:
     unusable: bool = False  # its labels say nothing of the model
     observable: float = 0.0  # the share of its rows that can get a label
     sources: str | None = None  # a fingerprint of where its labels were read, if that is known
+    unweighted: weights.Shares | None = None  # None if it was learned by a release that did not count them
 
     def usual(self, series: Series, age: float) -> float | None:
         line = self._lines.get(series)
@@ -72,6 +74,7 @@ def learn(scoring: Scoring, rows: Outcomes, row_ages: np.ndarray, dated: bool) -
         calibrations=_calibrations(scoring, scoring.labelled(rows[np.flatnonzero(row_ages >= maturity)])),
         earliest=float(lags.min()) if dated and len(lags) else -np.inf,
         unusable=bool(scoring.problem(rows)),
+        unweighted=weights.usual_shares(scoring, rows),
     )
 
 

@@ -86,7 +86,10 @@ def as_window(join: Join, index: int, table: pa.Table, unmatched: int | None) ->
 
     labels, unknown = scorer_for(join.model, join.labels).read_labels(table["label"].combine_chunks())
     weight = np.where(np.isnan(floats("label_weight")), floats("weight"), floats("label_weight"))
-    weight = np.where(np.isfinite(weight) & (weight >= 0), weight, 1)
+    has_weight = np.isfinite(weight) & (weight >= 0)
+    if (weight == 0).all():  # A weight of 0 leaves a row out, but nobody means that for a whole window.
+        has_weight[:] = False
+    weight = np.where(has_weight, weight, 1)
     weight /= join.rates[index]  # so that totals are those of all rows
     weight /= join.config.source.sample or 1
     versions, version_of_row = values.categories(table["version"].combine_chunks())
@@ -97,6 +100,7 @@ def as_window(join: Join, index: int, table: pa.Table, unmatched: int | None) ->
         label=labels,
         lag=(floats("arrived", ALWAYS_KNOWN) - floats("closed")) / MICROSECONDS,
         weight=weight,
+        has_weight=has_weight,
         worth=matrix(join.worth_fields),
         segments=matrix(join.segment_fields).astype(np.int16),
         version=version_of_row.astype(np.int16),

@@ -9,7 +9,7 @@ import numpy as np
 from drift_lib import catalog
 from drift_lib.catalog.metrics import COVERAGE
 from drift_lib.details import NO_DETAIL, Detail
-from drift_lib.labels import estimates, pooling
+from drift_lib.labels import estimates, pooling, weights
 from drift_lib.labels.baseline import LEAST_EVIDENCE, SCATTER, LabelBaseline
 from drift_lib.labels.join import JoinedWindow
 from drift_lib.labels.scoring import Scoring
@@ -54,13 +54,16 @@ class Performance:
         """`versions` asks for the figures of each model version too."""
         measurements: list[Measurement] = []
         if rows:
-            labelled = self._scoring.labelled(rows)
-            measurements += [self._coverage(window, rows), *self._estimates(rows)]
-            for group, outcomes in self._scoring.groups(labelled):
-                if group in self._pools:
-                    self._waiting[group].append(outcomes)
-                measurements += self._metrics(group, outcomes, judged=group not in self._pools)
-            measurements += self._by_version(rows, labelled, versions or [])
+            measurements.append(self._coverage(window, rows))
+            unweighted = weights.worst_class(self._scoring, rows, self._baseline.unweighted or {})
+            if unweighted:
+                series = self._scoring.series("unweighted_share")
+                limit = Limit(high=unweighted.most)
+                measurements.append(Measurement(series, unweighted.now, usual=unweighted.usual, limit=limit))
+            if unweighted and unweighted.are_too_many:
+                measurements.append(self._no_figure(self._scoring.whole))
+            else:
+                measurements += self._figures(rows, versions or [])
         # If the reference was like this too, it is the settings that are wrong, and no verdict would ever say so.
         if self._baseline.unusable and self._baseline.final and (problem := self._scoring.problem(rows)):
             detail = Detail(note=f"Here and in the reference, {problem}")
@@ -91,6 +94,19 @@ class Performance:
                 Measurement(series("unknown_labels"), window.unknown.total(), detail=detail, limit=limit)
             )
         return measurements
+
+    def _figures(self, rows: Outcomes, versions: list[str | None]) -> list[Measurement]:
+        """Also sets aside the rows that are judged in pools."""
+        labelled = self._scoring.labelled(rows)
+        measurements = self._estimates(rows)
+        for group, outcomes in self._scoring.groups(labelled):
+            if group in self._pools:
+                self._waiting[group].append(outcomes)
+            measurements += self._metrics(group, outcomes, judged=group not in self._pools)
+        return measurements + self._by_version(rows, labelled, versions)
+
+    def _no_figure(self, rows: Slice) -> Measurement:
+        return Measurement(self._scoring.series(self._scoring.model.spec.headline, rows), None, enough=False)
 
     def _age(self, window: int) -> float:
         return min(self._as_of - self._calendar.end(window), self._scoring.labels.matures_in)
@@ -124,7 +140,7 @@ class Performance:
     def _metrics(self, rows_slice: Slice, rows: Outcomes, judged: bool) -> list[Measurement]:
         scoring = self._scoring
         if not len(rows):
-            return [Measurement(scoring.series(scoring.model.spec.headline, rows_slice), None, enough=False)]
+            return [self._no_figure(rows_slice)]
         windows, sizes = np.unique(rows.window, return_counts=True)
         ages = {window: self._age(window) for window in windows.tolist()}
         is_young = min(ages.values()) < scoring.labels.matures_in

@@ -44,6 +44,7 @@ def baseline_of(job: Job, reference: Reference, scoring: Scoring, as_of: int) ->
         baseline = replace(stored, final=is_mature)  # its rows or its labels have gone since
     baseline.segments = list(scoring.segments)
     baseline.sources = sources
+    baseline.unweighted = baseline.unweighted or {}
     with job.warehouse.writing(job.monitor) as connection:
         references.save_label_baseline(connection, job.monitor, key, baseline)
         if stored and was_in_doubt and _has_other_labels(stored, baseline):
@@ -70,7 +71,9 @@ def _has_other_labels(old: LabelBaseline, new: LabelBaseline) -> bool:
 
 
 def _serves(baseline: LabelBaseline, scoring: Scoring) -> bool:
-    """Whether it has figures for the segments and the classes that are now measured."""
+    """Whether it has figures for the weights, the segments and the classes that are now measured."""
+    if scoring.labels.weight and baseline.unweighted is None:
+        return False
     in_use = {*scoring.segments, scoring.labels.column}
     hidden = {part for series in baseline.series for part in series.slice if part and part.hidden}
     classes = map(scoring.model_class, scoring.model.scores or ())

@@ -19,6 +19,7 @@ class Outcomes:
     label: np.ndarray  # the class's index or the true value; NaN if none has come
     lag: np.ndarray  # seconds from the window's end to the label's arrival
     weight: np.ndarray
+    has_weight: np.ndarray  # false where the source gave none that can be used, so that the row counts as 1
     worth: np.ndarray  # a column for each of CELLS, if the monitor values them
     segments: np.ndarray  # a column for each segment column: the index among its values, or -1
     version: np.ndarray  # the index among the window's model versions

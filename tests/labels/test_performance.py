@@ -210,3 +210,36 @@ def test_regression_pages_when_its_error_grows():
     today = rows[during(rows, 0)]
     assert figures(watching).value.rmse == pytest.approx(oracle.root_mean_squared_error(today.took, today.eta))
     assert len(select(watching.view(), layer="prediction", subject="eta", metric="js_divergence")) == 8
+
+
+def sampled_labels(rows):
+    """Every positive and one negative in ten, with the weights that undo that."""
+    labels = rows.loc[(rows.fraud == 1) | (rows.id % 10 == 0), ["id", "fraud", "labeled_at", "ts"]]
+    return labels.assign(w=np.where(labels.fraud == 1, 1.0, 10.0))
+
+
+@pytest.mark.parametrize("lost", [np.nan, 0])
+def test_weights_that_go_missing_are_a_pipeline_fault_and_give_no_figures(lost):
+    rows = payments(2, scored=True)
+    labels = sampled_labels(rows)
+    labels.loc[during(labels, 1), "w"] = lost
+    labels.loc[labels[during(labels, 0)].index[:1], "w"] = np.nan  # a stray one
+    watching = watch(rows, labels.drop(columns="ts"), weight="w")
+    for number in (0, 1):
+        watching.run(day(number), as_of=day(9))
+    assert figures(watching, 0).status.unweighted_share == figures(watching, 0).status.roc_auc == "ok"
+    found = figures(watching, 1)
+    assert (found.status.unweighted_share, found.status.roc_auc) == ("critical", "insufficient")
+    assert "odds_ratio" not in found.index
+    (incident,) = watching.incidents()
+    assert (incident.kind, incident.diagnosis.odds) == ("pipeline_fault", None)
+    assert "weight" in incident.diagnosis.advice
+
+
+def test_a_class_that_never_had_weights_still_counts_as_1():
+    rows = payments(1, scored=True)
+    labels = sampled_labels(rows)
+    today = labels[during(labels, 0)]
+    watching = watch(rows, labels.drop(columns="ts").assign(w=labels.w.where(labels.fraud == 0)), weight="w")
+    assert watching.run(day(0)).status == "ok"
+    assert figures(watching).value.label_rate == pytest.approx(np.average(today.fraud, weights=today.w))
