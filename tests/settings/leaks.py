@@ -17,17 +17,23 @@ INCOMES = (7_310_000, 7_320_000)
 _VALUE = re.compile(rf"(?i){MARK}|(?<![\w.])7(,?31\d,?\d\d\d(?!\w)|\.31\d*(e\+0?6|M))")
 # The manual says that a reference keeps the edges of its bins. It has those of the monitor file among its settings too.
 _DECLARED_EDGES = re.compile(r'"bins":\{"income":\[[\d.,]+\]\}')
+# The addresses and the phone, card and account numbers that tests make up.
+_PERSONAL = re.compile(r"(@|%40)example|(?<![\w.])(1?202\W?555|4111\W?1111|319268\d\d\b|2\.02555\d*e|4\.11111\d*e)")
 _CONTEXT = 60  # characters on each side, for the failure's message
 
 
-def leaks(texts):
+def leaks(texts, values=_VALUE):
     """The first value in each of some named texts, with what surrounds it."""
-    matches = {name: _VALUE.search(text) for name, text in texts.items()}
+    matches = {name: values.search(text) for name, text in texts.items()}
     return {
         name: match.string[max(match.start() - _CONTEXT, 0) : match.end() + _CONTEXT]
         for name, match in matches.items()
         if match
     }
+
+
+def personal_values(texts):
+    return leaks(texts, _PERSONAL)
 
 
 def stored(address):

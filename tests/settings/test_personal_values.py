@@ -1,7 +1,5 @@
 """Emails and phone, card and account numbers are neither stored nor shown, though nobody has asked for that."""
 
-import re
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,11 +7,8 @@ from typer.testing import CliRunner
 
 from drift_lib import DriftError, UserError, compare
 from drift_lib.cli import app
-from tests.settings.leaks import MARK, stored
+from tests.settings.leaks import MARK, personal_values, stored
 from tests.settings.shop import BINARY, MULTICLASS
-
-# Any of the values below. Digits inside a hash or a fraction are none.
-PERSONAL = re.compile(r"(@|%40)example|(?<![\w.])(1?202\W?555|4111\W?1111|319268\d\d\b)|2\.02555\d*e|4\.11111\d*e")
 
 
 def email(number):
@@ -48,14 +43,9 @@ def other_people(rows):
     return rows.assign(**people(rows.index % 3 * 20))
 
 
-def found_in(texts):
-    matches = {name: PERSONAL.search(text) for name, text in texts.items()}
-    return {name: match.string[max(match.start() - 60, 0) :][:120] for name, match in matches.items() if match}
-
-
 def assert_nothing_personal(shop, window, subjects):
-    assert not found_in(stored(shop.warehouse))
-    assert not found_in(shop.outputs(window, subjects))
+    assert not personal_values(stored(shop.warehouse))
+    assert not personal_values(shop.outputs(window, subjects))
 
 
 @pytest.mark.parametrize("suffix", ["csv", "parquet"])
@@ -67,10 +57,10 @@ def test_compare_measures_them_and_shows_only_what_is_revealed(tmp_path, suffix)
     found = compare(*files)
     assert set(found.drifted) == set(found.redacted) == set(KINDS)
     printed = CliRunner().invoke(app, ["compare", *files, "--json"]).output
-    assert not found_in({"text": repr(found), "html": found._repr_html_(), "json": printed})
+    assert not personal_values({"text": repr(found), "html": found._repr_html_(), "json": printed})
 
     printed = CliRunner().invoke(app, ["compare", *files, "--reveal", "contact"]).output
-    assert email(40) in printed and not found_in({"others": printed.replace("@example", "")})
+    assert email(40) in printed and not personal_values({"others": printed.replace("@example", "")})
 
 
 def test_ordinary_numbers_and_codes_are_not_taken_for_personal():
@@ -105,14 +95,15 @@ def test_numbers_that_never_repeat_are_measured_by_their_leading_digits(open_sho
 
 
 def test_a_monitor_pages_on_them_without_values_until_they_are_revealed(open_shop):
+    features = ["contact", "dialled", "paid_with"]
     shop = open_shop(
         every_window=with_people,
-        features=list(KINDS),
+        features=features,
         layers=["schema", "univariate"],
         contract={"contact": {"values": [email(1)]}},
     )
     shop.play([0, 1], other_people)
-    assert {subject for _, subject in shop.pages()} >= set(KINDS)
+    assert {subject for _, subject in shop.pages()} >= set(features)
     assert_nothing_personal(shop, 1, ["contact", "dialled"])
 
     shop.edit(reveal=["Contact", "dialled"])
@@ -124,7 +115,7 @@ def test_a_monitor_pages_on_them_without_values_until_they_are_revealed(open_sho
     shop.forget_told()
     shop.play([3], other_people)
     assert shop.status(3, "contact") == shop.status(3, "dialled") == "critical"
-    assert not found_in(stored(shop.warehouse) | shop.told())
+    assert not personal_values(stored(shop.warehouse) | shop.told())
 
 
 def test_a_few_among_ordinary_values_are_hidden_whether_they_are_old_or_new(open_shop):

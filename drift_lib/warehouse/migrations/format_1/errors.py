@@ -6,12 +6,12 @@ from typing import Any
 
 from drift_lib.warehouse.migrations.format_1.store import NewColumns, Store
 
-_WITHHELD = "(withheld)"
+_WITHHELD = " (withheld)"
 # The first group is kept. A reason gives its cell after a quote or a colon, and a message's line may be cut short.
 _QUOTATIONS = (
     re.compile(r"""(cannot be read(?: now| by Spark)?: [^:"'\n]*)[:"'].*?(?=\. Check the address|$)""", re.MULTILINE),
-    re.compile(r"(is cut short, damaged or not \S+ )\(.*?(?=\. Export it again|$)", re.MULTILINE),
-    re.compile(r"""(, )['"][-+\d.,]+['"](?= in the column )"""),
+    re.compile(r"(is cut short, damaged or not \S+) \(.*?(?=\. Export it again|$)", re.MULTILINE),
+    re.compile(r"""(,) ['"][-+\d.,]+['"](?= in the column )"""),
 )
 _COLUMNS_WITH_ERRORS = {
     "layers": ("error",),
