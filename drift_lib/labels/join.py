@@ -87,7 +87,8 @@ def as_window(join: Join, index: int, table: pa.Table, unmatched: int | None) ->
     labels, unknown = scorer_for(join.model, join.labels).read_labels(table["label"].combine_chunks())
     weight = np.where(np.isnan(floats("label_weight")), floats("weight"), floats("label_weight"))
     has_weight = np.isfinite(weight) & (weight >= 0)
-    if (weight == 0).all():  # A weight of 0 leaves a row out, but nobody means that for a whole window.
+    of_labelled = weight[~np.isnan(labels)]
+    if len(of_labelled) and (of_labelled == 0).all():  # 0 leaves a row out, but nobody means that for every label
         has_weight[:] = False
     weight = np.where(has_weight, weight, 1)
     weight /= join.rates[index]  # so that totals are those of all rows

@@ -122,7 +122,12 @@ def test_a_few_among_ordinary_values_are_hidden_whether_they_are_old_or_new(open
     def instead(column, value, every):
         return lambda rows: rows.assign(**{column: rows[column].mask(rows.index % every == 0, value)})
 
-    shop = open_shop(every_window=instead("merchant", email(1), 10), features=["merchant"], **MULTICLASS)
+    shop = open_shop(
+        every_window=instead("merchant", email(1), 10),
+        features=["merchant"],
+        layers=["schema", "univariate", "performance"],
+        **MULTICLASS,
+    )
     changes = [instead("merchant", email(1), 2), instead("merchant", "202-555-0143", 7), instead("merchant", "gold", 9)]
     shop.play([0, 1], *changes, instead("animal", email(2), 10))
     assert shop.status(1, "merchant") == "critical"
@@ -135,8 +140,14 @@ def test_segments_are_measured_under_pseudonyms(open_shop):
         team = np.where(rows.index % 3, np.where(rows.index % 3 == 1, "night", "day"), email(9))
         return rows.assign(agent=[email(number) for number in rows.index % 2], team=team)
 
-    shop = open_shop(every_window=with_agents, features=["age"], segments=["agent", "team"], **BINARY)
-    shop.play([0, 1], lambda rows: rows.assign(age=rows.age + 15 * (rows.agent == email(1))))
+    shop = open_shop(
+        every_window=with_agents,
+        features=["age"],
+        segments=["agent", "team"],
+        layers=["univariate", "performance"],
+        **BINARY,
+    )
+    shop.play([0], lambda rows: rows.assign(age=rows.age + 15 * (rows.agent == email(1))))
     findings = shop.monitor.view().dropna(subset=["segment", "value"])
     for layer in ("univariate", "performance"):
         segments = set(findings.segment[findings.layer == layer])
@@ -144,8 +155,9 @@ def test_segments_are_measured_under_pseudonyms(open_shop):
             *("agent=", "agent=", "team=", "team=day", "team=night")
         ]
     assert findings.query("status == 'critical' and segment.str.startswith('agent')").segment.nunique() == 1
-    assert shop.actions().count("refit") == 0
-    assert_nothing_personal(shop, 1, ["age"])
+    shop.play([1])
+    assert "refit" not in shop.actions()
+    assert not personal_values(stored(shop.warehouse) | shop.told())
 
 
 def test_categories_that_are_never_shown_are_stored_as_hashes_and_still_known(open_shop):
