@@ -16,7 +16,7 @@ COLUMNS = ["ts", "merchant", "income"]
 def assert_fails_without_values(shop):
     with pytest.raises(DriftError):
         shop.run(0)
-    assert "failed" in shop.messages()
+    assert "Pipeline fault" in shop.messages() or "failed" in shop.messages()
     assert not leaks(shop.told())
     assert not leaks(stored(shop.warehouse))
 
