@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from drift_lib.labels.reading import Join
     from drift_lib.layers.contract import RuleCheck
     from drift_lib.layers.label_summaries import LabelSummary
+    from drift_lib.layers.suite_check import SuiteCheck
 
 MOST_SNAPSHOTS = 5000  # in one span
 LABEL_MARGIN = 2 * DAY  # before the first window, from which labels are read
@@ -140,6 +141,12 @@ class Engine:
         from drift_lib.layers import contract
 
         return contract.measure(plan, self._batches(plan.columns, plan.windows))
+
+    @hiding_values
+    def check_suite(self, plan: "SuiteCheck") -> list[list[Measurement]]:
+        from drift_lib.layers import suite_check
+
+        return suite_check.measure(plan, self._batches(plan.columns, plan.windows))
 
     @hiding_values
     def join(self, join: "Join", summary: "LabelSummary") -> Iterable[Any]:

@@ -1,6 +1,5 @@
-"""The columns that hard rules read, in the form in which they read them."""
+"""The columns that the rules of a contract read, in the form in which they read them."""
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
@@ -15,7 +14,10 @@ from drift_lib.sources.base import Batch
 
 ROWS_AT_ONCE = 500_000  # a call to GX has a fixed cost, so it gets many windows' rows together
 NARROW_COLUMNS = 10  # with more columns than this, it gets as many fewer rows
-_NUMBER_TYPE = re.compile(r"(?i)(u?int|float)(8|16|32|64)?")
+
+
+def rows_at_once(columns: int) -> float:
+    return ROWS_AT_ONCE * NARROW_COLUMNS / max(columns, NARROW_COLUMNS)
 
 
 def schema_of(rules: Sequence[HardRule]) -> pa.Schema:
@@ -26,7 +28,7 @@ def schema_of(rules: Sequence[HardRule]) -> pa.Schema:
 def in_bulk(rules: Sequence[HardRule], batches: Iterable[Batch], windows: list[Span]) -> Iterator[pa.Table]:
     """The rows of the windows, as large tables of `schema_of(rules)`."""
     schema = schema_of(rules)
-    most_rows = ROWS_AT_ONCE * NARROW_COLUMNS / max(len(schema), NARROW_COLUMNS)
+    most_rows = rows_at_once(len(schema))
     waiting = []
     for batch in batches:
         indices = window_indices(windows, batch.times).astype(np.int64)
@@ -40,26 +42,8 @@ def in_bulk(rules: Sequence[HardRule], batches: Iterable[Batch], windows: list[S
 
 def frame_for(rule: HardRule, table: pa.Table) -> Any:
     """A pandas frame of what one rule reads, under the columns' own names."""
-    import pandas as pd
-
-    fields = [_field(name, form) for name, form in rule.columns.items()] or ["window_index"]
-    frame = table.select(fields).rename_columns(list(rule.columns) or fields).to_pandas()
-    for name, form in rule.columns.items():
-        if form == "boolean":
-            frame[name] = frame[name].astype(object).map(lambda cell: {"true": True, "false": False}.get(cell, cell))
-        elif form == "time":
-            frame[name] = pd.to_datetime(frame[name], format="ISO8601", errors="coerce", utc=True).dt.tz_localize(None)
-    return _as_expected_type(rule, frame) if rule.columns.get(rule.subject.column) == "number" else frame
-
-
-def _as_expected_type(rule: HardRule, frame: Any) -> Any:
-    """Numbers travel as floats, and how wide they were stored depends on the source. So a type holds if they fit it."""
-    expected = getattr(rule.expectation, "type_list", None) or [getattr(rule.expectation, "type_", None)]
-    for number_type in (name.lower() for name in expected if name and _NUMBER_TYPE.fullmatch(name)):
-        present = frame.dropna()
-        if number_type.startswith("float") or (present[rule.subject.column] % 1 == 0).all():
-            return present.astype(number_type)
-    return frame
+    fields = [_field(name, form) for name, form in rule.columns.items()]
+    return table.select(fields).rename_columns(list(rule.columns)).to_pandas()
 
 
 def _converted(rules: Sequence[HardRule], data: pa.RecordBatch, rows: int) -> list[pa.Array]:

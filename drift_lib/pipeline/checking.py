@@ -16,7 +16,7 @@ from drift_lib.engine import Engine
 from drift_lib.engines import engine_for
 from drift_lib.errors import DriftError, suggestion
 from drift_lib.incidents.routing import channels_for
-from drift_lib.layers.rules import suite_rules
+from drift_lib.layers.suite import suite_rules
 from drift_lib.model import Kind, Span
 from drift_lib.pipeline import dry_run
 from drift_lib.policy.names import SubjectNames
@@ -75,7 +75,7 @@ def check(config: MonitorConfig, fits_reference: bool = True) -> Report:
         with report.trying("reference") if fits_reference else report.noting("The stored reference stays in use."):
             rows_by_window = _check_reference(engine, report)
     with report.trying("suite"):
-        suite_rules(config, dict.fromkeys(columns, "text"))
+        suite_rules(config, columns)
     if rows_by_window and not config.reference.source and not report.problems:
         _try_on_reference(engine, rows_by_window, report)
     channels = named(config.notify)

@@ -8,17 +8,21 @@ from pkgutil import resolve_name
 from drift_lib.catalog import LAYERS
 from drift_lib.catalog.metrics import CONTRACT_METRICS
 from drift_lib.column_names import normal_name
+from drift_lib.engine import Engine
 from drift_lib.errors import UserError
 from drift_lib.job import Job
 from drift_lib.layers import volume
 from drift_lib.layers.contract import RuleCheck
-from drift_lib.layers.rules import HardRule, RequiredBy, contract_rules, suite_rules
+from drift_lib.layers.rules import HardRule, RequiredBy, contract_rules
 from drift_lib.layers.settings import LayerSettings
+from drift_lib.layers.suite import suite_rules
+from drift_lib.layers.suite_check import SuiteCheck
 from drift_lib.measurements import Measured, Measurement
 from drift_lib.model import Span
 from drift_lib.pipeline.scanning import scan
 from drift_lib.policy.policy import Policy
 from drift_lib.profile.profile import WindowProfile
+from drift_lib.profile.reference import Reference
 from drift_lib.series import Layer
 from drift_lib.warehouse import evidence
 
@@ -85,22 +89,36 @@ def _hard_rules(job: Job, profiles: Sequence[WindowProfile]) -> dict[int, list[M
     config = job.config
     if not profiles or not (config.contract or config.suite):
         return {}
-    rules = [_for_versions(job, rule) for rule in contract_rules(config)]
-    if config.suite:
-        bins = job.reference(profiles[0].versions[0]).layout.bins
-        stored_types = job.engine.columns()
-        rules += suite_rules(config, {n: bins[n].value_type(t) if n in bins else t for n, t in stored_types.items()})
-    _refuse_second_spellings(job, rules)
     windows = [Span(profile.window, config.calendar.end(profile.window)) for profile in profiles]
-    return dict(zip((window.start for window in windows), job.engine.check(RuleCheck(rules, windows)), strict=True))
+    rules = [_for_versions(job, rule) for rule in contract_rules(config)]
+    of_contract = measure_contract(job.engine, rules, windows)
+    of_suite = measure_suite(job.engine, windows, job.reference(profiles[0].versions[0]))
+    return {window.start: of_contract[index] + of_suite[index] for index, window in enumerate(windows)}
 
 
-def _refuse_second_spellings(job: Job, rules: list[HardRule]) -> None:
+def measure_contract(engine: Engine, rules: list[HardRule], windows: list[Span]) -> list[list[Measurement]]:
+    if not rules:
+        return [[] for _ in windows]
+    _refuse_second_spellings(engine, rules)
+    return engine.check(RuleCheck(rules, windows))
+
+
+def measure_suite(engine: Engine, windows: list[Span], reference: Reference | None) -> list[list[Measurement]]:
+    """The reference tells which columns of a CSV file are numbers."""
+    if not engine.config.suite:
+        return [[] for _ in windows]
+    types = engine.columns()
+    bins = reference.layout.bins if reference else {}
+    numeric = [name for name, stored in types.items() if name in bins and bins[name].value_type(stored) == "number"]
+    return engine.check_suite(SuiteCheck(suite_rules(engine.config, types, numeric), windows, list(types)))
+
+
+def _refuse_second_spellings(engine: Engine, rules: list[HardRule]) -> None:
     """A pass reads each column under one name, so a rule that spells it in another way would find no values."""
     spellings: dict[str, str] = {}
     for name in (name for rule in rules for name in rule.reads):
         first = spellings.setdefault(normal_name(name), name)
-        if first != name and not {first, name} <= set(job.engine.columns()):
+        if first != name and not {first, name} <= set(engine.columns()):
             raise UserError(f"Your rules name one column as {first!r} and as {name!r}. Write it in one way.")
 
 

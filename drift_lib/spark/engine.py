@@ -11,9 +11,10 @@ from drift_lib.engine import Engine, Summarize, hiding_values, span_of
 from drift_lib.errors import UserError
 from drift_lib.labels.join import as_window, prepare
 from drift_lib.labels.reading import LABEL_SCHEMA, Join, label_rows, scored_rows
-from drift_lib.layers import contract, rule_columns
+from drift_lib.layers import contract, rule_columns, suite_check, suite_store
 from drift_lib.layers.contract import InWindow, RuleCheck
 from drift_lib.layers.label_summaries import LabelSummary
+from drift_lib.layers.suite_check import SuiteCheck, Tally
 from drift_lib.measurements import Measurement
 from drift_lib.model import Span
 from drift_lib.profile.fold import Fold, Folded, fold
@@ -82,34 +83,54 @@ class SparkEngine(SparkJoinEngine):
                 "counts": sum(contract.count_broken(on_rows.rules, table, len(on_rows.windows)) for table in tables)
             }
 
-        measured = self._check_across_rows(plan) if len(on_rows.rules) < len(plan.rules) else []
+        measured = self._repeats(plan) if len(on_rows.rules) < len(plan.rules) else []
         if on_rows.rules and (counted := self._summed(count, on_rows.columns, plan.windows)):
             measured += contract.broken_shares(on_rows.rules, counted["counts"])
         return contract.by_window(measured, len(plan.windows))
 
-    def _check_across_rows(self, plan: RuleCheck) -> list[InWindow]:
-        on_repeats = plan.with_scope("unique")
-        on_windows = plan.with_scope("window")
-        # Without their expectations, so that the executors that only convert rows need not load GX.
-        reading = RuleCheck([replace(rule, expectation=None) for rule in (*on_repeats, *on_windows)], plan.windows)
+    def check_suite(self, plan: SuiteCheck) -> list[list[Measurement]]:
+        keeping = plan.keeping
+        on_windows = plan.on_windows
+        tally = self._tally(replace(plan, rules=plan.tallied))
 
-        def convert(batches: Iterator[Batch]) -> Iterator[pa.RecordBatch]:
-            for table in rule_columns.in_bulk(reading.rules, batches, reading.windows):
-                yield from table.to_batches()
+        def keep(batches: Iterator[Batch]) -> Iterator[pa.RecordBatch]:
+            return suite_store.kept(keeping, batches)
 
         def measure(windows: Windows, _: range) -> Iterator[InWindow]:
-            for index, table in windows:
-                yield from ((index, measurement) for measurement in contract.measure_whole(on_windows, table))
+            return suite_check.measure_whole(on_windows, windows)
 
         with explained(self.source.label), store() as tables:
-            schema = rule_columns.schema_of(reading.rules)
-            rows = _frame(self.source, reading.columns, span_of(plan.windows), convert, schema)
-            tables.load("rows", rows, reused=bool(on_windows) or len(on_repeats) > 1)
-            measured = list(contract.repeats(on_repeats, tables.rows))
-            if on_windows:
-                runs = [range(index, index + 1) for index in range(len(plan.windows))]
-                measured += tables.apply(contract.whole_windows(on_windows, tables.rows), runs, measure)
-        return measured
+            if keeping.unique or on_windows:
+                in_order = any(rule.needs_order for rule in on_windows)
+                rows = _frame(self.source, plan.columns, span_of(plan.windows), keep, suite_store.SCHEMA, in_order)
+                numbered = rows.selectExpr("*", "monotonically_increasing_id() AS rowid")
+                tables.load("rows", numbered, reused=bool(on_windows))
+            runs = [range(index, index + 1) for index in range(len(plan.windows))]
+            of_whole = tables.apply(suite_store.pieces_query(tables.rows), runs, measure) if on_windows else []
+            return suite_check.combined(plan, tally, tables.rows, of_whole)
+
+    def _tally(self, plan: SuiteCheck) -> Any:
+        def count(batches: Iterable[Batch]) -> dict[str, Any]:
+            tally = Tally(plan)
+            for batch in batches:
+                tally.add(batch)
+            return {"tally": tally.total()}
+
+        summed = self._summed(count, plan.columns, plan.windows) if plan.rules else {}
+        return (summed or count([]))["tally"]
+
+    def _repeats(self, plan: RuleCheck) -> list[InWindow]:
+        unique = RuleCheck(plan.with_scope("unique"), plan.windows)
+
+        def convert(batches: Iterator[Batch]) -> Iterator[pa.RecordBatch]:
+            for table in rule_columns.in_bulk(unique.rules, batches, unique.windows):
+                yield from table.to_batches()
+
+        with explained(self.source.label), store() as tables:
+            schema = rule_columns.schema_of(unique.rules)
+            rows = _frame(self.source, unique.columns, span_of(plan.windows), convert, schema)
+            tables.load("rows", rows, reused=len(unique.rules) > 1)
+            return list(contract.repeats(unique.rules, tables.rows))
 
     def _summed(
         self, summarize: Summarize, columns: Sequence[str], windows: Sequence[Span] | None, add: Any = iadd

@@ -11,6 +11,8 @@ import pytest
 from drift_lib import Monitor, UserError
 from drift_lib.engines import engine_for
 from drift_lib.labels.reading import Join
+from drift_lib.pipeline.measuring import measure_suite
+from tests.layers import suite_cases
 from tests.worlds import LABELS, MODEL, comparable, day, during, payments, select, settings
 
 
@@ -63,6 +65,23 @@ def test_every_layer_with_the_rows_in_a_table_and_the_labels_in_a_query(spark, t
     assert select(found, metric="unmatched_labels").value.sum() == 4
     assert len(select(found, metric="pooled_roc_auc")) and len(select(found, metric="roc_auc", segment="v=v2"))
     assert [table.name for table in spark.catalog.listTables()] == ["payments"]
+
+
+def test_a_suite_has_the_same_verdicts_when_each_window_lies_in_several_partitions(spark, tmp_path):
+    first, second = suite_cases.windows_of_rows()
+    second = second.reindex(columns=first.columns, fill_value=1).astype(first.dtypes)  # a table has one schema
+    kinds = ("regex", "unique", "increasing", "not_be_null", "in_set", "table_row", "to_exist")
+    suite = suite_cases.suite_of([case for case in suite_cases.CASES if any(kind in case[0] for kind in kinds)])
+    (tmp_path / "suite.json").write_text(json.dumps(suite))
+    keys = settings(
+        source={"path": suite_cases.save([first, second], tmp_path / "rows")}, suite=tmp_path / "suite.json"
+    )
+    found = []
+    for engine in ("local", "spark"):
+        config = Monitor(keys | {"engine": engine}).config
+        found.append(measure_suite(engine_for(config, config.source), suite_cases.WINDOWS, None))
+    assert found[0] == found[1]
+    assert all(suite_cases.verdicts(found[1], suite)[0]) and sum(suite_cases.verdicts(found[1], suite)[1]) == 2
 
 
 def test_a_training_file_for_a_model_version_and_labels_in_a_database(spark, tmp_path):
