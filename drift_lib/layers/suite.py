@@ -162,7 +162,7 @@ def _with_parameters(entry: dict[str, Any], parameters: dict[str, Any]) -> dict[
     """Fill in each `{"$PARAMETER": name}` of an expectation's settings."""
     from great_expectations.core.suite_parameters import build_suite_parameters
 
-    kwargs = {}
+    kwargs: dict[str, Any] = {}
     for key, value in entry["kwargs"].items():
         try:
             filled, _ = build_suite_parameters({key: value}, parameters)

@@ -130,7 +130,8 @@ def _parsed(text: pa.Array, form: TextForm) -> Any:
     is_mixed = is_number.any() or (is_text & ~is_boolean).any()
     if form == "inferred" and is_mixed:
         return text.to_pandas()
-    mixed = np.where(is_text, text.to_numpy(zero_copy_only=False), None)
+    mixed = np.array(text.to_pylist(), object)
+    mixed[~is_text] = None
     mixed[is_boolean] = is_true[is_boolean].tolist()
     mixed[is_number] = _as_numbers(trimmed.filter(pa.array(is_number)), floats[is_number]).tolist()
     return pd.Series(mixed, dtype=object)

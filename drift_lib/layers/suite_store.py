@@ -97,7 +97,7 @@ def kept(keeping: Keeping, batches: Iterable[Batch]) -> Iterator[pa.RecordBatch]
     for batch in batches:
         if not keeping.unique and not keeping.has_pieces:
             continue
-        lines = []
+        lines: list[pa.RecordBatch] = []
         for index, part in _by_window(keeping.windows, batch):
             lines += _key_lines(keeping, index, part)
             if keeping.has_pieces:
