@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from drift_lib.cli.terminal import say
 from drift_lib.errors import UserError, suggestion
 
 if TYPE_CHECKING:
@@ -32,6 +33,9 @@ def init(
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Ask nothing, and take the best guesses.")] = False,
     table: Annotated[str | None, typer.Option(help="The database's table.")] = None,
     timestamp: Annotated[str | None, typer.Option(help="The column that tells when a row was scored.")] = None,
+    score: Annotated[str | None, typer.Option(help="The column with the model's score or prediction, or none.")] = None,
+    label: Annotated[str | None, typer.Option(help="The column with the true outcome, or none.")] = None,
+    id_column: Annotated[str | None, typer.Option("--id", help="The column that identifies a row, or none.")] = None,
     timezone: Annotated[str | None, typer.Option(help="The zone of timestamps that name none.")] = None,
     source: Annotated[
         list[str] | None, typer.Option(metavar="KEY=VALUE", help="An option of `source`, such as encoding=cp1252.")
@@ -48,7 +52,8 @@ def init(
     out = out or Path(f"{name}.yaml")
     if out.exists():
         raise UserError(f"{out} exists already. Remove it, or name another file with --out.")
-    proposal = _propose(config, yes, {"timestamp": timestamp, "timezone": timezone})
+    options = {"timestamp": timestamp, "timezone": timezone, "score": score, "label": label, "id": id_column}
+    proposal = _propose(config, yes, {key: answer for key, answer in options.items() if answer})
     address = _address(config, out.parent)
     try:
         out.parent.mkdir(parents=True, exist_ok=True)
@@ -130,6 +135,9 @@ def _print_summary(proposal: "Proposal", out: Path, address: dict[str, str]) -> 
         f"Wrote {out}: {len(proposal.features)} features by {schedule.window}, "
         f"with {schedule.reference.first} to {schedule.reference.last} as the reference."
     )
+    say(_roles(proposal))
+    for note in proposal.notes:
+        say(note)
     if _URL_FROM_ENVIRONMENT in address.values():
         typer.echo(f"The address holds a secret, so it is not in the file. Set {_URL_VARIABLE} to it.")
     commands = [["check", str(out)]]
@@ -140,7 +148,19 @@ def _print_summary(proposal: "Proposal", out: Path, address: dict[str, str]) -> 
         typer.echo(f"  drift {shlex.join(command)}")
 
 
-def _propose(config: "SourceConfig", take_guesses: bool, given_answers: dict[str, str | None]) -> "Proposal":
+def _roles(proposal: "Proposal") -> str:
+    model = proposal.model
+    columns = {
+        "Timestamp": proposal.timestamp,
+        "Id": proposal.id,
+        "Score": model.get("score") or ", ".join(model.get("scores", {}).values()),
+        "Prediction": model.get("prediction"),
+        "Label": proposal.labels.get("column"),
+    }
+    return " ".join(f"{role}: {name}." for role, name in columns.items() if name)
+
+
+def _propose(config: "SourceConfig", take_guesses: bool, given_answers: dict[str, str]) -> "Proposal":
     """Propose a monitor, showing progress and asking the questions that the options have not answered."""
     from rich.console import Console
 
@@ -155,8 +175,6 @@ def _propose(config: "SourceConfig", take_guesses: bool, given_answers: dict[str
         spinner.update(f"Reading the data: {rows_read:,} rows")
 
     def ask(question: "Question") -> str | None:
-        if given := given_answers.get(question.key):
-            return given
         if take_guesses:
             return question.guess
         spinner.stop()
@@ -165,7 +183,7 @@ def _propose(config: "SourceConfig", take_guesses: bool, given_answers: dict[str
         return answer
 
     with spinner:
-        return propose(config, ask, progress)
+        return propose(config, ask, progress, given_answers)
 
 
 def _prompt(question: "Question") -> str | None:

@@ -25,6 +25,10 @@ _MIN_SAMPLE_ROWS = 2000  # however wide the table is, since fewer rows would say
 
 UNIQUE_SHARE = 0.999  # an id column may have a few repeats
 _NUMBERS_PER_STRAY_TEXT = 10  # a column of numbers may have some cells such as "n/a"
+_TRIMMED_SHARE = 0.005  # at each end, so that a wild value does not decide a fit
+_VALUES_WITH_TERMS = 4  # rarer ones explain little
+
+_OBVIOUS_CLASSES = {"0": "1", "false": "true", "no": "yes", "n": "y", "f": "t"}  # as a binary model reads labels
 
 _TIME_WORDS = {"ts", "time", "timestamp", "date", "datetime", "dt", "ds", "day", "at", "epoch", "created"}
 _DATE_WORDS = {"date", "timestamp", "ts"}  # those of the above that do not also name durations
@@ -41,11 +45,15 @@ class ColumnSample:
     stored_type: ColumnType
     text: pa.Array
 
+    @staticmethod
+    def words_of(name: str) -> tuple[str, ...]:
+        """The words in lower case: both "isFraud" and "is_fraud" give "is" and "fraud". Digits are words apart."""
+        spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
+        return tuple(re.findall(r"\d+|[^\W\d_]+", spaced.lower()))
+
     @cached_property
-    def words(self) -> list[str]:
-        """The words of the name in lower case: both "isFraud" and "is_fraud" give "is" and "fraud"."""
-        spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", self.name)
-        return re.findall(r"[^\W_]+", spaced.lower())
+    def words(self) -> tuple[str, ...]:
+        return self.words_of(self.name)
 
     def name_matches(self, pattern: str) -> bool:
         """Match a pattern against the whole name, written in snake_case."""
@@ -92,9 +100,43 @@ class ColumnSample:
         stray_texts = 0 if unreadable is None else int(np.count_nonzero(unreadable))
         return len(self.finite_numbers) > _NUMBERS_PER_STRAY_TEXT * stray_texts
 
-    @property
+    @cached_property
     def is_integer(self) -> bool:
         return self.is_numeric and bool((self.finite_numbers % 1 == 0).all())
+
+    @cached_property
+    def is_probability(self) -> bool:
+        return self.is_numeric and bool(self.finite_numbers.min() >= 0 and self.finite_numbers.max() <= 1)
+
+    @property
+    def is_flag(self) -> bool:
+        return self.distinct_count == 2
+
+    @cached_property
+    def has_obvious_positive(self) -> bool:
+        spellings = {value.lower() for value in self.value_counts}
+        return any(spellings <= {negative, positive} for negative, positive in _OBVIOUS_CLASSES.items())
+
+    @cached_property
+    def usual_positive(self) -> str:
+        """The value that a model would be asked about: a yes, or else the rarest."""
+        if self.has_obvious_positive:
+            return next((value for value in self.value_counts if value.lower() in _OBVIOUS_CLASSES.values()), "1")
+        return list(self.value_counts)[-1]
+
+    @cached_property
+    def terms(self) -> list[np.ndarray]:
+        """What stands for the column in a linear model: its standardized numbers, or flags for its commonest values."""
+        if self.is_numeric and not self.is_flag:
+            low, middle, high = np.quantile(self.finite_numbers, [_TRIMMED_SHARE, 0.5, 1 - _TRIMMED_SHARE])
+            trimmed = np.clip(np.nan_to_num(self.numbers, nan=middle), low, high)
+            return [(trimmed - middle) / (high - low)] if high > low else []
+        commonest = list(self.value_counts)[: min(self.distinct_count - 1, _VALUES_WITH_TERMS)]
+        return [np.nan_to_num(self.where(value)) for value in commonest]
+
+    def where(self, value: str) -> np.ndarray:
+        """For each row: 1 if it has this value, 0 if it has another, and NaN if it has none."""
+        return values.to_numpy(pc.equal(self.text, values.from_texts([value])[0]), np.float64, np.nan)
 
     @property
     def is_unique(self) -> bool:
@@ -116,7 +158,7 @@ class ColumnSample:
         return bool(np.mean(times != UNDATED) > _READABLE_TIMESTAMP_SHARE)
 
 
-def sample_columns(source: Source, progress: Progress) -> list[ColumnSample]:
+def sample_columns(source: Source, progress: Progress = lambda rows: None) -> list[ColumnSample]:
     """Sample rows at even steps through the source, or through its beginning if it is large."""
     types = source.columns()
     names = [name for name, kind in types.items() if kind != "other"]

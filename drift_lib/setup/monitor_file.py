@@ -63,7 +63,8 @@ def _model_lines(proposal: Proposal) -> list[str]:
     if not proposal.model:
         heading = "# With the model's score in the data, these watch its predictions and its performance too."
         return [heading, _commented_out("model", {"task": "binary", "score": "COLUMN"}), labels_to_fill_in]
-    comment = "add `threshold` if it is not 0.5" if proposal.model["task"] == "binary" else ""
+    has_usual_threshold = proposal.model["task"] == "binary" and "threshold" not in proposal.model
+    comment = "add `threshold` if it is not 0.5" if has_usual_threshold else ""
     labels = _entry("labels", proposal.labels) if proposal.labels else labels_to_fill_in
     return [_entry("model", proposal.model, comment), labels]
 

@@ -1,7 +1,7 @@
 """Proposing a monitor for some data."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -9,11 +9,13 @@ import numpy as np
 
 from drift_lib.config.source import SourceConfig
 from drift_lib.errors import UserError
+from drift_lib.pipeline.idle_layers import Provided, idle_layers
 from drift_lib.setup import roles
 from drift_lib.setup.columns import ColumnSample, Progress, sample_columns
 from drift_lib.setup.features import is_code, reason_to_leave_out, segments
+from drift_lib.setup.model import ModelChoice, choose_model
 from drift_lib.setup.questions import Ask, Question, ask_optional_column, ask_timestamp, ask_timezone
-from drift_lib.setup.schedule import Schedule, propose_schedule, rows_over_time
+from drift_lib.setup.schedule import Schedule, propose_schedule, require_enough_rows, rows_over_time
 from drift_lib.sources import Clock, open_source
 from drift_lib.sources.base import MICROS_PER_SECOND
 from drift_lib.sources.date_text import AmbiguousDateOrder
@@ -36,6 +38,7 @@ class Proposal:
     left_out: dict[str, list[str]]  # the columns that are not features, by the reason
     model: dict[str, Any]  # the section of the monitor file, which is empty if the data has no output of a model
     labels: dict[str, Any]  # likewise, empty if the data has no label
+    notes: list[str]  # on the guesses that are in doubt, and on the layers that will not run
 
 
 class _FeatureChoice(NamedTuple):
@@ -44,9 +47,20 @@ class _FeatureChoice(NamedTuple):
 
 
 def propose(
-    source: SourceConfig, ask: Ask = lambda question: question.guess, progress: Progress = lambda rows: None
+    source: SourceConfig,
+    ask_user: Ask = lambda question: question.guess,
+    progress: Progress = lambda rows: None,
+    given: Mapping[str, str] | None = None,
 ) -> Proposal:
-    """Read the data and propose a monitor for it. Without `ask`, every question is answered with its guess."""
+    """Read the data and propose a monitor for it.
+
+    `given` has answers by the questions' keys. Without `ask_user`, every other question is answered with its guess.
+    """
+    answers = dict(given or {})
+
+    def ask(question: Question) -> str | None:
+        return answers.get(question.key) or ask_user(question)
+
     columns = sample_columns(open_source(source), progress)
 
     timestamp = ask_timestamp(ask, roles.timestamps(columns), columns)
@@ -60,21 +74,15 @@ def propose(
 
     # A column has at most one role, so each step takes its columns out of those that are left.
     columns = _without(columns, [timestamp.name])
-    id_column = roles.identifier(columns, timestamp if schedule.window == "snapshot" else None)
-    id_name = id_column.name if id_column else None
+    choice = choose_model(_without(columns, [answers.get("id")]), ask, answers.get("label"), "score" in answers)
+    columns = _without(columns, choice.columns)
+    id_name = _id_name(columns, timestamp if schedule.window == "snapshot" else None, answers.get("id"))
     columns = _without(columns, [id_name])
 
-    model = _model_section(columns, ask)
-    columns = _without(columns, _model_columns(model))
-
-    likely_labels = roles.labels(columns, model.get("task"))
-    label = ask_optional_column(ask, "label", "Which column holds the true outcome?", likely_labels, columns)
-    labels = _labels_section(label, columns, model) if label else {}
-    columns = _without(columns, [labels.get("column"), labels.get("arrived")])
-
-    features, left_out = _choose_features(columns, _periods(timestamp, source, schedule.window), label)
-    if not features and not model:
+    features, left_out = _choose_features(columns, _periods(timestamp, source, schedule.window), choice)
+    if not features and not choice.model:
         raise UserError(f"Besides {timestamp.name!r}, the data has no column of numbers or categories to watch.")
+    require_enough_rows(schedule)
     return Proposal(
         source=source,
         timestamp=timestamp.name,
@@ -85,8 +93,9 @@ def propose(
         categorical=[column.name for column in features if is_code(column)],
         segments=_names(segments(features, schedule.usual_rows)),
         left_out=left_out,
-        model=model,
-        labels=labels,
+        model=choice.model,
+        labels=choice.labels,
+        notes=[*idle_layers(Provided(_lacking(choice, bool(features)), schedule.usual_rows)), *choice.doubts],
     )
 
 
@@ -107,43 +116,29 @@ def _with_date_order(source: SourceConfig, timestamp: str, ask: Ask, error: Ambi
     return source.model_copy(update={"time_format": _TIME_FORMATS[answer]})
 
 
-def _model_section(columns: list[ColumnSample], ask: Ask) -> dict[str, Any]:
-    model: dict[str, Any]
-    if scores := roles.class_scores(columns):
-        model = {"task": "multiclass", "scores": scores}
-    else:
-        text = "Which column holds the model's score or prediction?"
-        numeric_columns = [column for column in columns if column.is_numeric]
-        output = ask_optional_column(ask, "score", text, roles.outputs(columns), numeric_columns)
-        if not output:
-            return {}
-        if roles.is_probability(output):
-            model = {"task": "binary", "score": output.name}
-        else:
-            model = {"task": "regression", "prediction": output.name}
-    if version := roles.model_version(columns):
-        model["version"] = version.name
-    return model
+def _id_name(columns: list[ColumnSample], snapshot_time: ColumnSample | None, given: str | None) -> str | None:
+    """The user is not asked, since a monitor does well without an id."""
+    guess = roles.identifier(columns, snapshot_time)
+    likely = [guess] if guess else []
+    found = ask_optional_column(lambda question: given or question.guess, "id", "", likely, columns)
+    return found.name if found else None
 
 
-def _model_columns(model: dict[str, Any]) -> set[str | None]:
-    return {model.get("score"), model.get("prediction"), model.get("version"), *model.get("scores", {}).values()}
+def _lacking(choice: ModelChoice, has_features: bool) -> dict[str, str]:
+    lacking = {} if has_features else {"features": "no column is left to be a feature."}
+    if not choice.model:
+        lacking["model"] = "no column of numbers is known to be the model's score or prediction. Name one with --score."
+        lacking["labels"] = "it needs the model's score or prediction, and a label."
+    elif not choice.labels:
+        lacking["labels"] = "no column is known to be the label. Name one with --label, or add `labels.source`."
+    return lacking
 
 
-def _labels_section(label: ColumnSample, columns: list[ColumnSample], model: dict[str, Any]) -> dict[str, Any]:
-    labels = {"column": label.name}
-    if model.get("task") == "binary" and (positive := roles.positive_class(label)):
-        labels["positive"] = positive
-    if arrival_time := roles.label_arrival_time(columns):
-        labels["arrived"] = arrival_time.name
-    return labels
-
-
-def _choose_features(columns: list[ColumnSample], periods: np.ndarray, label: ColumnSample | None) -> _FeatureChoice:
+def _choose_features(columns: list[ColumnSample], periods: np.ndarray, choice: ModelChoice) -> _FeatureChoice:
     features = []
     left_out = defaultdict(list)
     for column in columns:
-        if reason := reason_to_leave_out(column, periods, label):
+        if reason := reason_to_leave_out(column, periods, choice.label, choice.outputs):
             left_out[reason].append(column.name)
         else:
             features.append(column)

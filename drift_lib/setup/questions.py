@@ -12,7 +12,7 @@ _NAMES_IN_MESSAGE = 40  # more would bury the message
 
 
 class Question(NamedTuple):
-    key: str  # timestamp, timezone, order, score or label
+    key: str  # timestamp, timezone, order, id, score or label
     text: str
     guess: str | None  # None where the data gives no ground for one
     choices: Sequence[str]
@@ -55,5 +55,7 @@ def ask_optional_column(
 def _checked(answer: str | None, question: Question) -> str:
     text = str(answer)
     if text not in question.choices:
-        raise UserError(f"{text!r} cannot be the {question.key}.{suggestion(text, question.choices)}")
+        choices = ", ".join(question.choices[:_NAMES_IN_MESSAGE])
+        hint = suggestion(text, question.choices) or f" The choices include {choices}."
+        raise UserError(f"{text!r} cannot be the {question.key}.{hint}")
     return text

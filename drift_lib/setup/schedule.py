@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from drift_lib.errors import UserError
-from drift_lib.model import Span
+from drift_lib.model import MIN_ROWS, Span
 from drift_lib.setup.columns import Progress
 from drift_lib.sources import UNDATED, Source
 from drift_lib.sources.base import MICROS_PER_SECOND
@@ -15,6 +15,8 @@ from drift_lib.windows import DAY, MINUTE, WEEK, Calendar, Unit, now
 _SLOT = 15 * MINUTE  # rows are counted in slots of this length, because every time zone's windows begin on one
 _ENOUGH_ROWS = 100  # in a usual window; with fewer, only large drift can be seen
 _ENOUGH_WINDOWS = 8  # to leave some for the reference and some to be judged
+_FEW_WINDOWS = 4  # still better than more windows in which the domain classifier cannot run
+_THIN_WINDOW_SHARE = 0.25  # of the windows, at most, may have too few rows to be judged at all
 _REFERENCE_WINDOWS = {"hour": 14 * 24, "day": 12 * 7, "week": 26, "month": 12, "snapshot": 12}
 _WINDOWS_PER_CYCLE = {"hour": 24, "day": 7}  # a reference of whole days or weeks weighs each part of the cycle alike
 
@@ -102,14 +104,29 @@ def _possible_units(rows_by_slot: dict[int, int], span: Span) -> list[Unit]:
 
 
 def _choose_unit(rows_by_unit: dict[Unit, dict[int, int]]) -> Unit:
-    """Among the units that give enough windows, choose the shortest that has enough rows, or else the longest."""
-    with_enough_windows = [unit for unit, windows in rows_by_unit.items() if len(windows) >= _ENOUGH_WINDOWS]
-    if not with_enough_windows:
-        return next(iter(rows_by_unit))
-    for unit in with_enough_windows:
-        if _usual_rows(rows_by_unit[unit]) >= _ENOUGH_ROWS:
-            return unit
-    return with_enough_windows[-1]
+    """Choose a unit whose windows can be judged. Each wish gives way to the next if no unit meets it."""
+    for least_windows in (_ENOUGH_WINDOWS, _FEW_WINDOWS):
+        for unit, windows in rows_by_unit.items():
+            if len(windows) >= least_windows and _usual_rows(windows) >= _ENOUGH_ROWS:
+                return unit
+    seldom_thin = [
+        unit
+        for unit, windows in rows_by_unit.items()
+        if np.quantile(list(windows.values()), _THIN_WINDOW_SHARE) >= MIN_ROWS
+    ]
+    if with_enough_windows := [unit for unit in seldom_thin if len(rows_by_unit[unit]) >= _ENOUGH_WINDOWS]:
+        return with_enough_windows[-1]
+    usually_filled = [unit for unit, windows in rows_by_unit.items() if _usual_rows(windows) >= MIN_ROWS]
+    with_several_windows = [unit for unit in seldom_thin if len(rows_by_unit[unit]) > 1]
+    return (with_several_windows or usually_filled or list(rows_by_unit)[-1:])[0]
+
+
+def require_enough_rows(schedule: Schedule) -> None:
+    if schedule.usual_rows < MIN_ROWS:
+        raise UserError(
+            f"Even a {schedule.window} usually has only {schedule.usual_rows} of the {MIN_ROWS} rows that a window"
+            " needs to be judged. Give more data, or compare two periods with `drift compare`."
+        )
 
 
 def _rows_by_window(rows_by_slot: Counter[int], calendar: Calendar, span: Span) -> dict[int, int]:

@@ -109,7 +109,16 @@ def test_a_password_stays_out_of_the_file(postgres_url, tmp_path):
 
 @pytest.mark.parametrize(
     ("days", "rows", "window"),
-    [(3, 4000, "hour"), (60, 200, "day"), (200, 24, "week"), (400, 5, "month"), (1, 1, "day")],
+    [
+        (3, 4000, "hour"),
+        (60, 200, "day"),
+        (200, 24, "week"),
+        (400, 5, "month"),
+        (7, 240, "day"),
+        (40, 15, "week"),
+        (100, 2, "month"),
+        (1, 30, "day"),
+    ],
 )
 def test_windows_are_as_short_as_the_volume_allows(days, rows, window):
     assert proposed(payments(days, rows)[["created", "amount"]]).schedule.window == window
@@ -139,6 +148,8 @@ def test_other_tasks():
         ("x,y\n1,2\n", [], "No column looks like a timestamp"),
         ("ts,y\n", [], "no rows"),
         ("ts\n2025-01-01\n", [], "no column of numbers or categories"),
+        ("ts,x\n2025-01-01,1\n", [], "only 1 of the 20 rows"),
+        ("ts,x\n2025-01-01,a\n", ["--score", "x"], "'x' cannot be the score"),
         ("ts,y\n2190-01-01,1\n", [], "in the past"),
         ("ts,y\n2025-01-01,1\n", ["--timestamp", "tss"], "Did you mean 'ts'"),
         ("ts,y\n2025-01-01,1\n", ["--out", "a.csv"], "exists already"),

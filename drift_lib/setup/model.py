@@ -1,0 +1,106 @@
+"""Proposing the `model` and `labels` sections of a monitor."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from drift_lib.setup import roles
+from drift_lib.setup.columns import ColumnSample
+from drift_lib.setup.labels import Outputs, known_class_share, likely_labels, positive_class, related_flags
+from drift_lib.setup.outputs import class_scores, decision_threshold, likely_outputs
+from drift_lib.setup.questions import Ask, ask_optional_column
+from drift_lib.setup.role_names import PREDICTION
+
+_USUAL_THRESHOLD = 0.5
+_LEAST_KNOWN_CLASS_SHARE = 0.5  # with fewer labels among a model's classes, the two are spelled differently
+_FLAGS_MENTIONED = 3
+
+
+@dataclass
+class ModelChoice:
+    outputs: Outputs
+    label: ColumnSample | None
+    model: dict[str, Any] = field(default_factory=dict)  # the sections of the monitor file
+    labels: dict[str, Any] = field(default_factory=dict)
+    doubts: list[str] = field(default_factory=list)  # what the user should look at
+
+    @property
+    def columns(self) -> set[str | None]:
+        names = {column.name for column in self.outputs.values()}
+        return {*names, self.model.get("version"), self.labels.get("column"), self.labels.get("arrived")}
+
+
+def choose_model(columns: list[ColumnSample], ask: Ask, given_label: str | None, has_given_score: bool) -> ModelChoice:
+    """`given_label` is the name of the label if the user has given it beforehand. It then helps to find the score."""
+    known_label = next((column for column in columns if column.name == given_label), None)
+    outputs = {} if has_given_score else class_scores(columns)
+    if not outputs:
+        text = "Which column holds the model's score or prediction?"
+        numeric_columns = [column for column in columns if column.is_numeric and column is not known_label]
+        output = ask_optional_column(ask, "score", text, likely_outputs(columns, known_label), numeric_columns)
+        outputs = {output.name: output} if output else {}
+
+    others = [column for column in columns if column not in outputs.values()]
+    likely = likely_labels(others, outputs)
+    label = ask_optional_column(ask, "label", "Which column holds the true outcome?", likely, others)
+    choice = ModelChoice(outputs, label)
+    others = [column for column in others if column is not label]
+    if label:
+        choice.labels["column"] = label.name
+        if arrival_time := roles.label_arrival_time(others):
+            choice.labels["arrived"] = arrival_time.name
+    if len(outputs) > 1:
+        _as_multiclass(choice)
+    elif outputs:
+        _with_one_output(choice, others)
+    if outputs and (version := roles.model_version(others)):
+        choice.model["version"] = version.name
+    if not label and not given_label and (flags := related_flags(others, outputs)):
+        names = " or ".join(repr(flag.name) for flag in flags[:_FLAGS_MENTIONED])
+        choice.doubts.append(f"The score goes with {names}. If that is the label and no feature, name it with --label.")
+    return choice
+
+
+def _as_multiclass(choice: ModelChoice) -> None:
+    choice.model = {"task": "multiclass", "scores": {name: column.name for name, column in choice.outputs.items()}}
+    if choice.label and known_class_share(choice.label, choice.outputs) < _LEAST_KNOWN_CLASS_SHARE:
+        choice.doubts.append(
+            f"The classes under `model.scores` are not the values of {choice.label.name!r}. Mend them."
+        )
+
+
+def _with_one_output(choice: ModelChoice, others: list[ColumnSample]) -> None:
+    (output,) = choice.outputs.values()
+    label = choice.label
+    if not _is_binary(output, label):
+        choice.model = {"task": "regression", "prediction": output.name}
+        return
+    choice.model = {"task": "binary", "score": output.name}
+    threshold = _threshold_in_use(output, others)
+    if label:
+        positive = positive_class(label, output)
+        if not (label.has_obvious_positive and positive == label.usual_positive):
+            choice.labels["positive"] = positive
+        if threshold is None and not output.is_probability:
+            share = np.nanmean(label.where(positive))
+            threshold = float(f"{np.quantile(output.finite_numbers, 1 - share):.3g}")
+            choice.doubts.append(
+                f"{output.name!r} is no probability. `model.threshold` flags as many rows as are positive."
+                " Set your own."
+            )
+    if threshold is not None and not (output.is_probability and threshold == _USUAL_THRESHOLD):
+        choice.model["threshold"] = threshold
+
+
+def _is_binary(output: ColumnSample, label: ColumnSample | None) -> bool:
+    if label and label.non_null_count:
+        return label.distinct_count <= 2 or not label.is_numeric
+    return output.is_probability
+
+
+def _threshold_in_use(score: ColumnSample, others: list[ColumnSample]) -> float | None:
+    """The one that the data's own decisions show. Those named as predictions are trusted first."""
+    decisions = sorted(others, key=lambda column: not column.name_matches(PREDICTION))
+    thresholds = (decision_threshold(score, column) for column in decisions)
+    return next((threshold for threshold in thresholds if threshold is not None), None)
