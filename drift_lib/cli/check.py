@@ -16,31 +16,39 @@ def check(
 
     Example: drift check fraud.yaml --notify
     """
-    from drift_lib.config import load
-    from drift_lib.config.document import read_document
-    from drift_lib.config.loading import line_of
+    from drift_lib.config.loading import examine, line_of
     from drift_lib.delivery import channels
     from drift_lib.pipeline import checking
+    from drift_lib.pipeline.check_report import Report
     from drift_lib.policy.policy import Policy, Records
+    from drift_lib.setup.suspects import label_like_features
     from drift_lib.warehouse.connection import NoWarehouse, Warehouse
 
-    config = load(monitor)
-    stored = checking.Report()
+    document, key_problems, (config, _, damaged) = examine(monitor)
+    stored = Report()
     pending = checking.Pending([])
-    with stored.trying("name"):
-        try:
-            pending = checking.pending_edits(config, Warehouse(create=False))
-        except NoWarehouse:
-            pending = checking.Pending(["There is no warehouse yet. The first run makes one, and fits a reference."])
-    report = checking.check(config, pending.fits_reference)
+    if not key_problems:  # else what is left of the file would look like an edit
+        with stored.trying("name"):
+            try:
+                pending = checking.pending_edits(config, Warehouse(create=False))
+            except NoWarehouse:
+                pending.notes.append("There is no warehouse yet. The first run makes one, and fits a reference.")
+    report = checking.check(config, pending.fits_reference, damaged)
+    if not report.has_problem_in("source") and damaged.isdisjoint({"source", "engine", "model", "labels"}):
+        with report.noting("So no feature was compared with the label."):
+            for warning in label_like_features(config):
+                report.warn(warning)
     report.problems += stored.problems
     report.notes += pending.notes
-    for problem in channels.check(Policy(config, Records()), notify, str(monitor)):
+    for problem in channels.check(Policy(config, Records()), notify and not key_problems, str(monitor)):
         report.problems.append((("notify",), problem))
+
     for note in report.notes:
         say(note)
-    if report.problems:
-        document = read_document(monitor.read_text("utf-8-sig"))
-        lines = sorted((line_of(document, place), message) for place, message in report.problems)
-        raise UserError("\n".join(safe(f"{monitor}:{line}: {message}") for line, message in lines))
-    say(f"{monitor} is in order." + (" Each channel took a test message." if notify and config.notify else ""))
+    problems = [*key_problems, *sorted((line_of(document, place), message) for place, message in report.problems)]
+    if problems:
+        by_line = sorted(dict.fromkeys(problems), key=lambda problem: problem[0])
+        raise UserError("\n".join(safe(f"{monitor}:{line}: {message}") for line, message in by_line))
+    warnings = "the warning" if report.warnings == 1 else f"the {report.warnings} warnings"
+    verdict = f"{monitor} can run, but read {warnings} above." if report.warnings else f"{monitor} is in order."
+    say(verdict + (" Each channel took a test message." if notify and config.notify else ""))

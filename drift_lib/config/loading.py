@@ -4,13 +4,14 @@ import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
 from drift_lib.config import shapes
 from drift_lib.config.base import expand
 from drift_lib.config.document import MAX_BYTES, Document, LineProblem, Place, UnreadableYaml, read_document
+from drift_lib.config.mending import Mended, mend
 from drift_lib.config.monitor import MonitorConfig
 from drift_lib.config.problems import ConfigError, KeyProblem, dotted, explain
 from drift_lib.errors import UserError
@@ -21,16 +22,35 @@ _YAML_INFINITIES = (".inf", "+.inf", "-.inf")
 _BEFORE_RELATIVE_DATABASE = re.compile(r"(?:sqlite|duckdb)(?:\+\w+)?:///(?![/$?]|\w*:|$)")
 
 
+class Examined(NamedTuple):
+    document: Document
+    problems: list[LineProblem]  # in order; with none, `mended` is the monitor as it is written
+    mended: Mended
+
+
 def load(path: str | Path) -> MonitorConfig:
     """Read and check a monitor file. Relative paths in it start at its own folder."""
-    try:
-        document = read_document(read_text(path))
-    except UnreadableYaml as error:
-        raise ConfigError(f"{path}:{error.line}: {error}") from None
     absolute = Path(os.path.abspath(path))
-    config = _validate(document, absolute.parent, str(path))
+    config = _validate(_read(path), absolute.parent, str(path))
     config._file = str(absolute)
     return config
+
+
+def examine(path: str | Path) -> Examined:
+    """Read a monitor file past its faulty keys, so that the others can still be tried."""
+    absolute = Path(os.path.abspath(path))
+    document = _read(path)
+    settings, unset_variables = _prepared(document, absolute.parent, str(path))
+    mended = mend(settings, unset_variables, lambda draft: _prepared(Document(draft), absolute.parent, None)[0])
+    mended.config._file = str(absolute)
+    return Examined(document, _by_line(mended.problems, document), mended)
+
+
+def _read(path: str | Path) -> Document:
+    try:
+        return read_document(read_text(path))
+    except UnreadableYaml as error:
+        raise ConfigError(f"{path}:{error.line}: {error}") from None
 
 
 def read_text(path: str | Path, errors: str = "strict") -> str:
@@ -59,14 +79,7 @@ def line_of(document: Document, place: Place) -> int:
 
 
 def _validate(document: Document, folder: Path, file: str | None) -> MonitorConfig:
-    if not isinstance(document.value, Mapping):
-        raise ConfigError(
-            f"{file or 'This'} is not a monitor: it needs the keys name, source, timestamp and reference. "
-            "`drift init DATA` writes one."
-        )
-    preparer = _Preparer(folder)
-    settings = preparer.prepare(document.value, [MonitorConfig], ())
-    problems = list(preparer.unset_variables)
+    settings, problems = _prepared(document, folder, file)
     try:
         config = MonitorConfig.model_validate(settings)
         if not problems and not document.problems:
@@ -74,13 +87,25 @@ def _validate(document: Document, folder: Path, file: str | None) -> MonitorConf
     except ValidationError as error:
         already_reported = {problem.path for problem in problems}
         problems += [problem for problem in explain(error, settings) if problem.path not in already_reported]
-    raise _as_one_error(problems, document, file)
+    by_line = _by_line(problems, document)
+    raise ConfigError("\n".join(f"{file}:{line}: {message}" if file else message for line, message in by_line))
 
 
-def _as_one_error(key_problems: list[KeyProblem], document: Document, file: str | None) -> ConfigError:
+def _prepared(document: Document, folder: Path, file: str | None) -> tuple[dict[str, Any], list[KeyProblem]]:
+    """Return the settings for pydantic, and a problem for each variable that is not set."""
+    if not isinstance(document.value, Mapping):
+        raise ConfigError(
+            f"{file or 'This'} is not a monitor: it needs the keys name, source, timestamp and reference. "
+            "`drift init DATA` writes one."
+        )
+    preparer = _Preparer(folder)
+    settings = preparer.prepare(document.value, [MonitorConfig], ())
+    return settings, preparer.unset_variables
+
+
+def _by_line(key_problems: list[KeyProblem], document: Document) -> list[LineProblem]:
     problems = [LineProblem(line_of(document, problem.path), problem.message) for problem in key_problems]
-    problems = sorted([*document.problems, *problems], key=lambda problem: problem.line)
-    return ConfigError("\n".join(f"{file}:{line}: {message}" if file else message for line, message in problems))
+    return sorted([*document.problems, *problems], key=lambda problem: problem.line)
 
 
 class _Preparer:

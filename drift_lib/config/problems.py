@@ -54,7 +54,7 @@ def explain(error: ValidationError, settings: Any) -> Iterator[KeyProblem]:
     has_type_problem = set()
     for details in _without_consequences(error.errors(include_url=False)):
         location = details["loc"]
-        path = _path_in_file(settings, location)
+        path = path_in_file(settings, location)
         if details["type"] == "extra_forbidden":
             yield KeyProblem(path, f"{dotted(path)} is not a known key.{_unknown_key_hint(location)}")
         elif details["type"] == "missing":
@@ -75,7 +75,7 @@ def _without_consequences(errors: list[ErrorDetails]) -> list[ErrorDetails]:
         around_errors |= {location[:depth] for depth in range(len(location))}
         if details["type"] == "extra_forbidden":
             section = location[:-1]
-            for intended_key in get_close_matches(str(location[-1]), _keys_of(section), n=1):
+            for intended_key in get_close_matches(str(location[-1]), keys_of(section), n=1):
                 misspelt.add((*section, intended_key))
 
     def is_consequence(details: ErrorDetails) -> bool:
@@ -107,7 +107,7 @@ def _type_message(details: ErrorDetails, path: Place) -> str:
     return f"{dotted(path)} {wording}."
 
 
-def _path_in_file(settings: Any, location: Place) -> Place:
+def path_in_file(settings: Any, location: Place) -> Place:
     """Keep the steps of pydantic's location that are in the file. Pydantic adds others for unions and short forms."""
     path = []
     value = settings
@@ -120,7 +120,7 @@ def _path_in_file(settings: Any, location: Place) -> Place:
     return tuple(path)
 
 
-def _keys_of(section: Place) -> list[str]:
+def keys_of(section: Place) -> list[str]:
     """List the keys that a section may have. The empty path stands for the top level."""
     allowed_types: list[Any] = [MonitorConfig]
     for step in section:
@@ -131,14 +131,14 @@ def _keys_of(section: Place) -> list[str]:
 def _unknown_key_hint(location: Place) -> str:
     key = str(location[-1])
     section = location[:-1]
-    top_level_keys = _keys_of(())
+    top_level_keys = keys_of(())
     if section and key in top_level_keys:
         return " It belongs at the top level: remove its indentation."
     if not section:
         for other_section in top_level_keys:
-            if key in _keys_of((other_section,)):
+            if key in keys_of((other_section,)):
                 return f" It belongs under `{other_section}`."
-    known_keys = _keys_of(section)
+    known_keys = keys_of(section)
     if not known_keys:
         return ""
     return suggestion(key.lower(), known_keys) or f" The keys here are {', '.join(known_keys)}."

@@ -1,59 +1,28 @@
 """Trying a monitor against its sources and its stored references, without changing anything."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from collections.abc import Collection
 from typing import Any, NamedTuple, get_args
 
-import numpy as np
 import sqlalchemy as sa
 
 from drift_lib import ownership
 from drift_lib.config import MonitorConfig
-from drift_lib.config.document import Place
 from drift_lib.config.notify import named
-from drift_lib.engine import Engine
 from drift_lib.engines import engine_for
 from drift_lib.errors import DriftError, suggestion
 from drift_lib.incidents.routing import channels_for
 from drift_lib.layers.suite import suite_rules
-from drift_lib.model import Kind, Span
-from drift_lib.pipeline import dry_run
+from drift_lib.model import Kind
+from drift_lib.pipeline.check_report import Located, Report
+from drift_lib.pipeline.check_rows import check_rows
+from drift_lib.pipeline.idle_layers import Provided, idle_layers
 from drift_lib.policy.names import SubjectNames
 from drift_lib.profile.reference import Reference
-from drift_lib.references import origins
 from drift_lib.references.edits import edit_of
 from drift_lib.references.label_baselines import baseline_key, is_in_doubt
-from drift_lib.sources.names import match
 from drift_lib.warehouse import Warehouse, monitors, references
 
-Located = list[tuple[Place, str]]  # a place in the monitor file, and a column or a message
-
-
-@dataclass
-class Report:
-    problems: Located = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-
-    @contextmanager
-    def trying(self, *place: str) -> Iterator[None]:
-        try:
-            yield
-        except DriftError as error:
-            self.problems.append((place, str(error)))
-
-    @contextmanager
-    def noting(self, why_harmless: str) -> Iterator[None]:
-        try:
-            yield
-        except DriftError as error:
-            self.notes.append(f"{error} {why_harmless}")
-
-    def expect(self, wanted: Located, present: list[str], where: str) -> None:
-        found = match([name for _, name in wanted], present)
-        for place, name in wanted:
-            if name not in found:
-                self.problems.append((place, f"{where} has no column {name!r}.{suggestion(name, present)}"))
+_PLACING_ROWS = {"timestamp", "reference", "window", "timezone"}  # the keys that tell which rows the reference has
 
 
 class Pending(NamedTuple):
@@ -63,21 +32,25 @@ class Pending(NamedTuple):
     fits_reference: bool = True  # and so needs the rows that `reference` names
 
 
-def check(config: MonitorConfig, fits_reference: bool = True) -> Report:
+def check(config: MonitorConfig, fits_reference: bool = True, damaged: Collection[str] = ()) -> Report:
+    """`damaged` names the top-level keys that were faulty in the file. What rests on them is not tried."""
     report = Report()
-    engine = engine_for(config, config.source)
-    columns = _columns(config, config.source, report, "source")
-    label_columns = _check_labels_source(config, report)
-    rows_by_window: dict[Span, int] = {}
+    has_engine = "engine" not in damaged
+    columns = _columns(config, config.source, report, "source") if has_engine and "source" not in damaged else []
+    label_columns = _check_labels_source(config, report) if has_engine else []
     if columns:
         _check_columns(config, columns, label_columns, report)
-    if match([config.timestamp], columns):
-        with report.trying("reference") if fits_reference else report.noting("The stored reference stays in use."):
-            rows_by_window = _check_reference(engine, report)
+        if "timestamp" not in damaged:
+            report.expect([(("timestamp",), config.timestamp)], columns, "The source")
     with report.trying("suite"):
-        suite_rules(config, columns)
-    if rows_by_window and not config.reference.source and not report.problems:
-        _try_on_reference(engine, rows_by_window, report)
+        _check_suite(config, columns, report)
+
+    provided = Provided(_lacking(config, damaged), None, config.layers)
+    if columns and not report.has_problem_in("timestamp") and _PLACING_ROWS.isdisjoint(damaged):
+        seen = check_rows(config, fits_reference, damaged, report)
+        provided = Provided(seen.lacking | provided.lacking, seen.usual_rows, config.layers)
+    if "layers" not in damaged:
+        report.notes += idle_layers(provided)
     channels = named(config.notify)
     if untold := [kind for kind in get_args(Kind) if channels and not channels_for(channels, kind)]:
         report.notes.append(f"No channel takes {', '.join(untold)}, so nobody is told of those.")
@@ -145,31 +118,21 @@ def _check_columns(config: MonitorConfig, columns: list[str], label_columns: lis
     report.expect(of_columns, list({*columns, *features}), "The source")
 
 
-def _check_reference(engine: Engine, report: Report) -> dict[Span, int]:
-    origin = origins.configured(engine)
-    rows_by_window = origins.rows_by_window(origins.engine_of(engine, origin), origin.windows)
-    if not rows_by_window:
-        raise origins.range_error(engine, origin, "has no rows")
-    rows = list(rows_by_window.values())
-    if origin.windows:
-        windows = f"in {len(rows)} windows, {np.median(rows):,.0f} in a usual one"
-    else:
-        windows = "and no windows, so bands are learned as windows arrive"
-    report.notes.append(f"The reference has {sum(rows):,} rows {windows}.")
-    return rows_by_window
+def _check_suite(config: MonitorConfig, columns: list[str], report: Report) -> None:
+    named = {name: None for rule in suite_rules(config, columns) for name in rule.columns}
+    for name in named if columns else ():
+        if name not in columns:  # to the letter, as Great Expectations wants it
+            report.problems.append((("suite",), f"The source has no column {name!r}.{suggestion(name, columns)}"))
 
 
-def _try_on_reference(engine: Engine, rows_by_window: dict[Span, int], report: Report) -> None:
-    if engine.config.contract:
-        with report.trying("contract"):
-            report.notes += dry_run.broken_rules(engine, rows_by_window)
-    if "performance" in engine.config.active_layers:
-        with report.trying("labels"):
-            for section, text in dry_run.label_problems(engine, rows_by_window):
-                if section:
-                    report.problems.append(((section,), text))
-                else:
-                    report.notes.append(text)
+def _lacking(config: MonitorConfig, damaged: Collection[str]) -> dict[str, str]:
+    lacking = {}
+    if not config.model and "model" not in damaged:
+        lacking["model"] = "the file has no `model`."
+        lacking["labels"] = "the file has no `model` and no `labels`."
+    elif not config.labels and {"model", "labels"}.isdisjoint(damaged):
+        lacking["labels"] = "the file has no `labels`."
+    return lacking
 
 
 def _named_columns(config: MonitorConfig) -> Located:
@@ -177,8 +140,7 @@ def _named_columns(config: MonitorConfig) -> Located:
     lists = ["id", "categorical", "segments", "important"]
     if not config.version_column:  # else a feature that only a later model version brings may not be there yet
         lists.append("features")
-    columns: Located = [(("timestamp",), config.timestamp)]
-    columns += [((key, index), name) for key in lists for index, name in enumerate(getattr(config, key) or ())]
+    columns: Located = [((key, index), name) for key in lists for index, name in enumerate(getattr(config, key) or ())]
     columns += [((key, name), name) for key in ("bins", "contract") for name in getattr(config, key)]
     return columns + _model_columns(config)
 

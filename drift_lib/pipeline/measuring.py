@@ -104,13 +104,17 @@ def measure_contract(engine: Engine, rules: list[HardRule], windows: list[Span])
 
 
 def measure_suite(engine: Engine, windows: list[Span], reference: Reference | None) -> list[list[Measurement]]:
-    """The reference tells which columns of a CSV file are numbers."""
     if not engine.config.suite:
         return [[] for _ in windows]
+    return engine.check_suite(suite_plan(engine, windows, reference))
+
+
+def suite_plan(engine: Engine, windows: list[Span], reference: Reference | None) -> SuiteCheck:
+    """The reference tells which columns of a CSV file are numbers."""
     types = engine.columns()
     bins = reference.layout.bins if reference else {}
     numeric = [name for name, stored in types.items() if name in bins and bins[name].value_type(stored) == "number"]
-    return engine.check_suite(SuiteCheck(suite_rules(engine.config, types, numeric), windows, list(types)))
+    return SuiteCheck(suite_rules(engine.config, types, numeric), windows, list(types))
 
 
 def _refuse_second_spellings(engine: Engine, rules: list[HardRule]) -> None:
