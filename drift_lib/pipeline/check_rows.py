@@ -20,7 +20,7 @@ from drift_lib.profile.rows import VersionFilter
 from drift_lib.profile.survey import SEGMENT
 from drift_lib.references import origins
 
-_RECENT_WINDOWS = 28  # that show the usual number of rows, if the reference has no windows
+_RECENT_WINDOWS = 28  # that show the usual number of rows
 
 
 @dataclass
@@ -48,7 +48,7 @@ def check_rows(config: MonitorConfig, fits_reference: bool, damaged: Collection[
     if not rows_by_window:
         return seen
     if origin.windows:
-        seen.usual_rows = float(np.median([rows_by_window.get(window, 0) for window in origin.windows]))
+        seen.usual_rows = float(np.median(list(rows_by_window.values())))
     report.notes.append(_size_of_reference(rows_by_window, has_windows=bool(origin.windows)))
 
     if sound.segments and fits_reference:
@@ -148,8 +148,7 @@ def _try_backfill(job: Job, reference: Reference, seen: Seen, report: Report) ->
     if not windows:
         report.notes.append("No complete window follows the reference yet, so a backfill has nothing to judge.")
         return
-    if not reference.origin.is_main_source:
-        recent = [Span(start, job.config.calendar.end(start)) for start in windows[-_RECENT_WINDOWS:]]
-        rows_by_window = origins.rows_by_window(job.engine, recent)
-        seen.usual_rows = float(np.median([rows_by_window.get(window, 0) for window in recent]))
-    dry_run.backfill_latest(job, windows, seen.usual_rows or 0, len(reference.layout.bins))
+    recent = [Span(start, job.config.calendar.end(start)) for start in windows[-_RECENT_WINDOWS:]]
+    rows_by_window = origins.rows_by_window(job.engine, recent)
+    seen.usual_rows = float(np.median([rows_by_window.get(window, 0) for window in recent]))
+    dry_run.backfill_latest(job, windows, seen.usual_rows, len(reference.layout.bins))

@@ -106,6 +106,8 @@ def _check_labels_source(config: MonitorConfig, report: Report) -> list[str]:
 
 def _check_columns(config: MonitorConfig, columns: list[str], label_columns: list[str], report: Report) -> None:
     report.expect(_named_columns(config), columns, "The source")
+    if config.labels and config.labels.weight and (label_columns or not config.labels.source):
+        report.expect([(("labels", "weight"), config.labels.weight)], [*columns, *label_columns], "The source")
     features = list(config.features or ())
     redacted: Located = [(("redact", index), name) for index, name in enumerate(config.redact)]
     report.expect(redacted, list({*columns, *label_columns, *features, *config.roles}), "The source")

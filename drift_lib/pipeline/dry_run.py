@@ -114,9 +114,9 @@ def _breach(series: Series, failed: list[Measurement], windows: int) -> Breach:
         return Breach(f"In {where}, {rule} fails. {notes[0]}", is_unevaluated=len(notes) > windows / 2)
     rows = sum(detail.rows or 0 for detail in details)
     if not rows:
-        return Breach(f"In {where}, {rule} is broken, and would be in live windows like them. Loosen it.", False)
+        return Breach(f"In {where}, {rule} fails. So would live windows like them: mend it or loosen it.", False)
     breaking = "1 row breaks" if rows == 1 else f"{rows:,} rows break"
-    return Breach(f"In {where}, {breaking} {rule}, as live rows like them would. Loosen it, or set `mostly`.", False)
+    return Breach(f"In {where}, {breaking} {rule}. So would live rows like them: loosen it, or set `mostly`.", False)
 
 
 def label_problems(engine: Engine, rows_by_window: dict[Span, int]) -> list[LabelProblem]:

@@ -8,7 +8,7 @@ from drift_lib.setup.agreement import agreement, auc
 from drift_lib.setup.columns import ColumnSample
 from drift_lib.setup.outputs import is_made_from
 from drift_lib.setup.role_names import DOUBTFUL_LABEL, EVENT_FLAG, LABEL, PREDICTION, SCORE
-from drift_lib.setup.targets import is_target
+from drift_lib.setup.targets import is_calibrated, is_target
 
 Outputs = dict[str, ColumnSample]  # by class if there are several, and empty if no output of a model is known
 
@@ -47,6 +47,11 @@ def related_flags(columns: list[ColumnSample], outputs: Outputs) -> list[ColumnS
     flags = [column for column in columns if column.is_flag and _may_be_label(column, outputs)]
     closeness = {flag: auc(score.numbers, flag.where(positive_class(flag, score))) for flag in flags}
     return sorted((flag for flag in flags if closeness[flag] >= _RELATED_AUC), key=lambda flag: -closeness[flag])
+
+
+def calibrated_flags(columns: list[ColumnSample], outputs: Outputs) -> list[ColumnSample]:
+    """Those of the related flags for which the score is right on average. Few inputs are among them."""
+    return [flag for flag in related_flags(columns, outputs) if is_calibrated(flag, *_paired(flag, outputs))]
 
 
 def positive_class(label: ColumnSample, score: ColumnSample) -> str:

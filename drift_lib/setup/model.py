@@ -7,7 +7,14 @@ import numpy as np
 
 from drift_lib.setup import roles
 from drift_lib.setup.columns import ColumnSample
-from drift_lib.setup.labels import Outputs, known_class_share, likely_labels, positive_class, related_flags
+from drift_lib.setup.labels import (
+    Outputs,
+    calibrated_flags,
+    known_class_share,
+    likely_labels,
+    positive_class,
+    related_flags,
+)
 from drift_lib.setup.outputs import class_scores, decision_threshold, likely_outputs
 from drift_lib.setup.questions import Ask, ask_optional_column
 from drift_lib.setup.role_names import PREDICTION
@@ -24,6 +31,7 @@ class ModelChoice:
     model: dict[str, Any] = field(default_factory=dict)  # the sections of the monitor file
     labels: dict[str, Any] = field(default_factory=dict)
     doubts: list[str] = field(default_factory=list)  # what the user should look at
+    possible_labels: list[ColumnSample] = field(default_factory=list)  # too likely so to be made features
 
     @property
     def columns(self) -> set[str | None]:
@@ -57,6 +65,7 @@ def choose_model(columns: list[ColumnSample], ask: Ask, given_label: str | None,
     if outputs and (version := roles.model_version(others)):
         choice.model["version"] = version.name
     if not label and not given_label and (flags := related_flags(others, outputs)):
+        choice.possible_labels = calibrated_flags(flags, outputs)
         names = " or ".join(repr(flag.name) for flag in flags[:_FLAGS_MENTIONED])
         choice.doubts.append(f"The score goes with {names}. If that is the label and no feature, name it with --label.")
     return choice

@@ -138,7 +138,9 @@ def _choose_features(columns: list[ColumnSample], periods: np.ndarray, choice: M
     features = []
     left_out = defaultdict(list)
     for column in columns:
-        if reason := reason_to_leave_out(column, periods, choice.label, choice.outputs):
+        if column in choice.possible_labels:
+            left_out["may be the label"].append(column.name)
+        elif reason := reason_to_leave_out(column, periods, choice.label, choice.outputs):
             left_out[reason].append(column.name)
         else:
             features.append(column)

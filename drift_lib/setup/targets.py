@@ -2,12 +2,15 @@
 
 import numpy as np
 
-from drift_lib.setup.agreement import agreement, auc, gain_from_others
+from drift_lib.setup.agreement import Agreement, agreement, auc, gain_from_others
 from drift_lib.setup.columns import ColumnSample
 
 # For models of seven public data sets, the gain for the label was below 0.09. For the inputs that happened to be
 # calibrated, it was 0.14 or more.
 _MOST_GAIN = 0.1
+# A model may not use every column, and then the others gain more. No input was calibrated as exactly as this.
+_EXACT_RELATIVE_ERROR = 0.15
+_MOST_GAIN_IF_EXACT = 0.5
 _MOST_WEIGHTED_AUC = 0.97  # beyond this, an input that all but decides the score would pass for such a model's label
 _MAX_LEAK_VALUES = 50  # with more values, or fewer rows for each, a column may predict the label by chance
 _MIN_LEAK_ROWS_PER_VALUE = 20
@@ -17,13 +20,23 @@ _LEAK_MISRANKED_SHARE = 0.001  # nor puts all but this share of the pairs of a p
 
 def is_target(column: ColumnSample, output: np.ndarray, outcome: np.ndarray, others: list[ColumnSample]) -> bool:
     """Whether the output is calibrated and sufficient for a column, whose numbers or flags are `outcome`."""
-    versions = [output]
-    if column.is_flag and auc(output, outcome) < _MOST_WEIGHTED_AUC:
-        versions.append(_unweighted(output, outcome))
-    if not any(agreement(version, outcome).is_calibrated for version in versions):
+    found = _best_agreement(column, output, outcome)
+    if not found.is_calibrated:
         return False
     inputs = [other for other in others if other is not column and other.row_count and not leaks_label(other, column)]
-    return gain_from_others(output, outcome, [term for other in inputs for term in other.terms]) < _MOST_GAIN
+    gain = gain_from_others(output, outcome, [term for other in inputs for term in other.terms])
+    return gain < (_MOST_GAIN_IF_EXACT if found.relative_error <= _EXACT_RELATIVE_ERROR else _MOST_GAIN)
+
+
+def is_calibrated(column: ColumnSample, output: np.ndarray, outcome: np.ndarray) -> bool:
+    return _best_agreement(column, output, outcome).is_calibrated
+
+
+def _best_agreement(column: ColumnSample, output: np.ndarray, outcome: np.ndarray) -> Agreement:
+    found = agreement(output, outcome)
+    if found.is_calibrated or not column.is_flag or auc(output, outcome) >= _MOST_WEIGHTED_AUC:
+        return found
+    return agreement(_unweighted(output, outcome), outcome)
 
 
 def _unweighted(scores: np.ndarray, flags: np.ndarray) -> np.ndarray:

@@ -91,6 +91,11 @@ def test_any_faulty_value_of_any_key_leaves_a_monitor_to_try(faulty):
         assert examined.problems or not examined.mended.damaged, yaml.safe_dump(keys)
 
 
+def test_a_missing_column_of_weights_is_a_problem():
+    _, (problem,) = checked(model={"score": "score"}, labels={"column": "fraud", "weight": "wait"})
+    assert "no column 'wait'" in problem
+
+
 def test_it_says_which_layers_will_not_run_and_points_out_the_label():
     printed, problems = checked(features=["amount", "fraud"], model={"score": "score"})
     assert problems == [] and "in order" not in printed

@@ -30,6 +30,7 @@ RARE_CHANCE = logistic(LOG_ODDS - 2.5)
 RARE_OUTCOME = (RANDOM.random(ROWS) < RARE_CHANCE).astype(int)
 BALANCED = logistic(LOG_ODDS - 2.5 - np.log(RARE_OUTCOME.mean() / (1 - RARE_OUTCOME.mean())))
 AMOUNT = 50 + 10 * LOG_ODDS
+NOISE = np.random.default_rng(1).normal(size=ROWS)
 NOISY_AMOUNT = AMOUNT + RANDOM.normal(0, 8, ROWS)
 SHARES = RANDOM.dirichlet([1, 1, 1], ROWS)
 CLASSES = np.array(["Low", "Very High", "mid"])
@@ -44,6 +45,8 @@ def binary(score, **more):
     ("columns", "model", "labels"),
     [
         ({"Prediction": (CHANCE > 0.5) * 1, "Actual": OUTCOME}, binary("Prediction"), {"column": "Actual"}),
+        ({"Prediction": CHANCE > 0.5, "Actual": OUTCOME > 0}, {}, {"column": "Actual"}),
+        ({"prob1": CHANCE, "z": OUTCOME, "later": OUTCOME + NOISE}, binary("prob1"), {"column": "z"}),
         ({"prob0": 1 - CHANCE, "prob1": CHANCE, "bad": OUTCOME}, binary("prob1"), {"column": "bad"}),
         ({"m7": CHANCE, "sent": CHANCE >= 0.3, "z": OUTCOME}, binary("m7", threshold=0.3), {"column": "z"}),
         ({"m7": CHANCE, "z": np.where(OUTCOME, "late", "fine")}, binary("m7"), {"column": "z", "positive": "late"}),
@@ -60,7 +63,8 @@ def binary(score, **more):
 )
 def test_the_score_and_the_label_are_found_and_are_no_features(columns, model, labels):
     found = proposed(INPUTS.assign(**columns))
-    assert (found.model, found.labels, found.features) == (model, labels, ["income", "humidity", "is_new"])
+    assert (found.model, found.labels) == (model, labels)
+    assert set(found.features) - {"later"} == {"income", "humidity", "is_new"}
 
 
 @pytest.mark.parametrize(
@@ -70,6 +74,11 @@ def test_classes_are_spelled_as_the_label_spells_them(names):
     rows = INPUTS.assign(**dict(zip(names, SHARES.T, strict=True)), pick=CLASSES[SHARES.argmax(1)], band=CLASSES[CLASS])
     choice = choose_model(sample_columns(open_source(rows)), lambda question: question.guess, None, False)
     assert (choice.model["scores"], choice.labels) == (dict(zip(CLASSES, names, strict=True)), {"column": "band"})
+
+
+def test_a_column_that_may_be_the_label_is_named_and_is_no_feature():
+    found = proposed(INPUTS.assign(score=CHANCE, z=OUTCOME, later=OUTCOME + NOISE / 3))
+    assert (found.labels, found.left_out) == ({}, {"may be the label": ["z"]}) and "'z'" in found.notes[-1]
 
 
 def test_auc_counts_ties_as_scikit_learn_does():
