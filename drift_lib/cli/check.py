@@ -24,7 +24,9 @@ def check(
     from drift_lib.setup.suspects import label_like_features
     from drift_lib.warehouse.connection import NoWarehouse, Warehouse
 
-    document, key_problems, (config, _, damaged) = examine(monitor)
+    document, key_problems, mended = examine(monitor)
+    config = mended.config
+    damaged = mended.damaged
     stored = Report()
     pending = checking.Pending([])
     if not key_problems:  # else what is left of the file would look like an edit

@@ -43,6 +43,9 @@ def examine(path: str | Path) -> Examined:
     settings, unset_variables = _prepared(document, absolute.parent, str(path))
     mended = mend(settings, unset_variables, lambda draft: _prepared(Document(draft), absolute.parent, None)[0])
     mended.config._file = str(absolute)
+    for written, meant in mended.respelled.items():
+        within = {place: line for place, line in document.lines.items() if place[: len(written)] == written}
+        document.lines |= {(*meant, *place[len(written) :]): line for place, line in within.items()}
     return Examined(document, _by_line(mended.problems, document), mended)
 
 

@@ -26,6 +26,7 @@ class Mended(NamedTuple):
     config: MonitorConfig
     problems: list[KeyProblem]
     damaged: set[str]  # the top-level keys that have lost something, and so no longer say what was meant
+    respelled: dict[Place, Place]  # each key that was taken for a slip, and what it was taken for
 
 
 def mend(settings: dict[str, Any], known_problems: list[KeyProblem], prepare: Prepare) -> Mended:
@@ -37,7 +38,8 @@ def mend(settings: dict[str, Any], known_problems: list[KeyProblem], prepare: Pr
     draft.remove([problem.path for problem in known_problems])
     while True:
         try:
-            return Mended(MonitorConfig.model_validate(draft.settings), draft.problems, draft.damaged)
+            config = MonitorConfig.model_validate(draft.settings)
+            return Mended(config, draft.problems, draft.damaged, draft.respelled)
         except ValidationError as error:
             draft.note(error)
             draft.repair(error.errors())
@@ -49,6 +51,7 @@ class _Draft:
         self.settings = settings
         self.problems = problems
         self.damaged: set[str] = set()
+        self.respelled: dict[Place, Place] = {}
 
     def note(self, error: ValidationError) -> None:
         """Add the problems that are the file's own, and not the result of a repair."""
@@ -93,6 +96,7 @@ class _Draft:
         absent = [key for key in known_keys if key not in section]
         if meant := get_close_matches(str(path[-1]).lower(), absent, n=1, cutoff=_LIKENESS):
             section[meant[0]] = value
+            self.respelled[path] = (*path[:-1], meant[0])
 
     def _section(self, path: Place) -> Any:
         section: Any = self.settings

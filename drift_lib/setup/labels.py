@@ -8,7 +8,7 @@ from drift_lib.setup.agreement import agreement, auc
 from drift_lib.setup.columns import ColumnSample
 from drift_lib.setup.outputs import is_made_from
 from drift_lib.setup.role_names import DOUBTFUL_LABEL, EVENT_FLAG, LABEL, PREDICTION, SCORE
-from drift_lib.setup.targets import is_calibrated, is_target
+from drift_lib.setup.targets import is_target, may_be_target
 
 Outputs = dict[str, ColumnSample]  # by class if there are several, and empty if no output of a model is known
 
@@ -49,9 +49,9 @@ def related_flags(columns: list[ColumnSample], outputs: Outputs) -> list[ColumnS
     return sorted((flag for flag in flags if closeness[flag] >= _RELATED_AUC), key=lambda flag: -closeness[flag])
 
 
-def calibrated_flags(columns: list[ColumnSample], outputs: Outputs) -> list[ColumnSample]:
-    """Those of the related flags for which the score is right on average. Few inputs are among them."""
-    return [flag for flag in related_flags(columns, outputs) if is_calibrated(flag, *_paired(flag, outputs))]
+def possible_labels(columns: list[ColumnSample], outputs: Outputs) -> list[ColumnSample]:
+    """Those of the related flags that are more like a label than like an input, though the values do not prove it."""
+    return [flag for flag in related_flags(columns, outputs) if may_be_target(flag, *_paired(flag, outputs), columns)]
 
 
 def positive_class(label: ColumnSample, score: ColumnSample) -> str:

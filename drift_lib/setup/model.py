@@ -9,10 +9,10 @@ from drift_lib.setup import roles
 from drift_lib.setup.columns import ColumnSample
 from drift_lib.setup.labels import (
     Outputs,
-    calibrated_flags,
     known_class_share,
     likely_labels,
     positive_class,
+    possible_labels,
     related_flags,
 )
 from drift_lib.setup.outputs import class_scores, decision_threshold, likely_outputs
@@ -65,7 +65,7 @@ def choose_model(columns: list[ColumnSample], ask: Ask, given_label: str | None,
     if outputs and (version := roles.model_version(others)):
         choice.model["version"] = version.name
     if not label and not given_label and (flags := related_flags(others, outputs)):
-        choice.possible_labels = calibrated_flags(flags, outputs)
+        choice.possible_labels = possible_labels(others, outputs)
         names = " or ".join(repr(flag.name) for flag in flags[:_FLAGS_MENTIONED])
         choice.doubts.append(f"The score goes with {names}. If that is the label and no feature, name it with --label.")
     return choice

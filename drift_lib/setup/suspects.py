@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from drift_lib.config import MonitorConfig
 from drift_lib.setup.columns import ColumnSample, sample_columns
-from drift_lib.setup.labels import Outputs, calibrated_flags, likely_labels
+from drift_lib.setup.labels import Outputs, likely_labels, possible_labels
 from drift_lib.setup.targets import leaks_label
 from drift_lib.sources import open_source
 from drift_lib.sources.names import match
@@ -28,7 +28,7 @@ def label_like_features(config: MonitorConfig) -> Iterator[str]:
     features = others if config.features is None else found(list(config.features))
     if not config.labels:
         outputs = _by_class(config, found(config.model.outputs) if config.model else [])
-        suspects = likely_labels(others, outputs) or calibrated_flags(others, outputs)
+        suspects = likely_labels(others, outputs) or possible_labels(others, outputs)
         if suspect := next((each for each in suspects if each in features), None):
             yield (
                 f"The feature {suspect.name!r} looks like the label. {_WHY_IT_MATTERS}"

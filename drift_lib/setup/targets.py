@@ -8,9 +8,8 @@ from drift_lib.setup.columns import ColumnSample
 # For models of seven public data sets, the gain for the label was below 0.09. For the inputs that happened to be
 # calibrated, it was 0.14 or more.
 _MOST_GAIN = 0.1
-# A model may not use every column, and then the others gain more. No input was calibrated as exactly as this.
-_EXACT_RELATIVE_ERROR = 0.15
-_MOST_GAIN_IF_EXACT = 0.5
+_MOST_DOUBTFUL_GAIN = 0.45  # the columns that a model does not use may explain this much of its label
+_EXACT_RELATIVE_ERROR = 0.15  # none of those inputs was calibrated so exactly, so it settles such a doubt
 _MOST_WEIGHTED_AUC = 0.97  # beyond this, an input that all but decides the score would pass for such a model's label
 _MAX_LEAK_VALUES = 50  # with more values, or fewer rows for each, a column may predict the label by chance
 _MIN_LEAK_ROWS_PER_VALUE = 20
@@ -21,15 +20,19 @@ _LEAK_MISRANKED_SHARE = 0.001  # nor puts all but this share of the pairs of a p
 def is_target(column: ColumnSample, output: np.ndarray, outcome: np.ndarray, others: list[ColumnSample]) -> bool:
     """Whether the output is calibrated and sufficient for a column, whose numbers or flags are `outcome`."""
     found = _best_agreement(column, output, outcome)
-    if not found.is_calibrated:
-        return False
+    most_gain = _MOST_DOUBTFUL_GAIN if found.relative_error <= _EXACT_RELATIVE_ERROR else _MOST_GAIN
+    return found.is_calibrated and _gain(column, output, outcome, others) < most_gain
+
+
+def may_be_target(column: ColumnSample, output: np.ndarray, outcome: np.ndarray, others: list[ColumnSample]) -> bool:
+    """Like `is_target`, but with room for a model that uses only some of the columns."""
+    is_calibrated = _best_agreement(column, output, outcome).is_calibrated
+    return is_calibrated and _gain(column, output, outcome, others) < _MOST_DOUBTFUL_GAIN
+
+
+def _gain(column: ColumnSample, output: np.ndarray, outcome: np.ndarray, others: list[ColumnSample]) -> float:
     inputs = [other for other in others if other is not column and other.row_count and not leaks_label(other, column)]
-    gain = gain_from_others(output, outcome, [term for other in inputs for term in other.terms])
-    return gain < (_MOST_GAIN_IF_EXACT if found.relative_error <= _EXACT_RELATIVE_ERROR else _MOST_GAIN)
-
-
-def is_calibrated(column: ColumnSample, output: np.ndarray, outcome: np.ndarray) -> bool:
-    return _best_agreement(column, output, outcome).is_calibrated
+    return gain_from_others(output, outcome, [term for other in inputs for term in other.terms])
 
 
 def _best_agreement(column: ColumnSample, output: np.ndarray, outcome: np.ndarray) -> Agreement:

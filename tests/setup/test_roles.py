@@ -77,7 +77,7 @@ def test_classes_are_spelled_as_the_label_spells_them(names):
 
 
 def test_a_column_that_may_be_the_label_is_named_and_is_no_feature():
-    found = proposed(INPUTS.assign(score=CHANCE, z=OUTCOME, later=OUTCOME + NOISE / 3))
+    found = proposed(INPUTS.assign(score=CHANCE**1.25, z=OUTCOME, later=OUTCOME + 0.7 * NOISE))
     assert (found.labels, found.left_out) == ({}, {"may be the label": ["z"]}) and "'z'" in found.notes[-1]
 
 
