@@ -88,6 +88,7 @@ class SparkEngine(SparkJoinEngine):
             measured += contract.broken_shares(on_rows.rules, counted["counts"])
         return contract.by_window(measured, len(plan.windows))
 
+    @hiding_values
     def check_suite(self, plan: SuiteCheck) -> list[list[Measurement]]:
         keeping = plan.keeping
         on_windows = plan.on_windows
