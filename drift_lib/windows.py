@@ -21,6 +21,11 @@ _AVERAGE_MONTH = int(365.25 * DAY / 12)
 
 SECONDS = {"hour": HOUR, "day": DAY, "week": WEEK, "month": _AVERAGE_MONTH, "snapshot": 1}  # in a usual window
 
+LONGEST_CLOCK_CHANGE = 2 * HOUR  # of any summer time in use, which is that of Antarctica/Troll
+_LONGEST_HOUR = 2 * HOUR  # an hourly window grows by less than an hour when the clock is moved by part of one
+_MOST_DAYS = {"day": 1, "week": 7, "month": 31}
+_ONE_DAY = timedelta(days=1)
+
 _DURATION_UNITS = {"s": 1, "m": MINUTE, "h": HOUR, "d": DAY, "w": WEEK}
 # Within these limits, every sum of a date and a few durations is still a date that Python and the databases can hold.
 _YEARS = range(1700, 3000)
@@ -33,6 +38,7 @@ class Calendar:
     """Cuts time into windows of one unit.
 
     A moment is a number of seconds since 1970, and a window is known by the moment at which it starts.
+    An hourly window starts whenever the clock shows a whole hour, so a change of half an hour makes one of 90 minutes.
     A snapshot's window is the one second that holds its scoring time.
     """
 
@@ -53,17 +59,18 @@ class Calendar:
         """Return the start of the window that holds a moment."""
         if self.unit == "snapshot":
             return moment
-        local = self.local(moment)
         if self.unit == "hour":
-            return moment - local.minute * MINUTE - local.second
-        days_since_start = {"day": 0, "week": local.weekday(), "month": local.day - 1}[self.unit]
-        return self.midnight(local.date() - timedelta(days=days_since_start))
+            return max(hour for hour in self._whole_hours(moment) if hour <= moment)
+        return self.midnight(self._first_day(moment))
 
     def end(self, window: int) -> int:
         """Return the moment at which a window ends and the next begins."""
-        # Days and months vary in length, but one and a half usual lengths always reach into the next window.
-        within_next_window = window + SECONDS[self.unit] * 3 // 2
-        return self.floor(within_next_window)
+        if self.unit == "snapshot":
+            return window + 1
+        if self.unit == "hour":
+            return min(hour for hour in self._whole_hours(window) if hour > window)
+        later_day = self._first_day(window) + timedelta(days=_MOST_DAYS[self.unit])
+        return self.midnight(later_day.replace(day=1) if self.unit == "month" else later_day)
 
     def windows(self, span: Span) -> list[int]:
         """List every window that overlaps a span. This does not suit snapshots, whose times only their source knows."""
@@ -107,6 +114,35 @@ class Calendar:
         """Tell whether the clock shows this time twice, as it does when summer time ends."""
         local = self.local(moment)
         return local.replace(fold=0).utcoffset() != local.replace(fold=1).utcoffset()
+
+    def _offset(self, moment: int) -> int:
+        """Return how many seconds the clock is ahead of UTC."""
+        return int((self.local(moment).utcoffset() or timedelta()).total_seconds())
+
+    def _whole_hours(self, moment: int) -> list[int]:
+        """List the moments at which the clock shows a whole hour, for some hours on either side of a moment."""
+        first = moment - _LONGEST_HOUR
+        last = moment + _LONGEST_HOUR
+        offsets = {self._offset(first), self._offset(last)}
+        hours: list[int] = []
+        for offset in offsets:
+            past_the_hour = (first + offset) % HOUR
+            hours += range(first - past_the_hour, last + 1, HOUR)
+        if len(offsets) == 1:
+            return hours
+        # The clock changes here, and each offset holds on only one side of the change.
+        return [hour for hour in hours if (hour + self._offset(hour)) % HOUR == 0]
+
+    def _first_day(self, moment: int) -> date:
+        """Return the first date of the day, week or month that holds a moment."""
+        day = self.local(moment).date()
+        # A day runs from one `midnight` to the next, even if the clock is moved across midnight in between.
+        if moment < self.midnight(day):
+            day -= _ONE_DAY
+        elif moment >= self.midnight(day + _ONE_DAY):
+            day += _ONE_DAY
+        days_since_start = {"day": 0, "week": day.weekday(), "month": day.day - 1}[self.unit]
+        return day - timedelta(days=days_since_start)
 
     def _span_of(self, moment: Moment) -> Span:
         if isinstance(moment, str):

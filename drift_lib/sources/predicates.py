@@ -11,7 +11,7 @@ from drift_lib.model import Span
 from drift_lib.sources import date_numbers
 from drift_lib.sources.base import MICROS_PER_SECOND
 from drift_lib.sources.timestamps import EARLIEST_MICROS, LATEST_MICROS
-from drift_lib.windows import DAY, HOUR, Calendar
+from drift_lib.windows import DAY, LONGEST_CLOCK_CHANGE, Calendar
 
 DIALECTS_WITH_MD5 = ("postgresql", "duckdb", "sqlite", "mysql", "mariadb", "redshift", "snowflake")
 
@@ -83,9 +83,9 @@ def _clamp_to_dated(moment: int) -> int:
 
 
 def _within_as_times(column: Any, example: date, span: Span, calendar: Calendar) -> Any:
-    # A bound in the repeated hour of autumn is ambiguous as a wall-clock time, so it is moved out by that hour.
-    start = span.start - HOUR if calendar.repeated(span.start) else span.start
-    end = span.end + HOUR if calendar.repeated(span.end) else span.end
+    # A bound in the repeated hour of autumn is ambiguous as a wall-clock time, so it is moved out of that hour.
+    start = span.start - LONGEST_CLOCK_CHANGE if calendar.repeated(span.start) else span.start
+    end = span.end + LONGEST_CLOCK_CHANGE if calendar.repeated(span.end) else span.end
     in_span = sa.and_(column >= boundary(example, start, calendar), column < boundary(example, end, calendar))
     return sa.or_(in_span, column.is_(None))
 

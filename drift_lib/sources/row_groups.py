@@ -11,7 +11,7 @@ from drift_lib.sources.base import MICROS_PER_SECOND, UNDATED
 from drift_lib.sources.frames import type_of
 from drift_lib.sources.timestamps import instants
 from drift_lib.values import from_numpy, from_texts
-from drift_lib.windows import DAY, HOUR
+from drift_lib.windows import DAY, LONGEST_CLOCK_CHANGE
 
 _PARQUET_UNITS = {"ms": "milliseconds", "us": "microseconds", "ns": "nanoseconds"}
 _ISO_DATE = re.compile(rb"\d{4}-\d\d-\d\d")
@@ -98,4 +98,4 @@ def _margin_seconds(arrow_type: pa.DataType, timezone: str) -> int:
         return 2 * DAY  # only the dates were compared, and the rows' offsets may differ
     if timezone == "UTC" or pa.types.is_date(arrow_type) or getattr(arrow_type, "tz", None):
         return 0
-    return HOUR  # wall-clock times lose their order in the hour that summer time skips
+    return LONGEST_CLOCK_CHANGE  # wall-clock times lose their order in the hour that summer time skips
