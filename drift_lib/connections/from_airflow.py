@@ -8,6 +8,7 @@ from urllib.parse import quote, urlencode, urlsplit
 from airflow.sdk import Connection
 from airflow.sdk.log import mask_secret
 
+import drift_lib.connections.extras as extras
 from drift_lib.connections.endpoint import Endpoint
 from drift_lib.errors import UserError
 
@@ -16,9 +17,6 @@ try:
 except ImportError:  # it moved to the task SDK in Airflow 3.2
     from airflow.exceptions import AirflowNotFoundException  # type: ignore[no-redef, unused-ignore]
 
-_DRIVERS = {"postgres": "postgresql+psycopg", "postgresql": "postgresql+psycopg", "mysql": "mysql"}
-# Airflow's own keys in the extras of a PostgreSQL connection, which the driver would refuse.
-_HOOK_OPTIONS = {"cursor", "iam", "redshift", "cluster-identifier", "aws_conn_id", "sqlalchemy_scheme"}
 # HttpHook's options, and the name of each in `requests`. Of two spellings, the later wins.
 _HTTP_OPTIONS = {
     "proxy": "proxies",
@@ -47,17 +45,14 @@ def find(name: str) -> Any:
 
 def database_url(connection: Any) -> str:
     """`Connection.get_uri` will not do: its scheme is the connection's type, and it quotes a file's path."""
-    if url := _whole_url(connection):
-        return url
     if connection.conn_type in ("sqlite", "duckdb"):
         path = "/".join(part for part in (connection.host, connection.schema) if part)
         return f"{connection.conn_type}:///{path}"
-    if connection.conn_type in _DRIVERS:
+    if connection.conn_type in extras.DRIVERS:
         return _server_url(connection)
-    try:
-        return str(connection.get_hook().sqlalchemy_url.render_as_string(hide_password=False))
-    except Exception:  # each provider fails in its own way, and its words may hold the secret
-        raise _unusable(connection, "SQLAlchemy") from None
+    url = _whole_url(connection) or _hook_url(connection)
+    extras.require_tls_settings_in(url, connection)
+    return url
 
 
 def channel_url(connection: Any) -> str:
@@ -75,23 +70,24 @@ def _whole_url(connection: Any) -> str | None:
     return password if connection.conn_type == "generic" and "://" in password else None
 
 
+def _hook_url(connection: Any) -> str:
+    try:
+        return str(connection.get_hook().sqlalchemy_url.render_as_string(hide_password=False))
+    except Exception:  # each provider fails in its own way, and its words may hold the secret
+        raise _unusable(connection, "SQLAlchemy") from None
+
+
 def _server_url(connection: Any) -> str:
     from sqlalchemy import URL
 
-    extra = connection.extra_dejson
-    options = {
-        key: str(value)
-        for key, value in extra.items()
-        if key not in _HOOK_OPTIONS and not isinstance(value, dict | list)
-    }
     url = URL.create(
-        extra.get("sqlalchemy_scheme") or _DRIVERS[connection.conn_type],
+        extras.driver_name(connection),
         username=connection.login or None,
         password=connection.password or None,
         host=connection.host or None,
         port=connection.port or None,
         database=connection.schema or None,
-        query=options,
+        query=extras.url_options(connection),
     )
     return url.render_as_string(hide_password=False)
 
@@ -156,6 +152,8 @@ def _mail_url(connection: Any) -> str:
     if is_set("disable_ssl"):
         mode = "insecure" if is_set("disable_tls") else "starttls"
     options = {"smtp": connection.host, "mode": mode, "to": extra["to"], "from": extra.get("from_email")}
+    if extra.get("ssl_context") == "none":  # the hook's way to accept any certificate
+        options["verify"] = "no"
     query = urlencode({key: value for key, value in options.items() if value}, quote_via=quote)
     scheme = "mailto" if mode == "insecure" else "mailtos"
     return f"{scheme}://{_login(connection)}{connection.host}{_port(connection)}?{query}"

@@ -80,7 +80,7 @@ def test_data_intervals_are_the_windows(in_airflow, tmp_path, unit, zone):
     [
         (
             {"conn_type": "postgres", "host": "db", "login": "me", "password": "p@ss/w", "port": 5433, "schema": "x"}
-            | {"extra": {"sslmode": "require", "cursor": "dictcursor"}},
+            | {"extra": {"sqlalchemy_query": {"sslmode": "require"}, "cursor": "dictcursor"}},
             "database",
             "postgresql+psycopg://me:p%40ss%2Fw@db:5433/x?sslmode=require",
         ),
