@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from hashlib import md5
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 import sqlalchemy as sa
@@ -14,6 +15,7 @@ from drift_lib.config.source import SourceConfig
 from drift_lib.connections import address
 from drift_lib.connections.drivers import connect_args
 from drift_lib.errors import DriftError, UserError
+from drift_lib.sources import mysql_times
 from drift_lib.sources.cells import column_of
 from drift_lib.sources.driver_codes import is_mistake
 from drift_lib.sources.driver_errors import first_line, without_values
@@ -36,18 +38,31 @@ def escape_user_sql(sql: str) -> str:
     return escaped + "\n"  # so that a comment on the last line cannot hide what follows
 
 
-class Database:
-    """A database that SQLAlchemy reaches. Each statement has its own connection, so several can be read at once."""
+class Columns(NamedTuple):
+    names: list[str]
+    mysql_timestamps: set[str]  # the names of those that must be read through `mysql_times`
 
-    def __init__(self, url: sa.URL, timezone: str) -> None:
+
+class Database:
+    """A database that SQLAlchemy reaches. Each statement has its own connection, so several can be read at once.
+
+    With `offset_of`, MySQL compares a TIMESTAMP with local times as if they had that time's offset from UTC.
+    """
+
+    def __init__(self, url: sa.URL, timezone: str, offset_of: datetime | None = None) -> None:
         self.url = url
+        self.offset_of = offset_of
         self.timezone = timezone
         self.dialect = url.get_backend_name()
         self.uses_psycopg = url.drivername.endswith("+psycopg")
 
-    def names(self, statement: Any) -> list[str]:
+    def columns(self, statement: Any) -> Columns:
         with self._result(statement) as result:
-            return list(map(str, result.keys()))
+            names = list(map(str, result.keys()))
+            if self.dialect not in mysql_times.DIALECTS:
+                return Columns(names, set())
+            type_codes = {name: type_code for name, type_code, *_ in result.cursor.description}
+            return Columns(names, {name for name in names if type_codes[name] == mysql_times.TIMESTAMP_TYPE_CODE})
 
     def rows(self, statement: Any) -> list[tuple[Any, ...]]:
         with self._result(statement) as result:
@@ -93,6 +108,8 @@ class Database:
             connection.execute(sa.select(sa.func.set_config("TimeZone", self.timezone, True)))
         if self.uses_psycopg:
             _read_infinity_as_null(driver)
+        if self.dialect in mysql_times.DIALECTS and self.offset_of:
+            connection.execute(mysql_times.set_offset(self.offset_of))
         if self.dialect == "sqlite":
             connection.exec_driver_sql("PRAGMA query_only = ON")
             driver.create_function("md5", 1, lambda text: md5(text.encode(), usedforsecurity=False).hexdigest())
@@ -125,9 +142,9 @@ class Database:
 class DuckDatabase(Database):
     """A DuckDB database. Its own client needs no SQLAlchemy dialect to be installed, and gives Arrow directly."""
 
-    def names(self, statement: Any) -> list[str]:
+    def columns(self, statement: Any) -> Columns:
         with self._result(statement) as result:
-            return [column[0] for column in result.description]
+            return Columns([column[0] for column in result.description], set())
 
     def rows(self, statement: Any) -> list[tuple[Any, ...]]:
         rows: list[tuple[Any, ...]] = []
@@ -193,7 +210,7 @@ def _read_infinity_as_null(connection: Any) -> None:
         adapters.register_loader(type_name, lenient(strict_loader))
 
 
-def connect(config: SourceConfig, timezone: str) -> Database:
+def connect(config: SourceConfig, timezone: str, offset_of: datetime | None = None) -> Database:
     try:
         url = sa.make_url(address(config.url, config.connection, "database"))
     except (sa.exc.ArgumentError, ValueError):
@@ -204,7 +221,7 @@ def connect(config: SourceConfig, timezone: str) -> Database:
         raise UserError(f"There is no database file at {url.database}. Check the source's `url`.")
     if url.get_backend_name() == "duckdb":
         return DuckDatabase(url, timezone)
-    return Database(url, timezone)
+    return Database(url, timezone, offset_of)
 
 
 def _is_missing_file(url: sa.URL) -> bool:

@@ -38,7 +38,9 @@ def _query_is_true(sql: str, config: MonitorConfig, span: Span) -> bool:
 
     if config.source.path:
         raise UserError("`ready.sql` needs a source in a database. For files, use `ready.marker`.")
-    database = connect(config.source, config.timezone)
+    # If the clock changes within the window, its bounds differ in offset. The end matters more, if the query uses it.
+    bound = span.end if re.search(r":end\b", sql) else span.start
+    database = connect(config.source, config.timezone, offset_of=config.calendar.local(bound))
     sql = escape_user_sql(sql)
     parameters = {}
     for name, moment in {"start": span.start, "end": span.end}.items():

@@ -10,13 +10,14 @@ import sqlalchemy as sa
 
 from drift_lib.config.source import SourceConfig
 from drift_lib.model import ColumnType, Span
-from drift_lib.sources.base import Batch, Clock
+from drift_lib.sources import mysql_times
+from drift_lib.sources.base import MICROS_PER_SECOND, Batch, Clock
 from drift_lib.sources.cells import usual_type
 from drift_lib.sources.database import connect, escape_user_sql
 from drift_lib.sources.names import match, require
 from drift_lib.sources.parts import Chunk, Part, assemble
 from drift_lib.sources.predicates import DIALECTS_WITH_MD5, boundary, in_sample, interval_index, within
-from drift_lib.sources.scan import Scan, WindowCount
+from drift_lib.sources.scan import Scan, WindowCount, enclosing_span
 from drift_lib.windows import Calendar
 
 _ROWS_EXAMINED = 200  # types are told from values: declared types mean little in SQLite, and a query has none
@@ -32,7 +33,7 @@ class Relation:
         self.source = source
         self.sample_share = sample_share
         self.label = source.label
-        self.names = source.database.names(source.select(sa.text("*")).where(sa.false()))
+        self.names, self.mysql_timestamps = source.database.columns(source.select(sa.text("*")).where(sa.false()))
 
     def types(self) -> list[ColumnType | None]:
         rows = self.source.database.rows(self.source.select(*map(sa.column, self.names)).limit(_ROWS_EXAMINED))
@@ -46,16 +47,26 @@ class Relation:
         first_row = 0
         for arrays in self.source.database.chunks(self._statement(columns, span)):
             rows = len(arrays[0])
-            yield Chunk(first_row, assemble(dict(zip(columns, arrays, strict=False)), rows))
+            by_name = dict(zip(columns, arrays, strict=False))
+            for name in self.mysql_timestamps.intersection(columns):
+                by_name[name] = mysql_times.as_instants(by_name[name])
+            yield Chunk(first_row, assemble(by_name, rows))
             first_row += rows
+
+    def value(self, name: str) -> Any:
+        """Return the expression by which a column is read."""
+        column: Any = sa.column(name)
+        return mysql_times.as_micros(column) if name in self.mysql_timestamps else column
 
     def _statement(self, columns: list[str], span: Span | None) -> Any:
         source = self.source
         # With no column to read, a constant is selected so that the rows can still be counted.
-        selected: list[Any] = [sa.column(name) for name in columns] or [sa.literal_column("1")]
+        selected: list[Any] = [self.value(name) for name in columns] or [sa.literal_column("1")]
         statement = source.select(*selected)
         timestamp = source.timestamp_column(self) if span else None
-        if span and timestamp and not source.config.time_format:
+        if span and timestamp and timestamp in self.mysql_timestamps:
+            statement = statement.where(mysql_times.within(sa.column(timestamp), span))
+        elif span and timestamp and not source.config.time_format:
             example = source.example_value(timestamp)
             statement = statement.where(within(sa.column(timestamp), example, span, source.calendar))
         if self.sample_share:
@@ -92,8 +103,13 @@ class SqlSource(Scan):
 
         # Windows may overlap or leave gaps, so the intervals between all their edges are counted, and then added up.
         edges = sorted({edge for window in windows for edge in window})
-        bounds = [boundary(example, edge, self.calendar) for edge in edges]
-        intervals = self._count_intervals(timestamp, bounds, updated_at)
+        if timestamp in relation.mysql_timestamps:
+            bounds = [sa.literal(edge * MICROS_PER_SECOND) for edge in edges]
+            indexed_filter = mysql_times.within(sa.column(timestamp), enclosing_span(windows))
+        else:
+            bounds = [boundary(example, edge, self.calendar) for edge in edges]
+            indexed_filter = sa.true()
+        intervals = self._count_intervals(relation.value(timestamp), bounds, updated_at, indexed_filter)
         edge_indexes = {edge: index for index, edge in enumerate(edges)}
         return [_total(intervals[edge_indexes[start] : edge_indexes[end]]) for start, end in windows]
 
@@ -109,15 +125,19 @@ class SqlSource(Scan):
         values = self.non_null_values(column, 1)
         return values[0] if values else None
 
-    def _count_intervals(self, timestamp: str, bounds: list[Any], updated_at: str | None) -> list[WindowCount]:
-        """Count the rows between each of the rising bounds and the next."""
+    def _count_intervals(
+        self, time: Any, bounds: list[Any], updated_at: str | None, indexed_filter: Any
+    ) -> list[WindowCount]:
+        """Count the rows between each of the rising bounds and the next.
+
+        `indexed_filter` holds for all of those rows. It spares a full scan where no index can serve `time`.
+        """
         counts = [WindowCount(0, None) for _ in bounds[1:]]
-        time: Any = sa.column(timestamp)
         changed: Any = sa.column(updated_at) if updated_at else sa.null()
         for first in range(0, len(counts), _INTERVALS_PER_STATEMENT):
             edges = bounds[first : first + _INTERVALS_PER_STATEMENT + 1]
             numbered = self.select(interval_index(time, edges, first).label("interval_index"), changed.label("changed"))
-            rows = numbered.where(time >= edges[0], time < edges[-1]).subquery()
+            rows = numbered.where(indexed_filter, time >= edges[0], time < edges[-1]).subquery()
             last_change = sa.func.max(rows.c.changed) if updated_at else sa.null()
             statement = sa.select(rows.c.interval_index, sa.func.count(), last_change).group_by(rows.c.interval_index)
             for index, row_count, latest in self.database.rows(statement):
