@@ -30,7 +30,14 @@ def compare(
     unit: Annotated[Unit, typer.Option(help="Of JSD and KL.")] = Unit.bits,
     smoothing: Annotated[float, typer.Option(help="Rows added to each bin for KL and PSI, if one is empty.")] = 0.5,
     source: Annotated[
-        list[str] | None, typer.Option(metavar="KEY=VALUE", help="An option of `source`, such as encoding=cp1252.")
+        list[str] | None,
+        typer.Option(metavar="KEY=VALUE", help="An option of `source` for both files, such as sheet=Data."),
+    ] = None,
+    reference_source: Annotated[
+        list[str] | None, typer.Option(metavar="KEY=VALUE", help="Likewise, for the reference alone.")
+    ] = None,
+    current_source: Annotated[
+        list[str] | None, typer.Option(metavar="KEY=VALUE", help="Likewise, for the current file alone.")
     ] = None,
     reveal: Annotated[
         list[str] | None, typer.Option(help="Columns whose values to show although they look personal.")
@@ -43,14 +50,10 @@ def compare(
     """
     from drift_lib import comparison
 
-    sides: list[Any] = [reference, current]
-    if source:
-        from drift_lib.cli.init import source_config
-
-        sides = [source_config(side, None, source) for side in sides]
+    for_both = source or []
     found = comparison.compare(
-        sides[0],
-        sides[1],
+        _side(reference, for_both + (reference_source or [])),
+        _side(current, for_both + (current_source or [])),
         features=_split(features) or None,
         categorical=_split(categorical),
         bins=dict(map(_edges, bins or ())),
@@ -69,6 +72,15 @@ def compare(
         for line in (*found.notes(), found.summary()):
             say(line)
     fail_on(threshold, found.status)
+
+
+def _side(path: str, options: list[str]) -> Any:
+    """Return what to read for one side. Of two options with the same key, the later wins."""
+    if not options:
+        return path
+    from drift_lib.cli.init import source_config
+
+    return source_config(path, None, options)
 
 
 def _split(lists: list[str] | None) -> list[str]:

@@ -21,7 +21,7 @@ _URL_FROM_ENVIRONMENT = "${" + _URL_VARIABLE + "}"
 _SECRET_IN_URL = re.compile(r"://[^/]*:.*@|[?&][^=]*(pass|pwd|token|secret|key|sig|odbc)", re.I)
 _DATABASE_URL = re.compile(r"(postgres|sqlite|duckdb|mysql|mssql|oracle|snowflake)[\w+]*://")
 _DATABASE_EXTENSION = re.compile(r"\.(db|sqlite3?|duckdb)$")
-_DATA_EXTENSIONS = re.compile(r"(\.(csv|tsv|txt|parquet|pq|jsonl?|ndjson|gz|bz2|zst|xz|zip))+$")
+_DATA_EXTENSIONS = re.compile(r"(\.(csv|tsv|txt|parquet|pq|jsonl?|ndjson|xlsx|feather|arrow|orc|gz|bz2|zst|xz|zip))+$")
 _DEFAULT_NAME = "monitor"
 _MAX_NAME_LENGTH = 100  # the most that a monitor's `name` allows
 _CHOICES_IN_MESSAGE = 20  # there are hundreds of time zones

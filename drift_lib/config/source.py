@@ -29,18 +29,28 @@ class SourceConfig(Section):
     """A column that tells when a row last changed, for `lookback`."""
     time_format: str | None = None
     """How timestamps are spelled, in strptime codes such as %d/%m/%Y. Default: recognised from the values."""
-    format: Literal["parquet", "csv", "tsv", "jsonl"] | None = None
+    format: Literal["parquet", "csv", "tsv", "json", "jsonl", "xlsx", "feather", "orc"] | None = None
     """Default: by the file's extension."""
-    prune: bool = True
-    """False if folders such as dt=2025-03-31 are not dated by the timestamp, but for example by the day of loading."""
+    prune: bool | None = None
+    """True promises that a folder such as dt=2025-03-31 holds only rows of its date. Default: files are checked."""
     delimiter: str | None = Field(default=None, min_length=1, max_length=1)
     """CSV: what separates the cells. Default: whichever of comma, semicolon, tab and bar fits."""
     decimal: Literal[".", ","] | None = None
     """CSV: the decimal mark. Default: the one that the numbers show."""
     encoding: str = "utf-8"
-    """CSV: such as cp1252 or utf-16."""
+    """CSV and JSON: that of files that are not UTF-8 and have no byte order mark, such as cp1252."""
     skip_rows: int | None = Field(default=None, ge=0, le=1000)
-    """CSV: the number of lines above the header. Default: titles and empty lines are passed over."""
+    """CSV and Excel: the number of lines above the header. Default: titles and empty lines are passed over."""
+    column_names: list[str] | None = Field(default=None, min_length=1)
+    """CSV and Excel: the columns' names, for files that have no header."""
+    sheet: str | None = None
+    """Excel: the sheet to read. Default: the only one that has cells."""
+
+    @field_validator("column_names", mode="before")
+    @classmethod
+    def _split_at_commas(cls, names: Any) -> Any:
+        """The command line gives the names as one text."""
+        return [name.strip() for name in names.split(",")] if isinstance(names, str) else names
 
     @field_validator("path")
     @classmethod

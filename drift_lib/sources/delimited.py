@@ -8,17 +8,18 @@ import re
 from collections.abc import Iterator
 
 import pyarrow as pa
-import pyarrow.compute as pc
 from pyarrow import csv
 
 from drift_lib.config.source import SourceConfig
 from drift_lib.errors import UserError
 from drift_lib.model import ColumnType, Span
 from drift_lib.sources.dialect import detect_dialect
+from drift_lib.sources.filler_rows import without_filler_rows
 from drift_lib.sources.number_text import NumberNormalizer
 from drift_lib.sources.parts import Chunk, assemble, batch_rows
 from drift_lib.sources.stored_file import File
-from drift_lib.values import from_texts
+from drift_lib.sources.text_encoding import encoding_of, wrong_encoding
+from drift_lib.sources.totals import without_totals
 
 _MEGABYTE = 1 << 20
 _HEAD_BYTES = _MEGABYTE // 2  # what the dialect is detected from; it holds a header of 5,000 long names
@@ -37,17 +38,18 @@ class DelimitedPart:
     def __init__(self, file: File, config: SourceConfig) -> None:
         self.file = file
         self.label = file.path
-        self.encoding = config.encoding
+        self.has_header = config.column_names is None
 
         with file.reading(), file.open() as stream:
             first_bytes = stream.read(_HEAD_BYTES)
+            self.encoding = encoding_of(file, first_bytes, config.encoding)
             head = self._decode(first_bytes)
         is_whole_file = len(first_bytes) < _HEAD_BYTES
         self.is_one_line = is_whole_file and not re.search(r"[\r\n]", head)
         if not is_whole_file:
             head = _without_partial_line(head)
 
-        self.dialect = detect_dialect(head, self.label, config.delimiter, config.skip_rows)
+        self.dialect = detect_dialect(head, self.label, config)
         self.names = [name for name in self.dialect.header if name]
         self.normalizer = NumberNormalizer(
             self.label, self.dialect.delimiter, config.decimal, lambda: self._text_chunks(self.names)
@@ -80,8 +82,8 @@ class DelimitedPart:
         blocks: list[pa.RecordBatch] = []
         rows = 0
         size = 0
-        for all_columns in self._blocks():
-            block = _without_filler_rows(all_columns).select(columns)
+        for all_columns in without_totals(lambda: map(without_filler_rows, self._blocks())):
+            block = all_columns.select(columns)
             blocks.append(block)
             rows += block.num_rows
             size += block.get_total_buffer_size()
@@ -94,7 +96,7 @@ class DelimitedPart:
             yield _concatenate(blocks, rows)
 
     def _blocks(self) -> Iterator[pa.RecordBatch]:
-        if self.is_one_line:
+        if self.is_one_line and self.dialect.lines_before_data:
             return  # Arrow cannot skip a header that has no line end
         ragged_rows: list[csv.InvalidRow] = []
         last_cell = None
@@ -147,8 +149,9 @@ class DelimitedPart:
     def _explain(self, error: pa.ArrowInvalid, ragged_rows: list[csv.InvalidRow]) -> UserError | None:
         if ragged_rows:
             row = ragged_rows[0]
+            names = "the header" if self.has_header else "`column_names`"
             return UserError(
-                f"{self.label}, row {row.number}, has {row.actual_columns} cells where the header "
+                f"{self.label}, row {row.number}, has {row.actual_columns} cells where {names} "
                 f"has {len(self.dialect.header)}. If the file is cut short or has a footer, mend it; otherwise set "
                 "`delimiter` or `skip_rows` under `source`."
             )
@@ -169,38 +172,12 @@ class DelimitedPart:
         return tail.rstrip(b"\r\n\0").endswith(b'"')
 
     def _wrong_encoding(self) -> UserError:
-        return UserError(
-            f"{self.label} is not {self.encoding} text. Save it as UTF-8, or give its `encoding` under `source`, "
-            "such as cp1252 or utf-16."
-        )
+        return wrong_encoding(self.label, self.encoding)
 
 
 def _without_partial_line(head: str) -> str:
     last_line_end = head.rfind("\n")
     return head if last_line_end < 0 else head[: last_line_end + 1]
-
-
-def _without_filler_rows(block: pa.RecordBatch) -> pa.RecordBatch:
-    """Drop a spreadsheet's empty rows, and copies of the header that are left where files were joined."""
-    if block.num_columns == 1:
-        return block  # with one column, an empty row is a missing value
-    names = block.schema.names
-    is_filler = _true_in_every_column(column.is_null() for column in block.columns)
-    if not names[0].isdigit():  # a row of data may well equal names that are numbers
-        is_header = _true_in_every_column(
-            pc.and_kleene(column.is_valid(), pc.equal(column, name))
-            for name, column in zip(from_texts(names), block.columns, strict=True)
-        )
-        is_filler = pc.or_(is_filler, is_header)
-    return block.filter(pc.invert(is_filler)) if is_filler.true_count else block
-
-
-def _true_in_every_column(masks: Iterator[pa.BooleanArray]) -> pa.BooleanArray:
-    """Combine masks with "and". Usually no row is left after the first, and the others are never computed."""
-    combined = next(masks)
-    while combined.true_count and (mask := next(masks, None)) is not None:
-        combined = pc.and_(combined, mask)
-    return combined
 
 
 def _concatenate(blocks: list[pa.RecordBatch], rows: int) -> pa.RecordBatch:

@@ -13,19 +13,20 @@ from io import StringIO
 from itertools import islice
 from typing import NamedTuple
 
+from drift_lib.config.source import SourceConfig
 from drift_lib.errors import UserError
+from drift_lib.sources.header_rows import NUMBER_OR_DATE, holds_units, holds_values
 
 _DELIMITERS = ",;\t|"
 _NO_DELIMITER = "\x1f"  # for a file of one column: Arrow needs a delimiter, and this one does not occur in text
 _ROWS_EXAMINED = 200  # enough for the data to outnumber any titles
 _TITLE_CELLS = 2  # a title may be a caption and a value, such as "Made on, Monday"
 _EXCEL_SEP_LINE = re.compile(r'"?sep=(?P<delimiter>.)"?\r?\n')
-_NUMBER_OR_DATE = re.compile(r"[-+]?\d[-\d.,:/ TZe+]*")
 
 
 class CsvDialect(NamedTuple):
     delimiter: str
-    lines_before_data: int  # the titles and the header
+    lines_before_data: int  # the titles, the header and any row of units
     header: list[str]  # as many cells as the rows have; a column without a name has ""
 
 
@@ -48,25 +49,34 @@ class _DelimiterScore(NamedTuple):
 _NO_TABLE = _DelimiterScore(0, 0)
 
 
-def detect_dialect(head: str, path: str, delimiter: str | None, skip_rows: int | None) -> CsvDialect:
-    """Detect the dialect from `head`, the first lines of a file. `delimiter` and `skip_rows` are the user's, if any."""
+def detect_dialect(head: str, path: str, config: SourceConfig) -> CsvDialect:
+    """Detect what `config` leaves open from `head`, the first lines of a file."""
     lines = list(StringIO(head, newline=""))
-    start = skip_rows or 0
+    start = config.skip_rows or 0
+    delimiter = config.delimiter
     sep_line = _EXCEL_SEP_LINE.match(head)
-    if sep_line and skip_rows is None:
+    if sep_line and config.skip_rows is None:
         start = 1
         delimiter = delimiter or sep_line["delimiter"]
-    delimiter = delimiter or _best_delimiter(lines, start)
+    is_one_column = config.column_names is not None and len(config.column_names) == 1
+    delimiter = delimiter or (_NO_DELIMITER if is_one_column else _best_delimiter(lines, start))
 
     rows = _split(lines, start, delimiter)
     if not rows:
         return CsvDialect(delimiter, start, [])
-    header_index = 0
-    if skip_rows is None:
-        header_index = _header_index(rows)
-        _refuse_values_as_names(rows[header_index], path, is_first_row=header_index == 0)
-    header = rows[header_index]
-    return CsvDialect(delimiter, header.last_line, _fit_header(header.cells, rows[header_index + 1 :]))
+    if config.column_names:
+        return CsvDialect(delimiter, start, _fit_header(config.column_names, rows))
+    header_index = _header_index(rows) if config.skip_rows is None else 0
+    header, *below = rows[header_index:]
+    cells_below = [row.cells for row in below]
+    if config.skip_rows is None and holds_values(header.cells, cells_below, is_first_row=header_index == 0):
+        raise UserError(
+            f"{path}, line {header.last_line}, holds values where the columns' names should be. Under `source`, "
+            "give `column_names` if the file has no header, or else the number of lines above it as `skip_rows`."
+        )
+    if below and holds_units(cells_below[0], cells_below[1:]):
+        return CsvDialect(delimiter, below[0].last_line, _fit_header(header.cells, below[1:]))
+    return CsvDialect(delimiter, header.last_line, _fit_header(header.cells, below))
 
 
 def _best_delimiter(lines: list[str], start: int) -> str:
@@ -95,7 +105,7 @@ def _score(rows: list[_CsvRow]) -> _DelimiterScore:
     if len(header.cells) == 1 or (width == 1 and len(rows) > 2):
         return _NO_TABLE
     # One column of decimal commas, cut at the commas, looks like a title above a header of numbers.
-    if len(rows[0].cells) == 1 and all(map(_NUMBER_OR_DATE.fullmatch, header.filled)):
+    if len(rows[0].cells) == 1 and all(map(NUMBER_OR_DATE.fullmatch, header.filled)):
         return _NO_TABLE
     usual_rows = [row for row in rows if len(row.cells) == width]
     return _DelimiterScore(len(usual_rows) / len(rows), width)
@@ -129,20 +139,6 @@ def _is_title(row: _CsvRow, width: int, columns_in_use: int) -> bool:
     if is_header_with_unnamed_index:
         return False
     return filled <= max(_TITLE_CELLS, columns_in_use / 2)
-
-
-def _refuse_values_as_names(header: _CsvRow, path: str, is_first_row: bool) -> None:
-    values = [cell for cell in header.filled if _NUMBER_OR_DATE.fullmatch(cell)]
-    if not values:
-        return
-    are_integers = all(value.isdigit() for value in values)  # as pandas names the columns of an array
-    are_few = len(values) < len(header.filled) / 2
-    if is_first_row and (are_integers or are_few):
-        return
-    raise UserError(
-        f"{path}, line {header.last_line}, holds values where the columns' names should be. Add a header with "
-        "a name for each column, or give the number of lines above it as `skip_rows` under `source`."
-    )
 
 
 def _fit_header(names: list[str], data_rows: list[_CsvRow]) -> list[str]:

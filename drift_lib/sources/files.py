@@ -10,13 +10,15 @@ import pyarrow as pa
 from drift_lib.config.source import SourceConfig
 from drift_lib.errors import UserError
 from drift_lib.model import ColumnType, Span
-from drift_lib.sources.base import Clock
+from drift_lib.sources.base import MICROS_PER_SECOND, UNDATED, Clock
+from drift_lib.sources.dated_folders import DatedFolders
 from drift_lib.sources.listing import list_files
 from drift_lib.sources.names import match
 from drift_lib.sources.parquet import ParquetPart
-from drift_lib.sources.partitions import may_overlap, partition_values
+from drift_lib.sources.partitions import partition_values
 from drift_lib.sources.parts import Chunk, Part, assemble
 from drift_lib.sources.scan import Scan, enclosing_span
+from drift_lib.sources.side_files import SideFiles
 from drift_lib.sources.stored_file import File
 from drift_lib.values import from_numpy, from_texts
 
@@ -62,7 +64,9 @@ class FileSource(Scan):
     def __init__(self, config: SourceConfig, clock: Clock | None, key: Sequence[str]) -> None:
         super().__init__(config, clock, key)
         self.config = config
-        self._files(None)  # refuses a wrong path at once
+        self._list()  # refuses a wrong path at once
+        self.side_files = SideFiles(self._open)
+        self.folders = DatedFolders(clock.column if clock else None, config.prune, self._span_of_rows)
 
     def parts(self, span: Span | None) -> Iterator[Part]:
         return self._open_all(self._files(span))
@@ -80,28 +84,40 @@ class FileSource(Scan):
         if self.updated_at or not windows:
             return super().stamps(windows)
         digests = [sha256() for _ in windows]
-        for file in self._files(enclosing_span(windows)):
-            for index in self._windows_in(file, windows):
-                digests[index].update(f"{file.relative_path} {file.size} {file.modified}\n".encode())
+        files = self._candidates(enclosing_span(windows))
+        for file, indexes in self.folders.windows_by_file(files, windows).items():
+            parquet = self._open_parquet(file) if file.format == "parquet" else None
+            for index in indexes:
+                if parquet is None or parquet.may_hold(windows[index]):
+                    digests[index].update(f"{file.relative_path} {file.size} {file.modified}\n".encode())
         return [digest.hexdigest()[:_STAMP_LENGTH] for digest in digests]
 
-    def _windows_in(self, file: File, windows: Sequence[Span]) -> list[int]:
-        """Return the indexes of the windows that the file may have rows of, without reading any row."""
-        indexes = [index for index, window in enumerate(windows) if self._folder_may_hold(file, window)]
-        if file.format != "parquet":
-            return indexes
-        parquet = self._open_parquet(file)
-        return [index for index in indexes if parquet.may_hold(windows[index])]
+    def _list(self) -> list[File]:
+        # The files are listed anew each time, since a source may outlive a run.
+        return list_files(str(self.config.path), self.config.format)
+
+    def _candidates(self, span: Span | None) -> list[File]:
+        listed = self._list()
+        files = self.folders.not_promised_away(listed, span) if span else listed
+        return self.side_files.without_notes(files, listed)
 
     def _files(self, span: Span | None) -> list[File]:
-        # The files are listed anew each time, since a source may outlive a run.
-        files = list_files(str(self.config.path), self.config.format)
-        return [file for file in files if self._folder_may_hold(file, span)]
+        files = self._candidates(span)
+        return list(self.folders.windows_by_file(files, [span])) if span else files
 
-    def _folder_may_hold(self, file: File, span: Span | None) -> bool:
-        if not span or not self.clock or not self.config.prune:
-            return True
-        return may_overlap(partition_values(file.relative_path), self.clock.column, span)
+    def _span_of_rows(self, file: File) -> Span | None:
+        """Return a span that holds a file's dated rows, from its statistics or else from its timestamps."""
+        part = self._open(file)
+        if isinstance(part, ParquetPart) and (span := part.span_by_statistics()):
+            return span
+        if not part.names:
+            return None
+        seconds = []
+        for batch in self.scan([PartitionedPart(part, file.relative_path)], [], None, None):
+            dated = batch.times[batch.times != UNDATED] // MICROS_PER_SECOND
+            if len(dated):
+                seconds += [int(dated.min()), int(dated.max())]
+        return Span(min(seconds), max(seconds) + 1) if seconds else None
 
     def _open_all(self, files: Iterable[File]) -> Iterator[Part]:
         for file in files:
@@ -112,10 +128,18 @@ class FileSource(Scan):
     def _open(self, file: File) -> Part:
         if file.format == "parquet":
             return self._open_parquet(file)
-        if file.format == "jsonl":
+        if file.format in ("feather", "orc"):
+            from drift_lib.sources.columnar import ColumnarPart
+
+            return ColumnarPart(file)
+        if file.format == "xlsx":
+            from drift_lib.sources.workbook import open_sheet
+
+            return open_sheet(file, self.config)
+        if file.format in ("json", "jsonl"):
             from drift_lib.sources.json_lines import JsonPart
 
-            return JsonPart(file)
+            return JsonPart(file, self.config.encoding)
         from drift_lib.sources.delimited import DelimitedPart
 
         return DelimitedPart(file, self.config)

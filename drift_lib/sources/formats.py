@@ -3,7 +3,7 @@
 from pathlib import PurePath
 from typing import NamedTuple
 
-FORMATS = {
+_SURE_FORMATS = {
     ".parquet": "parquet",
     ".parq": "parquet",
     ".pq": "parquet",
@@ -13,10 +13,19 @@ FORMATS = {
     ".jsonl": "jsonl",
     ".ndjson": "jsonl",
 }
-# Beside files with the extensions above, files with these are more likely notes or metadata than data.
-LIKELY_FORMATS = {".txt": "csv", ".dat": "csv", ".json": "jsonl", "": "parquet"}
+# Beside files with the extensions above, these may be a copy of the rows, or a workbook that describes the columns.
+_OTHER_TABLE_FORMATS = {".feather": "feather", ".arrow": "feather", ".ipc": "feather", ".orc": "orc", ".xlsx": "xlsx"}
+# Beside any of those above, these are often notes or metadata.
+_NOTE_FORMATS = {".txt": "csv", ".dat": "csv", ".json": "json", "": "parquet"}
+
+FORMATS_BY_RANK = (_SURE_FORMATS, _OTHER_TABLE_FORMATS, _NOTE_FORMATS)
+FORMATS = _SURE_FORMATS | _OTHER_TABLE_FORMATS | _NOTE_FORMATS
+FORMAT_NAMES = "Parquet, CSV, TSV, JSON, Excel (.xlsx), Feather or ORC"
+UNSUPPORTED_EXTENSIONS = (".avro", ".ods", ".pickle", ".pkl", ".xls", ".xlsb", ".xlsm", ".xml")  # of files with rows
+UNKNOWN_FORMAT = "unknown"
 
 _COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4", ".xz": "xz", ".zip": "zip"}
+_EXCEL_LOCK_PREFIX = "~$"  # of the file that stands beside a workbook while it is open
 
 
 class FileSuffixes(NamedTuple):
@@ -33,6 +42,17 @@ def suffixes(path: str) -> FileSuffixes:
     return FileSuffixes(inner_extension or ".csv", compression)  # a bare export.zip usually holds a CSV file
 
 
+def without_suffixes(path: str) -> str:
+    """Return rows/data for rows/data.csv.gz."""
+    name = PurePath(path)
+    if suffixes(path).compression:
+        name = name.with_suffix("")
+    return name.with_suffix("").as_posix()
+
+
 def is_hidden(path: str) -> bool:
     """Recognise the files that writers leave beside the data, such as _SUCCESS, .part-0.crc and _temporary/a.csv."""
-    return any(name.startswith(".") or (name.startswith("_") and "=" not in name) for name in path.split("/"))
+    return any(
+        name.startswith((".", _EXCEL_LOCK_PREFIX)) or (name.startswith("_") and "=" not in name)
+        for name in path.split("/")
+    )

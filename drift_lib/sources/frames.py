@@ -13,6 +13,8 @@ from drift_lib.sources.parts import Chunk, Part, assemble, batch_rows
 from drift_lib.sources.scan import Scan
 from drift_lib.values import column_type
 
+UNNAMED_PANDAS_INDEX = "__index_level_"  # how its name begins in a file that pandas wrote
+
 # Arrow refuses these pandas types, or gives them types that no kernel takes, so they are converted cell by cell.
 _OBJECT_DTYPES = ("object", "period", "interval", "complex", "Sparse")
 

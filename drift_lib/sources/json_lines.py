@@ -1,36 +1,38 @@
-"""JSON Lines files.
+"""JSON files, with one object to a line or with all rows in one value.
 
 Arrow's reader is not used, because it refuses a key whose type changes, and drops the offsets of timestamps.
 """
 
-from codecs import BOM_UTF8
 from collections.abc import Iterator
 from functools import lru_cache
-from io import BufferedReader
-from typing import Any
+from io import BufferedReader, TextIOWrapper
+from itertools import islice
 
 from pydantic_core import from_json
 
 from drift_lib.errors import UserError
 from drift_lib.model import ColumnType, Span
 from drift_lib.sources.cells import column_of, usual_type
+from drift_lib.sources.json_document import Row, rows_of
 from drift_lib.sources.names import MAX_COLUMNS, check_names
-from drift_lib.sources.parts import Chunk, assemble
+from drift_lib.sources.parts import Chunk, assemble, batch_rows
 from drift_lib.sources.stored_file import File
+from drift_lib.sources.text_encoding import encoding_of, wrong_encoding
 
 _BLOCK_BYTES = 8 << 20  # small, because rows take many times more memory as Python objects than as text
 _CACHED_FILES = 1024  # a few years of daily files
 
 
 class JsonPart:
-    """One JSON Lines file."""
+    """One JSON file."""
 
     typed = True
 
-    def __init__(self, file: File) -> None:
+    def __init__(self, file: File, encoding: str) -> None:
+        self.encoding = encoding
         self.file = file
         self.label = file.path
-        self.key_types = _key_types(file)
+        self.key_types = _key_types(file, encoding)
         self.names = list(self.key_types)
 
     def types(self) -> list[ColumnType | None]:
@@ -38,17 +40,17 @@ class JsonPart:
 
     def read(self, columns: list[str], span: Span | None) -> Iterator[Chunk]:
         first_row = 0
-        for rows in _blocks(self.file):
+        for rows in _blocks(self.file, self.encoding):
             arrays = {name: column_of([row.get(name) for row in rows]) for name in columns}
             yield Chunk(first_row, assemble(arrays, len(rows)))
             first_row += len(rows)
 
 
 @lru_cache(maxsize=_CACHED_FILES)
-def _key_types(file: File) -> dict[str, ColumnType | None]:
+def _key_types(file: File, encoding: str) -> dict[str, ColumnType | None]:
     """Find every key and its type. This reads the whole file, since a row may leave out the keys that are null."""
     types: dict[str, ColumnType | None] = {}
-    for rows in _blocks(file):
+    for rows in _blocks(file, encoding):
         for row in rows:
             if not row.keys() <= types.keys():
                 types |= {key: None for key in row if key not in types}
@@ -60,25 +62,62 @@ def _key_types(file: File) -> dict[str, ColumnType | None]:
     return types
 
 
-def _blocks(file: File) -> Iterator[list[dict[str, Any]]]:
-    line_number = 0
+def _blocks(file: File, declared_encoding: str) -> Iterator[list[Row]]:
     with file.reading(), BufferedReader(file.open()) as stream:
-        while lines := stream.readlines(_BLOCK_BYTES):
-            rows = []
-            for line in lines:
-                line_number += 1
-                if content := line.removeprefix(BOM_UTF8).strip():
-                    rows.append(_parse_row(content, file.path, line_number))
-            yield rows
+        encoding = encoding_of(file, stream.peek(), declared_encoding)
+        try:
+            yield from _blocks_of_text(TextIOWrapper(stream, encoding), file)
+        except UnicodeError:
+            raise wrong_encoding(file.path, encoding) from None
 
 
-def _parse_row(line: bytes, path: str, line_number: int) -> dict[str, Any]:
+def _blocks_of_text(text: TextIOWrapper, file: File) -> Iterator[list[Row]]:
+    lines = text.readlines(_BLOCK_BYTES)
+    if len(lines) == 1:  # a long line fills a block, and only the next shows whether it is the whole file
+        lines += text.readlines(_BLOCK_BYTES)
+    if _begin_one_value(lines):
+        rows = _parse_document("".join(lines) + text.read(), file)
+        block_rows = batch_rows(len(rows[0]) if rows else 0)
+        for start in range(0, len(rows), block_rows):
+            yield rows[start : start + block_rows]
+        return
+    lines_above = 0
+    while lines:
+        numbered = enumerate(map(_content, lines), start=lines_above + 1)
+        yield [_parse_row(line, file.path, line_number) for line_number, line in numbered if line]
+        lines_above += len(lines)
+        lines = text.readlines(_BLOCK_BYTES)
+
+
+def _content(text: str) -> str:
+    return text.removeprefix("\ufeff").strip()
+
+
+def _begin_one_value(lines: list[str]) -> bool:
+    """Tell whether a file's first lines begin an array or an indented object, or are its only line."""
+    first_two = list(islice(filter(None, map(_content, lines)), 2))
+    if not first_two:
+        return False
+    return len(first_two) == 1 or first_two[0].startswith("[") or first_two[0] == "{"
+
+
+def _parse_document(text: str, file: File) -> list[Row]:
+    try:
+        document = from_json(_content(text))
+    except ValueError as error:
+        raise UserError(
+            f"{file.path} is cut short or not JSON ({error}). Export an array of objects, or one object to a line."
+        ) from None
+    return rows_of(document, file.path, may_wrap_rows=file.format == "json")
+
+
+def _parse_row(line: str, path: str, line_number: int) -> Row:
     try:
         row = from_json(line)
     except ValueError:
         row = None
     if not isinstance(row, dict):
         raise UserError(
-            f"{path}, line {line_number}, is not a whole JSON object. Export it again in UTF-8, one object to a line."
+            f"{path}, line {line_number}, is not a whole JSON object. Export it again, one object to a line."
         )
     return row

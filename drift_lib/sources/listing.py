@@ -3,6 +3,7 @@
 import glob
 import os
 import re
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import PurePath
 from typing import NamedTuple
@@ -11,9 +12,10 @@ import pyarrow as pa
 from pyarrow import fs
 
 from drift_lib.errors import DriftError, UserError
-from drift_lib.sources.formats import FORMATS, LIKELY_FORMATS, is_hidden, suffixes
+from drift_lib.sources.formats import FORMAT_NAMES, FORMATS, FORMATS_BY_RANK, UNKNOWN_FORMAT, is_hidden, suffixes
 from drift_lib.sources.store_errors import looking_up
 from drift_lib.sources.stored_file import File
+from drift_lib.sources.table_formats import HUDI_PARTITION_MARK, LOG_FILES, folders_above, tables_among
 
 _WILDCARD = re.compile(r"[*?\[]")
 _URI_OPTIONS = re.compile(r"\?\w+=[^/]*")  # such as ?region=eu-west-1, in which the ? is no wildcard
@@ -55,23 +57,26 @@ def locate(address: str) -> Location:
 
 
 def list_files(address: str, declared_format: str | None) -> list[File]:
-    """List the data files at a path, in the order of their names. `declared_format` is the user's `format`, if any."""
+    """List the files at a path, in the order of their names. `declared_format` is the user's `format`, if any."""
     system, path = locate(address)
     with looking_up(path):
         root, infos = _find_files(system, path)
     if not infos:
         raise UserError(f"There is no data file at {path}. Check the path.")
 
-    formats = _formats_to_read({suffixes(info.path).extension for info in infos}, declared_format)
-    files = []
-    for info in sorted(infos, key=lambda info: info.path):
-        if file_format := formats.get(suffixes(info.path).extension):
-            files.append(File(system, info.path, info.size, info.mtime_ns, file_format, _relative(info.path, root)))
-    if not files:
+    data_extensions = _data_extensions({suffixes(info.path).extension for info in infos}, declared_format)
+    if not data_extensions:
         raise UserError(
-            f"{infos[0].path} is not named as a Parquet, CSV, TSV or JSON Lines file. Save it as one of those, "
+            f"{infos[0].path} is not named as a {FORMAT_NAMES} file. Save it as one of those, "
             "or name its `format` under `source`."
         )
+    files = []
+    for info in sorted(infos, key=lambda info: info.path):
+        extension = suffixes(info.path).extension
+        file_format = declared_format or FORMATS.get(extension, UNKNOWN_FORMAT)
+        relative_path = _relative(info.path, root)
+        is_side_file = extension not in data_extensions
+        files.append(File(system, info.path, info.size, info.mtime_ns, file_format, relative_path, is_side_file))
     return files
 
 
@@ -83,12 +88,15 @@ def split_pattern(path: str) -> GlobPath:
     return GlobPath(path[:last_fixed_slash], path[last_fixed_slash + 1 :])
 
 
-def _formats_to_read(extensions: set[str], declared_format: str | None) -> dict[str, str]:
-    """Given the extensions that a folder holds, return the format of each one whose files are to be read."""
+def _data_extensions(extensions: set[str], declared_format: str | None) -> set[str]:
+    """Given the extensions that a folder holds, return those whose files are data beyond doubt."""
     if declared_format:
         fitting = {extension for extension in extensions if FORMATS.get(extension) == declared_format}
-        return dict.fromkeys(fitting or extensions, declared_format)
-    return FORMATS if extensions & FORMATS.keys() else LIKELY_FORMATS
+        return _data_extensions(fitting, None) or extensions
+    for formats in FORMATS_BY_RANK:
+        if found := extensions & formats.keys():
+            return found
+    return set()
 
 
 class _Listing(NamedTuple):
@@ -106,10 +114,14 @@ def _find_files(system: fs.FileSystem, path: str) -> _Listing:
     if pattern and system.type_name == "local":
         root, pattern = _extend_root(root, pattern)
         entries = _list_local_candidates(system, root, pattern)
+        entries += system.get_file_info(glob.glob(f"{glob.escape(root)}/{HUDI_PARTITION_MARK}*"))
+        unlisted_folders = [root, *folders_above(root)]
     else:
         entries = system.get_file_info(fs.FileSelector(root, allow_not_found=True, recursive=True))
-    _refuse_table_formats(entries, root)
-    return _Listing(root, [entry for entry in entries if _is_wanted(entry, root, pattern)])
+        unlisted_folders = folders_above(root)
+    wanted = [entry for entry in entries if _is_wanted(entry, root, pattern)]
+    _refuse_tables([entry.path for entry in entries] + _table_logs(system, unlisted_folders), wanted)
+    return _Listing(root, wanted)
 
 
 def _extend_root(root: str, pattern: str) -> GlobPath:
@@ -133,12 +145,22 @@ def _list_local_candidates(system: fs.FileSystem, root: str, pattern: str) -> li
     return list(entries)
 
 
-def _refuse_table_formats(entries: list[fs.FileInfo], root: str) -> None:
-    if any("/_delta_log/" in entry.path or entry.path.endswith(".metadata.json") for entry in entries):
-        raise UserError(
-            f"{root} holds a Delta or Iceberg table, whose files include rows that were deleted. "
-            "Read it through a database, with `url` and `table`."
-        )
+def _refuse_tables(paths: list[str], wanted: list[fs.FileInfo]) -> None:
+    """Refuse a table whose log is among the paths, unless only files from outside its folder are wanted."""
+    for table in tables_among(paths):
+        if not wanted or any(file.path.startswith(f"{table.folder}/") for file in wanted):
+            raise UserError(f"{table.problem} Read it through a database, with `url` and `table`.")
+
+
+def _table_logs(system: fs.FileSystem, folders: list[str]) -> list[str]:
+    """List the places in these folders at which a table would keep its log."""
+    paths = []
+    for folder in folders:
+        for log_files in LOG_FILES.values():
+            selector = fs.FileSelector(f"{folder}/{log_files.partition('/')[0]}", allow_not_found=True)
+            with suppress(OSError):  # the right to read may end at the source's own folder
+                paths += [entry.path for entry in system.get_file_info(selector)]
+    return paths
 
 
 def _is_wanted(entry: fs.FileInfo, root: str, pattern: str) -> bool:

@@ -4,6 +4,7 @@ No library is used, because none checks where a thousands separator stands: with
 as 15. The readers of pandas, DuckDB and Arrow must also be told the decimal mark, and know no currency signs.
 """
 
+import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import NamedTuple
@@ -22,6 +23,9 @@ _MISSING = r"(?i)^\s*(|-|#?n/?a|nan|null|none|\\n)\s*$"
 # Searching a column's bytes for these is far faster than a pattern, and shows that most columns need no rewriting.
 _SEPARATOR_BYTES = (b",", b" ", b"'")
 _SYMBOL_BYTES = (b"$", b"%", b"(", b"\xc2", b"\xe2")  # the last two begin the UTF-8 of the other symbols and spaces
+
+# For Python's `re`, and looser than the patterns below: digits, with any signs and separators but no words.
+_NUMBER_LIKE = re.compile(r"[^\w]{0,3}\d[\d.,'\u2019\s]*([eE][-+]?\d+)?[^\w]{0,3}")
 
 _CELLS_EXAMINED = 1000  # enough to tell whether most of a column is numbers
 
@@ -144,6 +148,15 @@ class NumberNormalizer:
             if wanted in self.learned_marks:
                 return
         self.has_seen_whole_file = True
+
+
+def looks_like_number(cell: str) -> bool:
+    return bool(_NUMBER_LIKE.fullmatch(cell))
+
+
+def with_decimal_mark(column: pa.Array, mark: str) -> pa.Array:
+    """Return a text column with its numbers in plain form, supposing that this is its decimal mark."""
+    return NumberNormalizer("", ",", mark, reread_file=list).normalize("", column)
 
 
 def _readable_by_mark(text: pa.Array) -> dict[str, pa.Array]:

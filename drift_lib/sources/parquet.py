@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 from drift_lib.errors import DriftError
 from drift_lib.model import ColumnType, Span
 from drift_lib.sources.base import Clock
-from drift_lib.sources.frames import plain, type_of
+from drift_lib.sources.frames import UNNAMED_PANDAS_INDEX, plain, type_of
 from drift_lib.sources.names import match
 from drift_lib.sources.parts import Chunk, assemble, batch_rows
 from drift_lib.sources.row_groups import RowGroupTimes, row_group_times
@@ -21,7 +21,6 @@ from drift_lib.sources.stored_file import File
 _BUFFER_BYTES = 1 << 16  # without a buffer, Arrow loads a row group's whole column, however long it is
 _MAX_DICTIONARY_BYTES = 1 << 20  # the size at which Parquet writers give up on a dictionary, by default
 _BYTES_PER_CODE = 2  # what a row takes at most in a column of up to 65,536 distinct values
-_UNNAMED_PANDAS_INDEX = "__index_level_"
 
 
 class ParquetPart:
@@ -36,7 +35,7 @@ class ParquetPart:
         with file.reading(), file.system.open_input_file(file.path) as handle:
             reader = pq.ParquetFile(handle)
             self.metadata = reader.metadata
-            self.fields = [field for field in reader.schema_arrow if not field.name.startswith(_UNNAMED_PANDAS_INDEX)]
+            self.fields = [field for field in reader.schema_arrow if not field.name.startswith(UNNAMED_PANDAS_INDEX)]
         self.names = [field.name for field in self.fields]
 
     def types(self) -> list[ColumnType | None]:
@@ -44,6 +43,13 @@ class ParquetPart:
 
     def may_hold(self, span: Span) -> bool:
         return bool(self._overlapping(span).any())
+
+    def span_by_statistics(self) -> Span | None:
+        """Return a span that holds all the dated rows, or None if the statistics do not tell."""
+        bounds = np.concatenate([self._times.earliest, self._times.latest])
+        if not len(bounds) or not np.isfinite(bounds).all():
+            return None
+        return Span(int(bounds.min()), int(bounds.max()) + 1)
 
     def read(self, columns: list[str], span: Span | None) -> Iterator[Chunk]:
         groups = self._groups_to_read(span)

@@ -38,18 +38,22 @@ def partition_values(path: str) -> dict[str, str | None]:
 
 
 def may_overlap(values: dict[str, str | None], timestamp_column: str, span: Span) -> bool:
-    """Tell whether a partition may hold rows of a span. It may unless its values give other dates."""
+    """Tell whether a partition may hold rows of a span, if its date is that of its rows."""
+    folder = folder_span(values, timestamp_column)
+    return folder is None or (folder.start < span.end and span.start < folder.end)
+
+
+def folder_span(values: dict[str, str | None], timestamp_column: str) -> Span | None:
+    """Return the times that a partition's date covers in any time zone, or None if its values give no date."""
     by_key = {normal_name(key): value or "" for key, value in values.items()}
     try:
         dates = _from_date_key(by_key, normal_name(timestamp_column)) or _from_year_month_day(by_key)
     except (ValueError, OverflowError):  # such as month=13
-        return True
+        return None
     if dates is None:
-        return True
+        return None
     utc = Calendar()
-    earliest = utc.midnight(dates.start) - _MAX_AHEAD_OF_UTC
-    latest = utc.midnight(dates.end) + _MAX_BEHIND_UTC
-    return earliest < span.end and span.start < latest
+    return Span(utc.midnight(dates.start) - _MAX_AHEAD_OF_UTC, utc.midnight(dates.end) + _MAX_BEHIND_UTC)
 
 
 def _from_date_key(values: dict[str, str], timestamp_column: str) -> _DateRange | None:

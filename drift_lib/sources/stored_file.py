@@ -26,6 +26,7 @@ class File:
     modified: int | None  # in nanoseconds since 1970
     format: str
     relative_path: str  # below the source's folder
+    is_side_file: bool = False  # its extension is not that of the folder's data, so it may be a part or mere notes
 
     def open(self) -> Any:
         """Return a stream of the file's bytes, decompressed. Arrow does that for every codec but xz and zip."""

@@ -8,20 +8,22 @@ from urllib.parse import unquote
 
 from drift_lib.config.source import SourceConfig
 from drift_lib.errors import UserError
-from drift_lib.sources.formats import FORMATS, LIKELY_FORMATS, suffixes
+from drift_lib.sources.formats import FORMATS, suffixes
 from drift_lib.sources.listing import split_pattern
 from drift_lib.sources.partitions import partition_values
+from drift_lib.sources.table_formats import LOG_FILES, folders_above, tables_among
+from drift_lib.spark.csv_cells import CsvCells
 from drift_lib.spark.session import session
 
 FolderValues = dict[str, str | None]  # the keys and values in the path of one key=value folder
 
-_SPARK_FORMATS = {"parquet": "parquet", "csv": "csv", "tsv": "csv", "jsonl": "json"}
+_SPARK_FORMATS = {"parquet": "parquet", "csv": "csv", "tsv": "csv", "json": "json", "jsonl": "json"}
 
 
 class SparkInput(NamedTuple):
     frame: Any
     folders: list[FolderValues]  # empty if they are not known
-    typed: bool = True  # False if every value is stored as text
+    csv_cells: CsvCells | None = None  # only for CSV, in which every value is stored as text
     file_count: int = 0  # 0 for a table or a query
 
 
@@ -74,8 +76,17 @@ def _open_path(spark: Any, config: SourceConfig) -> SparkInput:
         StructField(field.name, StringType()) if field.name in partition_keys else field
         for field in reader().load(path).schema
     ]
+    if _SPARK_FORMATS[file_format] == "json":
+        _refuse_table_in_one_object(path, [field for field in fields if field.name not in partition_keys])
     frame = reader().schema(StructType(fields)).load(path)
-    return SparkInput(frame, folders, typed=file_format not in ("csv", "tsv"), file_count=len(files))
+    csv_cells = CsvCells(config, options["sep"]) if _SPARK_FORMATS[file_format] == "csv" else None
+    return SparkInput(frame, folders, csv_cells, file_count=len(files))
+
+
+def _refuse_table_in_one_object(path: str, fields: list[Any]) -> None:
+    """Spark takes what pandas' `to_json()` writes by default for one row, with a struct for each column."""
+    if fields and all(field.dataType.typeName() in ("struct", "array") for field in fields):
+        raise UserError(f"{path} holds a table in one JSON object. Export it with one object to a line.")
 
 
 def _list_files(spark: Any, path: str, root: str) -> list[str]:
@@ -87,14 +98,27 @@ def _list_files(spark: Any, path: str, root: str) -> list[str]:
         return sorted(set(frame.inputFiles()))
 
     files = files_at(path)
-    delta_log = []
-    with suppress(AnalysisException):  # there is no such folder
-        delta_log = files_at(f"{root}/_delta_log/*.json")
-    if delta_log or any(file.endswith(".metadata.json") for file in files):
-        raise UserError(f"{root} holds a Delta or Iceberg table, whose files include deleted rows. Name it in `table`.")
+    logs = []
+    for folder in _possible_tables(root, files):
+        for log_files in LOG_FILES.values():
+            # Mostly there is no such folder. Above the root, there may also be no right to look, or no file system.
+            with suppress(AnalysisException if folder.startswith(root) else Exception):
+                logs += files_at(f"{folder}/{log_files}")
+    for table in tables_among([*logs, *files]):
+        if not files or any(file.startswith(f"{table.folder}/") for file in files):
+            raise UserError(f"{table.problem} Name it in `table`.")
     if not files:
         raise UserError(f"There is no data file at {path}. Check the path.")
     return files
+
+
+def _possible_tables(root: str, files: list[str]) -> list[str]:
+    """Return patterns for the folders that may hold a table's log, which Spark's listing hides."""
+    root_name = f"/{PurePath(root).name}/"
+    # Spark lists files as URIs, which may spell the root in another way. A depth that is too great does no harm.
+    below_root = {unquote(file).split(root_name, 1)[-1] for file in files}
+    depth = max((path.partition("=")[0].count("/") for path in below_root), default=0)
+    return [*folders_above(root), *(root + "/*" * level for level in range(depth + 1))]
 
 
 def _folder_values(files: list[str]) -> list[FolderValues]:
@@ -109,8 +133,8 @@ def _folders_below(root: str, files: list[str]) -> list[FolderValues]:
 
 
 def _common_format(files: list[str]) -> str:
-    formats = FORMATS | LIKELY_FORMATS
-    example_by_format = {formats.get(suffixes(file).extension): file for file in files}
+    formats = {file: FORMATS.get(suffixes(file).extension) for file in files}
+    example_by_format = {"jsonl" if each == "json" else each: file for file, each in formats.items()}
     if len(example_by_format) > 1 or None in example_by_format:
         names = " and ".join(PurePath(file).name for file in example_by_format.values())
         raise UserError(
@@ -122,13 +146,14 @@ def _common_format(files: list[str]) -> str:
 
 def _reader_options(config: SourceConfig, file_format: str) -> dict[str, Any]:
     """Choose options with which Spark fails where by default it would drop or misplace cells."""
-    if config.decimal == "," or config.skip_rows:
-        raise UserError(
-            "Spark cannot apply `decimal` or `skip_rows`. Save the data as Parquet, or use `engine: local`."
-        )
+    cure = "Save the data as Parquet, or use `engine: local`."
+    if file_format not in _SPARK_FORMATS:
+        raise UserError(f"`engine: spark` does not read {file_format} files. {cure}")
+    if config.skip_rows or config.column_names:
+        raise UserError(f"Spark cannot apply `skip_rows` or `column_names`. {cure}")
     if file_format == "parquet":
         return {"mergeSchema": True}
-    if file_format == "jsonl":
+    if _SPARK_FORMATS[file_format] == "json":
         return {"mode": "FAILFAST"}
     return {
         "mode": "FAILFAST",

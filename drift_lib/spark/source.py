@@ -23,6 +23,7 @@ from drift_lib.sources.partitions import may_overlap
 from drift_lib.sources.parts import Chunk, Part, assemble, batch_rows
 from drift_lib.sources.scan import Scan, WindowCount, enclosing_span
 from drift_lib.spark import tasks
+from drift_lib.spark.csv_cells import CsvCells
 from drift_lib.spark.opening import SparkInput, open_in_spark
 from drift_lib.spark.session import explained
 from drift_lib.windows import Calendar
@@ -44,6 +45,7 @@ class Partition:
     typed: bool
     names: list[str]
     column_types: list[ColumnType | None]
+    csv_cells: CsvCells | None = None
     batches: Iterable[pa.RecordBatch] = ()
 
     def types(self) -> list[ColumnType | None]:
@@ -67,6 +69,8 @@ class Partition:
     def _concatenate(self, batches: list[pa.RecordBatch], columns: list[str]) -> Chunk:
         table = pa.Table.from_batches(batches)
         arrays = {name: plain(table[self.alias(name)].combine_chunks()) for name in columns}
+        if self.csv_cells:
+            arrays = {name: self.csv_cells.read(name, array) for name, array in arrays.items()}
         return Chunk(first_row=0, data=assemble(arrays, len(table)))  # no row is sampled by its index in Spark
 
 
@@ -106,7 +110,7 @@ class SparkSource(Scan):
         names = [field.name for field in self.fields]
         check_names(names, self.label)
         types = [_column_type(field.dataType) for field in self.fields]
-        self.part = Partition(self.label, self.input.typed, names, types)
+        self.part = Partition(self.label, self.input.csv_cells is None, names, types, self.input.csv_cells)
         self.frame = self.input.frame.toDF(*map(self.part.alias, names))
 
     def parts(self, span: Span | None) -> list[Part]:
@@ -193,7 +197,7 @@ class SparkSource(Scan):
         return frame.where(str(condition.compile(compile_kwargs={"literal_binds": True})))
 
     def _without_other_folders(self, frame: Any, timestamp: str, span: Span) -> Any:
-        """Filter out the key=value folders whose dates are outside the span."""
+        """Filter out the key=value folders whose dates are outside the span, as `prune: true` allows."""
         folders = self.input.folders
         wanted_folders = [folder for folder in folders if may_overlap(folder, timestamp, span)]
         for key, name in match(folders[0], self.part.names).items():

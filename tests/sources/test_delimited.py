@@ -85,7 +85,7 @@ def test_a_header_alone_is_no_rows(tmp_path, content):
     assert (list(source.columns()), cells(source, "a")) == (["a", "b"], [])
 
 
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16-le"])
 def test_another_encoding_must_be_named(tmp_path, encoding):
     with pytest.raises(UserError, match="`encoding`"):
         cells(saved(tmp_path, CLEAN.encode(encoding)), "name")

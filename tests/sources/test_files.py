@@ -49,7 +49,7 @@ def test_partitions_are_pruned_whatever_zone_cut_them(tmp_path, folders, hours):
         moment = datetime(2025, 1, 9) + timedelta(hours=hour)
         write(tmp_path / (moment + timedelta(hours=hours)).strftime(folders) / f"{hour}.parquet", ts=[moment])
     write(tmp_path / date(2025, 1, 20).strftime(folders) / "a.parquet", ts=[DAYS[0]]).write_text("never opened")
-    assert len(times(open_source(tmp_path, CLOCK), TENTH)) == 12
+    assert len(times(open_source(SourceConfig(path=str(tmp_path), prune=True), CLOCK), TENTH)) == 12
 
 
 def test_another_date_in_the_folders_prunes_nothing(tmp_path):
@@ -139,7 +139,11 @@ def test_json_lines_may_change_type_and_keep_their_offsets(tmp_path):
         ("a.csv", b"", r"a\.csv is empty"),
         ("a.csv.xz", b"x,y", r"a\.csv\.xz is cut short"),
         ("a.jsonl", b'{"x": 1}\n{"x": ', r"a\.jsonl, line 2"),
-        ("a.xlsx", b"PK", "`format`"),
+        ("a.xlsx", b"PK", r"a\.xlsx is cut short"),
+        ("a.feather", b"ARROW1", r"a\.feather is cut short"),
+        ("a.orc", b"ORC", r"a\.orc is cut short"),
+        ("a.json", b'[{"x": 1},', r"a\.json is cut short"),
+        ("a.avro", b"Obj", "`format`"),
     ],
 )
 def test_a_bad_file_is_named(tmp_path, name, content, message):

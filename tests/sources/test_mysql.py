@@ -46,7 +46,8 @@ def url(tmp_path_factory, unavailable):
         try:
             with connect_once_started(server, port, folder / "log") as connection:
                 fill(connection.cursor())
-            yield f"mysql+pymysql://root@127.0.0.1:{port}/ml?ssl_disabled=1"  # preparing for TLS takes longer than a query
+            # Preparing for TLS takes the driver longer than a query.
+            yield f"mysql+pymysql://root@127.0.0.1:{port}/ml?ssl_disabled=1"
         finally:
             server.kill()
 

@@ -50,15 +50,16 @@ def test_timestamps_fall_in_the_same_windows_and_are_filtered_by_spark(spark, tm
     assert remote.columns() == local.columns() and passed_on(remote) <= most
 
 
-def test_the_filter_reaches_the_scan_and_dated_folders_are_passed_over(spark, tmp_path, capsys):
+def test_the_filter_reaches_the_scan_and_dated_folders_are_passed_over_only_on_a_promise(spark, tmp_path, capsys):
     rows = pd.DataFrame({"ts": TIMES, "dt": NAIVE.dt.date.astype(str), "zip": "01234", "id": TIMES.index})
-    rows.loc[0, "ts"] = TIMES[500]  # in a folder that should not be opened
+    rows.loc[0, "ts"] = TIMES[500]  # a late row, in the folder of another date
     rows.to_parquet(tmp_path / "rows", partition_cols=["dt", "zip"])
     spark.catalog.createTable("dated", str(tmp_path / "rows"), "parquet")
     spark.catalog.recoverPartitions("dated")
     reading = engine({"path": str(tmp_path / "rows")})
-    assert passed_on(reading) == passed_on(engine({"table": "dated"})) == 150
-    assert passed_on(engine({"path": str(tmp_path / "rows"), "prune": False})) == 151
+    assert passed_on(reading) == passed_on(engine({"table": "dated"})) == 151
+    for source in ({"path": str(tmp_path / "rows")}, {"table": "dated"}):
+        assert passed_on(engine(source | {"prune": True})) == 150
     spark.sql("DROP TABLE dated")
     assert reading.survey(SurveyPlan(["zip"], [], [], None, VersionFilter()))["zip"].words == {"01234": len(rows)}
     reading.source.rows(list, [], hours(reading)[0])[0].explain("formatted")
@@ -76,6 +77,16 @@ def test_samples_true_counts_and_stamps_of_a_csv_file(spark, tmp_path):
     assert 50 < passed_on(engine(source | {"sample": 0.25}, id=[])) < 200
 
 
+def test_csv_cells_are_read_as_on_one_machine(spark, tmp_path):
+    (tmp_path / "rows.csv").write_text("ts;amount;city\n2025-11-02;1.234,5;Málaga\n", "latin-1")
+    reading = engine({"path": str(tmp_path / "rows.csv"), "delimiter": ";"})
+    assert reading.survey(SurveyPlan(["amount"], ["amount"], [], None, VersionFilter()))["amount"].words == {
+        "1234.5": 1
+    }
+    with pytest.raises(UserError, match="`encoding`"):
+        reading.survey(SurveyPlan(["city"], [], [], None, VersionFilter()))
+
+
 def test_a_data_frame_of_many_partitions_gives_each_summary_once(spark):
     frame = spark.range(0, 600, 1, 8).selectExpr("id", "timestamp_seconds(1762056000 + id % 3) AS ts")
     config = engine({"path": "."}, "local").config
@@ -89,7 +100,11 @@ def test_a_data_frame_of_many_partitions_gives_each_summary_once(spark):
         ({"query": "select nonsense from range(1)"}, "The query cannot be read by Spark: .*nonsense"),
         ({"query": "create table made (a int) using parquet"}, "The query cannot be read by Spark"),
         ({"path": "absent"}, "does not exist"),
-        ({"path": "delta"}, "Delta or Iceberg"),
+        ({"path": "delta"}, "Delta format"),
+        ({"path": "delta/dt=1/*.parquet"}, "Delta format"),
+        ({"path": "lake"}, "Hudi format"),
+        ({"path": "columns.json"}, "in one JSON object"),
+        ({"path": "a.xlsx"}, "does not read xlsx"),
         ({"path": "mixed"}, "files of one format"),
         ({"path": "broken.parquet"}, "cannot read .*broken.parquet"),
         ({"path": "nanos.parquet"}, "Write them in microseconds"),
@@ -98,9 +113,11 @@ def test_a_data_frame_of_many_partitions_gives_each_summary_once(spark):
 )
 def test_refusals(spark, tmp_path, monkeypatch, source, message):
     monkeypatch.chdir(tmp_path)
-    for name in ("delta/_delta_log/0.json", "delta/0.parquet", "mixed/a.csv", "mixed/b.parquet", "broken.parquet"):
+    tables = ("delta/_delta_log/0.json", "delta/dt=1/0.parquet", "lake/t/.hoodie/hoodie.properties", "lake/t/0.parquet")
+    for name in (*tables, "a.xlsx", "mixed/a.csv", "mixed/b.parquet", "broken.parquet"):
         Path(name).parent.mkdir(parents=True, exist_ok=True)
         Path(name).write_text("nothing of use")
+    pd.DataFrame({"ts": [1, 2]}).to_json("columns.json")
     NAIVE.astype("datetime64[ns]").to_frame("ts").to_parquet("nanos.parquet")
     with pytest.raises(UserError, match=message):
         engine(source).columns()
