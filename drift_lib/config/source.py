@@ -44,7 +44,7 @@ class SourceConfig(Section):
     column_names: list[str] | None = Field(default=None, min_length=1)
     """CSV and Excel: the columns' names, for files that have no header."""
     sheet: str | None = None
-    """Excel: the sheet to read. Default: the only one that has cells."""
+    """Excel: the sheet to read. Default: the only one that holds a table."""
 
     @field_validator("column_names", mode="before")
     @classmethod

@@ -80,7 +80,9 @@ def detect_dialect(head: str, path: str, config: SourceConfig) -> CsvDialect:
 
 
 def _best_delimiter(lines: list[str], start: int) -> str:
-    scores = {delimiter: _score(_split(lines, start, delimiter)) for delimiter in _DELIMITERS}
+    # Splitting is most of the cost of opening a small file, so it is spared for delimiters that do not occur.
+    text = "".join(lines)
+    scores = {each: _score(_split(lines, start, each)) if each in text else _NO_TABLE for each in _DELIMITERS}
     best = max(scores, key=lambda delimiter: scores[delimiter])
     is_one_column = scores[best] == _NO_TABLE and bool(_split(lines, start, best))
     return _NO_DELIMITER if is_one_column else best

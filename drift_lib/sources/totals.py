@@ -6,6 +6,7 @@ from math import isclose
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from drift_lib.sources.number_text import looks_like_number, with_decimal_mark
 from drift_lib.values import numbers
@@ -52,8 +53,7 @@ def _last_row(block: pa.RecordBatch) -> dict[int, str]:
 
 
 def _is_only_in_last_row(column: pa.Array) -> bool:
-    *above, last = column.to_pylist()
-    return last not in above
+    return bool(pc.equal(column, column[-1]).true_count == 1)
 
 
 def _ends_with_label(block: pa.RecordBatch) -> bool:
@@ -75,16 +75,17 @@ def _ends_with_sums(block: pa.RecordBatch, read: Callable[[], Blocks]) -> bool:
     labels = row.keys() - summed
     if not summed or len(labels) > 1:
         return False
-    if not any(_may_be_sums(block, summed, mark) and _are_sums(block, summed, mark, read) for mark in ".,"):
-        return False
     # A label with digits is a timestamp or an id, and so belongs to a row of data.
-    return all(not re.search(r"\d", row[index]) and _is_only_in_last_row(block.column(index)) for index in labels)
+    if any(re.search(r"\d", row[index]) or not _is_only_in_last_row(block.column(index)) for index in labels):
+        return False
+    unsigned = [index for index in summed if not pc.starts_with(block.column(index), "-").true_count]
+    return any(_may_be_sums(block, unsigned, mark) and _are_sums(block, summed, mark, read) for mark in ".,")
 
 
-def _may_be_sums(block: pa.RecordBatch, summed: list[int], decimal_mark: str) -> bool:
+def _may_be_sums(block: pa.RecordBatch, columns: list[int], decimal_mark: str) -> bool:
     """Rule out nearly every ordinary row by the last block alone: a sum of positive numbers is no less than a part."""
     has_evidence = False
-    for index in summed:
+    for index in columns:
         values = _numbers(block.column(index), decimal_mark)
         above = values[:-1]
         if (above >= 0).all():

@@ -64,7 +64,9 @@ def _rows(workbook: CalamineWorkbook, sheet_name: str | None, path: str) -> list
     else:
         raise UserError(f"{path} has no sheet {sheet_name!r}.{suggestion(sheet_name, workbook.sheet_names)}")
     loaded = [workbook.get_sheet_by_name(name, load_merged_cells=False) for name in names]
-    sheets = [sheet for sheet in loaded if sheet.height]
+    filled = [sheet for sheet in loaded if sheet.height]
+    # Beside a table, a sheet with one column is notes.
+    sheets = [sheet for sheet in filled if sheet.width > 1] or filled
     if len(sheets) > 1:
         listed = ", ".join(repr(sheet.name) for sheet in sheets)
         raise UserError(f"{path} has the sheets {listed}. Name the one to read as `sheet` under `source`.")

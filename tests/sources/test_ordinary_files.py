@@ -50,7 +50,7 @@ def assert_has_the_rows(path, **options):
 
 
 WRITERS = {
-    "a.xlsx": lambda path: workbook(path, Rows=[list(ROWS), *CELLS], Empty=[]),
+    "a.xlsx": lambda path: workbook(path, Notes=[["About"]], Rows=[list(ROWS), *CELLS], Empty=[]),
     "report.xlsx": lambda path: workbook(path, Rows=[["Report"], [], list(ROWS), *CELLS, ["Total", "", "", 35.734]]),
     "a.feather": lambda path: ROWS.set_axis([9, 7, 8, 1]).to_feather(path, chunksize=3),
     "polars.arrow": lambda path: pl.from_pandas(ROWS).cast({"city": pl.Categorical}).write_ipc(path),
@@ -73,7 +73,7 @@ def test_ordinary_files_open(tmp_path, name):
 
 
 def test_one_of_several_sheets_must_be_named(tmp_path):
-    path = workbook(tmp_path / "a.xlsx", Notes=[["About"]], Rows=[list(ROWS), *CELLS])
+    path = workbook(tmp_path / "a.xlsx", Notes=[["age", "in years"]], Rows=[list(ROWS), *CELLS])
     assert_has_the_rows(path, sheet="Rows")
     with pytest.raises(UserError, match=r"'Notes', 'Rows'.*`sheet`"):
         open_source(path).columns()
