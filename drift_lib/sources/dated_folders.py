@@ -7,15 +7,19 @@ otherwise with `prune: true`, a file in a folder of another date is skipped only
 import logging
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import lru_cache
 
 import numpy as np
 
+from drift_lib.config.source import SourceConfig
 from drift_lib.errors import UserError
 from drift_lib.model import Span
+from drift_lib.sources.base import Clock
 from drift_lib.sources.partitions import folder_span, partition_values
 from drift_lib.sources.stored_file import File
 
 _REQUESTS_AT_ONCE = 16  # to an object store, where opening a file is mostly waiting
+_REMEMBERED_SOURCES = 8  # the rows, the labels and the reference of a few monitors
 
 log = logging.getLogger(__name__)
 
@@ -23,12 +27,12 @@ log = logging.getLogger(__name__)
 class DatedFolders:
     """`find_times` returns the span of a file's dated rows, or None if it has none. It is called once for a file."""
 
-    def __init__(self, timestamp: str | None, prune: bool | None, find_times: Callable[[File], Span | None]) -> None:
-        self.timestamp = timestamp
-        self.prune = prune
+    def __init__(self, config: SourceConfig, clock: Clock | None, find_times: Callable[[File], Span | None]) -> None:
+        self.timestamp = clock.column if clock else None
+        self.prune = config.prune
         self.find_times = find_times
-        self.times: dict[File, Span | None] = {}
-        self.unreadable: set[File] = set()
+        self.times = _known_times(config.model_dump_json(), clock)
+        self.unreadable: set[File] = set()  # not kept for later runs, since a change of permissions may mend one
 
     def not_promised_away(self, files: list[File], span: Span) -> list[File]:
         """Leave out what `prune: true` lets us skip unopened."""
@@ -63,29 +67,35 @@ class DatedFolders:
         An unreadable file must not stop every window. It is taken to hold rows of its folder's date, and rows as
         late as any that the other files have. The windows that may need it then fail, and are read once it is mended.
         """
-        self._examine(files)
-        times = {file: self.times[file] for file in files}
+        self._examine_all(files)
+        times = {file: self.times.get(file) for file in files}
         if unreadable := self.unreadable.intersection(files):
-            self._examine(list(folders))
-            delays = [folder.start - rows.start for file, folder in folders.items() if (rows := self.times[file])]
+            self._examine_all(list(folders))
+            delays = [folder.start - rows.start for file, folder in folders.items() if (rows := self.times.get(file))]
             longest_delay = max([0, *delays])
             for file in unreadable:
                 times[file] = Span(folders[file].start - longest_delay, folders[file].end)
         return times
 
-    def _examine(self, files: list[File]) -> None:
-        new_files = [file for file in files if file not in self.times]
+    def _examine_all(self, files: list[File]) -> None:
+        new_files = [file for file in files if file not in self.times and file not in self.unreadable]
         if all(file.system.type_name == "local" for file in new_files):
-            self.times.update(zip(new_files, map(self._times_of, new_files), strict=True))
+            for file in new_files:
+                self._examine(file)
             return
         with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
-            self.times.update(zip(new_files, pool.map(self._times_of, new_files), strict=True))
+            list(pool.map(self._examine, new_files))
 
-    def _times_of(self, file: File) -> Span | None:
+    def _examine(self, file: File) -> None:
         try:
-            return self.find_times(file)
+            self.times[file] = self.find_times(file)
         except UserError as error:  # an outage is raised, since the next try may get the file's rows
             if not self.unreadable:
                 log.warning("A file cannot be searched for late rows. %s", error)
             self.unreadable.add(file)
-            return None
+
+
+@lru_cache(maxsize=_REMEMBERED_SOURCES)
+def _known_times(settings: str, clock: Clock | None) -> dict[File, Span | None]:
+    """Return the record that a process keeps of one source's files. One that has changed is another `File`."""
+    return {}

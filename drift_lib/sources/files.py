@@ -66,7 +66,7 @@ class FileSource(Scan):
         self.config = config
         self._list()  # refuses a wrong path at once
         self.side_files = SideFiles(self._open)
-        self.folders = DatedFolders(clock.column if clock else None, config.prune, self._span_of_rows)
+        self.folders = DatedFolders(config, clock, self._span_of_rows)
 
     def parts(self, span: Span | None) -> Iterator[Part]:
         return self._open_all(self._files(span))
