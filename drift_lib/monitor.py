@@ -17,7 +17,16 @@ from drift_lib.findings import ActiveAlert
 from drift_lib.incidents import acting, reading
 from drift_lib.job import Job, Progress
 from drift_lib.model import Span, Status, worst
-from drift_lib.pipeline import due, explaining, forgetting, history, outages, retiring, runs, steps
+from drift_lib.pipeline import (
+    due,
+    explaining,
+    forgetting,
+    history,
+    notifying,
+    outages,
+    retiring,
+    runs,
+)
 from drift_lib.pipeline.explaining import Explained
 from drift_lib.profile.reference import Reference
 from drift_lib.references import accepting, fitting
@@ -122,7 +131,7 @@ class Monitor:
         forgotten = forgetting.forget(job, calendar.span(first, last), by, why)
         if not forgotten:
             raise UserError(f"No window of {self.config.name} has run from {first} to {last}.")
-        steps.deliver(job)
+        notifying.deliver(job)
         return [calendar.label(window) for window in forgotten]
 
     def retire(self, by: str | None = None, why: str | None = None) -> retiring.Retired:
@@ -173,7 +182,7 @@ class Monitor:
 
     def deliver(self) -> int:
         """Send the messages that are due, as every run does, and tell how many."""
-        return steps.deliver(self._owned(self._known()))
+        return notifying.deliver(self._owned(self._known()))
 
     def backtest(self) -> list[tuple[Layer, ActiveAlert]]:
         """The pages that the stored windows would have caused under the present settings. Writes nothing."""

@@ -15,7 +15,7 @@ from drift_lib.incidents.outages import Outage
 from drift_lib.job import Job
 from drift_lib.model import Span
 from drift_lib.monitor import Monitor
-from drift_lib.pipeline import due, narration, outages, reach, steps
+from drift_lib.pipeline import deciding, due, layer_runs, narration, notifying, outages, profiling, reach
 from drift_lib.references import fitting
 from drift_lib.series import Layer
 from drift_lib.warehouse import outbox
@@ -58,15 +58,17 @@ def wait(job: Job, run: Run, updated: int | None) -> dict[str, Any]:
 
 def profile(job: Job, run: Run, windows: list[int], late: list[int]) -> dict[str, Any]:
     is_backfill = run["kind"] == "backfill"
-    profiled = steps.profile(job, windows, late, look_back=not is_backfill, named=is_backfill or bool(run["window"]))
+    profiled = profiling.profile(
+        job, windows, late, look_back=not is_backfill, named=is_backfill or bool(run["window"])
+    )
     narration.profiles(job, profiled.windows)
     return {"windows": profiled.windows, "unread": profiled.unread, "outage": _plain(profiled.outage)}
 
 
 def measure(job: Job, run: Run, layer: Layer, windows: list[int]) -> None:
-    measured = steps.measure(job, layer, windows)
+    measured = layer_runs.measure(job, layer, windows)
     if run["kind"] != "backfill":
-        measured = steps.measure_where_failed(job, layer, windows[-1]) + measured
+        measured = layer_runs.measure_where_failed(job, layer, windows[-1]) + measured
     narration.measurements(job, layer, measured)
 
 
@@ -79,10 +81,10 @@ def decide(job: Job, run: Run, windows: list[int] | None, outage: dict[str, Any]
     if outage:
         failure = Outage(**outage)._replace(error=outages.without_folder_values(job.config, outage["error"]))
     on_schedule = not run["window"] and (run["kind"] == "scheduled" or not run["own_dag"] or run["date"] is None)
-    paged = steps.decide(job, windows, live, failure, on_schedule)
+    paged = deciding.decide(job, windows, live, failure, on_schedule)
     narration.decision(job, windows, paged, live)
     return {
-        "messages": live and (steps.has_messages(job) or _held_for(job, run) is not None),
+        "messages": live and (notifying.has_messages(job) or _held_for(job, run) is not None),
         "incidents": [incident.id for incident in paged],
     }
 
@@ -93,13 +95,13 @@ def conclude(job: Job, run: Run, deliver: bool) -> int | None:
 
     try:
         if deliver:
-            steps.deliver(job)
+            notifying.deliver(job)
     except ChannelDown as error:
         if (seconds := _until_next_try(job, run)) is None:
             raise
         log.warning("%s Trying again in %d seconds.", error, seconds)
         return seconds
-    steps.heartbeat(job)
+    notifying.heartbeat(job)
     seconds = _held_for(job, run) if deliver else None
     if seconds:
         log.info("A message waits for its channel's hours, which begin in %d seconds.", seconds)
@@ -201,7 +203,7 @@ def _held_for(job: Job, run: Run) -> int | None:
     """Seconds until a held message may go, if that is before the next run. Nightly runs would never send it."""
     calendar = job.config.calendar
     delay = int(job.config.delay.total_seconds())
-    if run["kind"] != "scheduled" or not run["own_dag"] or (until := steps.held_until(job)) is None:
+    if run["kind"] != "scheduled" or not run["own_dag"] or (until := notifying.held_until(job)) is None:
         return None
     following = calendar.end(calendar.floor(now() - delay)) + delay
     return max(until - now(), 1) if until < following else None

@@ -1,1 +1,1 @@
-"""The steps that the command, the library and the DAG share."""
+"""The steps of a run and of a backfill. Each is safe to repeat, and only windows' keys pass between them."""

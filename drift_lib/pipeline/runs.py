@@ -9,7 +9,7 @@ from drift_lib.catalog import LAYERS
 from drift_lib.errors import DriftError, NoSuchWindow, UserError
 from drift_lib.job import Job
 from drift_lib.model import Span
-from drift_lib.pipeline import due, outages, steps
+from drift_lib.pipeline import deciding, due, layer_runs, notifying, outages, profiling
 from drift_lib.profile.profile import WindowProfile
 from drift_lib.references import fitting
 from drift_lib.retrying import CHANNEL_PATIENCE, SOURCE_PATIENCE, retried
@@ -54,7 +54,7 @@ def backfill(job: Job, windows: Sequence[int], as_of: int | None = None) -> None
     failures: dict[Layer, Exception] = {}
     count = len(done)
     job.progress("Profiling", count, len(windows))
-    for profiles in steps.store_profiles(job, [window for window in windows if window not in done]):
+    for profiles in profiling.store_profiles(job, [window for window in windows if window not in done]):
         for layer in layers:
             _attempt(job, layer, [each.window for each in profiles], as_of, profiles, failures)
         count += len(profiles)
@@ -62,7 +62,7 @@ def backfill(job: Job, windows: Sequence[int], as_of: int | None = None) -> None
     for layer in job.config.active_layers:
         if LAYERS[layer].joins_labels:
             _attempt(job, layer, windows, as_of, None, failures)
-    steps.decide(job, windows, notify=False)
+    deciding.decide(job, windows, notify=False)
     if failure := _as_one_error(job, failures):
         raise failure
 
@@ -81,7 +81,7 @@ def _measured_already(job: Job, windows: Sequence[int], layers: Sequence[Layer])
         edits = actions.select().filter_by(monitor_id=job.monitor).where(actions.c.action.not_in(["ack", "silence"]))
         last_edit = max(row.acted_at for row in connection.execute(edits))
     current = sorted(window for window in done if stored[window].run_at >= last_edit and not stored[window].late)
-    stamps = steps.stamps_of(job, current)
+    stamps = profiling.stamps_of(job, current)
     return {window for window, stamp in zip(current, stamps, strict=True) if stamp == stored[window].stamp}
 
 
@@ -90,11 +90,11 @@ def _judge(job: Job, span: Span | None, as_of: int | None, notify: bool) -> Ran:
     try:
         asked = _patiently(lambda: due.outstanding(job) if span is None else due.Due(due.requested(job, span)))
         plan = _patiently(lambda: due.plan(job, asked.windows))
-        profiled = _patiently(lambda: steps.profile(job, plan.windows, plan.late, named=span is not None))
+        profiled = _patiently(lambda: profiling.profile(job, plan.windows, plan.late, named=span is not None))
     except NoSuchWindow:
         raise
     except Exception as error:
-        steps.decide(job, asked.windows, notify, outages.outage_of(job.config, error))
+        deciding.decide(job, asked.windows, notify, outages.outage_of(job.config, error))
         return Ran([], [], error)
 
     failures: dict[Layer, Exception] = {}
@@ -102,9 +102,9 @@ def _judge(job: Job, span: Span | None, as_of: int | None, notify: bool) -> Ran:
         for layer in job.config.active_layers:
             _attempt(job, layer, windows, as_of, None, failures)
             if layer not in failures:
-                steps.measure_where_failed(job, layer, windows[-1], as_of)
+                layer_runs.measure_where_failed(job, layer, windows[-1], as_of)
     outage = asked.outage or profiled.outage
-    steps.decide(job, sorted({*windows, *profiled.unread}), notify, outage, on_schedule=span is None)
+    deciding.decide(job, sorted({*windows, *profiled.unread}), notify, outage, on_schedule=span is None)
     judged = sorted({*plan.windows, *plan.unfinished})
     if outage:
         return Ran(judged, plan.waiting, (DriftError if outage.may_pass else UserError)(outage.error))
@@ -126,7 +126,7 @@ def _attempt(
     """A layer that fails does not stop the others."""
     patience = 0 if layer in failures else SOURCE_PATIENCE  # a backfill does not wait again for each part of its range
     try:
-        retried(lambda: steps.measure(job, layer, windows, as_of, profiles), patience)
+        retried(lambda: layer_runs.measure(job, layer, windows, as_of, profiles), patience)
     except Exception as error:
         if not isinstance(error, DriftError):
             log.exception("The %s layer failed.", layer)
@@ -138,10 +138,10 @@ def _notify(job: Job) -> DriftError | None:
     from drift_lib.delivery.sending import ChannelDown
 
     try:
-        retried(lambda: steps.deliver(job), CHANNEL_PATIENCE, on=ChannelDown)
+        retried(lambda: notifying.deliver(job), CHANNEL_PATIENCE, on=ChannelDown)
     except DriftError as error:
         return error
-    steps.heartbeat(job)
+    notifying.heartbeat(job)
     return None
 
 

@@ -8,7 +8,7 @@ import pytest
 from drift_lib import Monitor
 from drift_lib.airflow import work
 from drift_lib.errors import DriftError, NoSuchWindow, UserError
-from drift_lib.pipeline import steps
+from drift_lib.pipeline import notifying
 from tests import worlds
 from tests.airflow import shops
 from tests.schedule import mishaps
@@ -122,10 +122,10 @@ def test_snapshots(tmp_path):
 def test_a_nightly_run_stays_for_a_message_that_is_held_until_the_morning(tmp_path, clock, monkeypatch):
     job = Monitor(shops.write(tmp_path, "shop")).job()
     clock("02-21T00:00")
-    monkeypatch.setattr(steps, "held_until", lambda job: at("02-21T09:00"))
+    monkeypatch.setattr(notifying, "held_until", lambda job: at("02-21T09:00"))
     assert work.conclude(job, NIGHTLY, deliver=True) == 9 * 3600
     assert work.conclude(job, run("manual"), deliver=True) is None
-    monkeypatch.setattr(steps, "held_until", lambda job: at("02-24T09:00"))
+    monkeypatch.setattr(notifying, "held_until", lambda job: at("02-24T09:00"))
     assert work.conclude(job, NIGHTLY, deliver=True) is None
 
 

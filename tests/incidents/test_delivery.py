@@ -19,7 +19,7 @@ from drift_lib.delivery import calls, channels, text
 from drift_lib.facts.incident import MessageFacts
 from drift_lib.facts.statements import Text
 from drift_lib.incidents import routing
-from drift_lib.pipeline import steps
+from drift_lib.pipeline import notifying
 from drift_lib.warehouse import outbox
 from tests.incidents.timeline import INPUTS, Timeline, blank, plus, times
 
@@ -159,13 +159,13 @@ def test_a_mended_address_gets_what_was_queued(shop, monkeypatch):
 
 def test_hours_hold_minor_drift_and_nothing_else(shop, monkeypatch):
     def clock(moment):
-        for module in (routing, outbox, steps):
+        for module in (routing, outbox, notifying):
             monkeypatch.setattr(module, "now", lambda: int(datetime.fromisoformat(moment).timestamp()))
 
     shop.edit(notify=[{"url": "file:pages.txt", "hours": "Mon-Fri 09:00-17:00"}], important=["height"])
     clock("2025-06-07T02:00Z")  # a Saturday
     assert shop.days(3, plus("age", 8)) == []
-    assert steps.held_until(shop.monitor.job()) == datetime.fromisoformat("2025-06-09T09:00Z").timestamp()
+    assert notifying.held_until(shop.monitor.job()) == datetime.fromisoformat("2025-06-09T09:00Z").timestamp()
     assert len(shop.days(3, plus("age", 8), plus("height", 8))) == 1
     assert len(shop.run(plus("age", 8), plus("height", 8), blank("amount"))) == 1
     clock("2025-06-09T09:00Z")

@@ -5,7 +5,7 @@ import shlex
 import pytest
 
 from drift_lib import DriftError, UserError
-from drift_lib.pipeline import due, measuring, steps
+from drift_lib.pipeline import deciding, due, layer_runs, measuring, notifying, profiling
 from drift_lib.warehouse import actions
 from tests.incidents.timeline import INPUTS, SCORED, Timeline, blank, day, plus, times
 
@@ -183,17 +183,17 @@ def test_a_channel_that_is_added_learns_of_an_open_incident(shop):
 def test_the_decision_and_its_messages_commit_together(shop, monkeypatch):
     shop.write(0, CENTS)
     job = shop.monitor.job()
-    windows = steps.profile(job, due.requested(job, job.config.calendar.span(day(0)))).windows
+    windows = profiling.profile(job, due.requested(job, job.config.calendar.span(day(0)))).windows
     for layer in job.config.active_layers:
-        steps.measure(job, layer, windows)
+        layer_runs.measure(job, layer, windows)
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
         patch.setattr("drift_lib.incidents.notices.warn", lambda *_: 1 / 0)
-        steps.decide(job, windows, notify=True)
-    assert (shop.monitor.incidents(), steps.has_messages(job), len(shop.monitor.view("pages"))) == ([], False, 0)
-    assert [each.id for each in steps.decide(job, windows, notify=True)] == [1]
-    assert steps.has_messages(job)
-    assert steps.decide(job, windows, notify=True) == []
-    assert steps.deliver(job) == 1
+        deciding.decide(job, windows, notify=True)
+    assert (shop.monitor.incidents(), notifying.has_messages(job), len(shop.monitor.view("pages"))) == ([], False, 0)
+    assert [each.id for each in deciding.decide(job, windows, notify=True)] == [1]
+    assert notifying.has_messages(job)
+    assert deciding.decide(job, windows, notify=True) == []
+    assert notifying.deliver(job) == 1
 
 
 def test_a_fault_that_spreads_from_one_segment_to_the_whole_stays_one_incident(shop):

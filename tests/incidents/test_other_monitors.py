@@ -5,8 +5,6 @@ import pandas as pd
 import pytest
 
 from drift_lib.dashboard import report
-from drift_lib.incidents import context
-from drift_lib.pipeline import steps
 from tests.incidents.timeline import INPUTS, Timeline, day, times
 
 
@@ -30,13 +28,11 @@ class Amounts(Timeline):
 
 
 @pytest.fixture
-def look(monkeypatch):
+def look(set_clock):
     """Runs a monitor at an hour of a day, as its scheduler would, and gives the messages that this sent."""
 
     def at(timeline, number, hour):
-        moment = int((pd.Timestamp(day(number)) + pd.Timedelta(hours=hour)).timestamp())
-        for module in (steps, context):
-            monkeypatch.setattr(module, "now", lambda: moment)
+        set_clock(f"{day(number)}T{hour:02}:00")
         timeline.monitor.run()
         return timeline.sent()
 

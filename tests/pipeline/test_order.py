@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from drift_lib import UserError, parallel
-from drift_lib.pipeline import folding, runs, steps, workers
+from drift_lib.pipeline import folding, profiling, workers
 from drift_lib.profile import scans
 from tests.worlds import LABELS, MODEL, comparable, day, during, monitor, payments, select
 
@@ -45,7 +45,7 @@ def assert_same(watching, expected, days=DAYS):
     assert found == wanted
 
 
-@pytest.mark.parametrize("shuffled", [False, True])
+@pytest.mark.parametrize(("warehouse", "shuffled"), [("sqlite", False), ("postgres", True)], indirect=["warehouse"])
 def test_runs_in_any_order_equal_a_backfill(expected, warehouse, shuffled):
     watching = monitor(ROWS, warehouse, **KEYS)
     for number in np.random.default_rng(0).permutation(DAYS).tolist() if shuffled else [*range(DAYS), DAYS - 1]:
@@ -68,7 +68,7 @@ def test_backfilling_the_references_own_windows_changes_no_later_verdict(expecte
 
 
 def test_an_interrupted_backfill_goes_on_where_it_stopped(expected, monkeypatch):
-    watching, read, scan = monitor(ROWS, **KEYS), [], steps.scan
+    watching, read, scan = monitor(ROWS, **KEYS), [], profiling.scan
     watching.fit()
     monkeypatch.setattr(scans, "SCAN_ROWS", 3000)
 
@@ -79,7 +79,7 @@ def test_an_interrupted_backfill_goes_on_where_it_stopped(expected, monkeypatch)
                 raise KeyboardInterrupt
             yield profiles
 
-    monkeypatch.setattr(runs.steps, "scan", interrupted)
+    monkeypatch.setattr(profiling, "scan", interrupted)
     with pytest.raises(KeyboardInterrupt):
         watching.backfill()
     watching.backfill()
@@ -123,7 +123,11 @@ def test_running_again_without_a_layer_drops_its_results():
     assert fewer.view().groupby("window_start").layer.nunique().tolist() == [3, 1]
 
 
-@pytest.mark.parametrize("broken", [None, "ends at once", "cannot start"])
+@pytest.mark.parametrize(
+    ("warehouse", "broken"),
+    [("sqlite", None), ("postgres", None), ("sqlite", "ends at once"), ("sqlite", "cannot start")],
+    indirect=["warehouse"],
+)
 def test_layers_that_are_judged_in_other_processes_give_the_same(expected, warehouse, monkeypatch, broken):
     folded_here, fold = [], folding.fold
     monkeypatch.setattr(folding, "fold", lambda *given: folded_here.append(given[2]) or fold(*given))

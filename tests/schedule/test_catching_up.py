@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from drift_lib import DriftError
-from drift_lib.pipeline import measuring, steps
+from drift_lib.pipeline import deciding, measuring, profiling
 from tests.incidents.timeline import SCORED, day
 from tests.schedule.mishaps import CENTS, morning_after, pages
 
@@ -165,7 +165,7 @@ class TestLabels:
         cron(0)
         cron(2)
         with monkeypatch.context() as patch:
-            patch.setattr(steps, "decide", lambda *_, **__: sys.exit(9))
+            patch.setattr(deciding, "decide", lambda *_, **__: sys.exit(9))
             cron(10)
         cron(10)
         assert ["Concept drift" in title for title in pages(server)] == [True]
@@ -229,7 +229,7 @@ def test_a_layer_that_failed_measures_its_windows_once_it_works(shop, cron, serv
 def test_a_window_whose_run_was_killed_after_reading_it_is_finished(shop, cron, server):
     write(shop, range(6), faults=[1])
     cron(0)
-    steps.profile(shop.monitor.job(), [shop.monitor.config.calendar.midnight(day(1))])
+    profiling.profile(shop.monitor.job(), [shop.monitor.config.calendar.midnight(day(1))])
     cron(5)
     assert pages(server) == [f"[shop] Pipeline fault: amount, since {day(1)}"]
 

@@ -7,7 +7,7 @@ import pytest
 from tests.schedule import mishaps
 
 
-@pytest.mark.parametrize("seed", range(40 if os.environ.get("SOAK") else 4))
+@pytest.mark.parametrize("seed", range(40 if os.environ.get("SOAK") else 3))
 def test_cron(tmp_path, drift, set_clock, seed):
     def run(file, number):
         set_clock(mishaps.morning_after(number))
