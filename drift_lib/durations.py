@@ -8,15 +8,21 @@ from drift_lib import values
 from drift_lib.windows import DAY, HOUR, MINUTE
 
 _NUMBER = r"\d+(?:\.\d+)?"
+_WORDS = {
+    "days": "d|days?",
+    "hours": "h|hrs?|hours?",
+    "minutes": "m|mins?|minutes?",
+    "seconds": "s|secs?|seconds?",
+    "milliseconds": "ms|msecs?|milliseconds?",
+}
 # Each names the parts that it has. All are matched against lower-case text.
 _FORMS = (
-    # pandas, Python and SQL: "2 days 03:04:05.5", "-1 day, 23:00:00", "3 days" and "03:04:05".
-    rf"^(?P<sign>-?)(?:(?P<days>\d+) days?,? *\+?)?(?:(?P<hours>\d+):(?P<minutes>\d\d)(?::(?P<seconds>{_NUMBER}))?)?$",
+    # pandas, Python and SQL: "2 days 03:04:05.5", "-1 day, 23:00:00" and "03:04:05". A player writes "4:05".
+    r"^(?P<sign>-?)(?:(?P<days>\d+) days?,? *\+?)?(?:(?P<hours>\d+):)?(?P<minutes>\d+):(?P<seconds>\d\d(?:\.\d+)?)$",
     # ISO 8601: "P2DT3H4M5S".
     rf"^(?P<sign>-?)p(?:(?P<days>\d+)d)?(?:t(?:(?P<hours>\d+)h)?(?:(?P<minutes>\d+)m)?(?:(?P<seconds>{_NUMBER})s)?)?$",
-    # Logs and Polars: "2d 3h 4m 5s" and "250ms".
-    rf"^(?P<sign>-?)(?:(?P<days>{_NUMBER}) ?d *)?(?:(?P<hours>{_NUMBER}) ?h *)?(?:(?P<minutes>{_NUMBER}) ?m(?:in)? *)?"
-    rf"(?:(?P<seconds>{_NUMBER}) ?s(?:ec)? *)?(?:(?P<milliseconds>{_NUMBER}) ?ms)?$",
+    # Logs and people: "2d 3h 4m 5s", "250ms" and "1 hour, 2 minutes".
+    "^(?P<sign>-?)" + "".join(rf"(?:(?P<{unit}>{_NUMBER}) ?(?:{words}),? *)?" for unit, words in _WORDS.items()) + "$",
 )
 _CLOCK_FORM = _FORMS[0]
 _SECONDS = {"days": DAY, "hours": HOUR, "minutes": MINUTE, "seconds": 1, "milliseconds": 0.001}

@@ -19,9 +19,17 @@ _INTEGER_WITH_POINT = r"(-?\d+)\.0+"
 _BOOLEAN = r"(?i:true|false)"
 _INT64_LIMIT = 2**63
 _TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+_SECONDS_PER_DAY = 86_400
+_DAYS_PER_MONTH = 30  # as PostgreSQL and DuckDB count an interval's months
+_INTERVAL = np.dtype([("months", "<i4"), ("days", "<i4"), ("nanoseconds", "<i8")])  # as Arrow lays one out
+
+
+def is_duration(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_duration(kind) or pa.types.is_interval(kind))
+
 
 _TYPE_TESTS: dict[ColumnType, tuple[Callable[[pa.DataType], bool], ...]] = {
-    "number": (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_duration),
+    "number": (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, is_duration),
     "text": (pa.types.is_string, pa.types.is_large_string, pa.types.is_string_view, pa.types.is_null),
     "boolean": (pa.types.is_boolean,),
     "time": (pa.types.is_temporal,),
@@ -88,9 +96,8 @@ def numbers(array: pa.Array) -> ParsedNumbers:
     if pa.types.is_dictionary(array.type):
         array = array.dictionary_decode()
     kind = column_type(array.type)
-    if pa.types.is_duration(array.type):
-        ticks = to_numpy(array.cast(pa.int64()), np.float64, np.nan)
-        return ParsedNumbers(ticks / _TICKS_PER_SECOND[array.type.unit], None)
+    if is_duration(array.type):
+        return ParsedNumbers(_seconds(array), None)
     if pa.types.is_decimal(array.type):
         array = array.cast(pa.string()).cast(pa.float64())  # Arrow's direct cast does not give the nearest float
     if kind in ("number", "boolean"):
@@ -110,6 +117,8 @@ def texts(array: pa.Array) -> pa.Array:
     """
     if pa.types.is_dictionary(array.type):
         return texts(array.dictionary).take(array.indices)
+    if is_duration(array.type):
+        return _floats_as_text(from_numpy(_seconds(array)))
     if pa.types.is_floating(array.type):
         return _floats_as_text(array)
     kind = column_type(array.type)
@@ -146,6 +155,18 @@ def missing(array: pa.Array) -> np.ndarray:
 def spelled(value: object) -> str:
     """Spell one value from a monitor file as `texts` would, so that it can be compared with the data."""
     return str(texts(from_texts([str(value)]))[0].as_py())
+
+
+def _seconds(durations: pa.Array) -> np.ndarray:
+    if pa.types.is_duration(durations.type):
+        ticks = to_numpy(durations.cast(pa.int64()), np.float64, np.nan)
+        return ticks / _TICKS_PER_SECOND[durations.type.unit]
+    if not len(durations):
+        return np.zeros(0)
+    parts = np.frombuffer(durations.buffers()[1], _INTERVAL, durations.offset + len(durations))[durations.offset :]
+    days = parts["months"] * float(_DAYS_PER_MONTH) + parts["days"]
+    seconds = days * _SECONDS_PER_DAY + parts["nanoseconds"] / _TICKS_PER_SECOND["ns"]
+    return np.where(to_mask(durations.is_valid()), seconds, np.nan)
 
 
 def _numbers_among_text(text: pa.Array) -> ParsedNumbers:

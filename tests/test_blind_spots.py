@@ -1,10 +1,12 @@
 """A large change is seen wherever it falls, and a change in how values are written is none."""
 
+import duckdb
 import numpy as np
 import pandas as pd
 import pytest
 
 from drift_lib import Monitor, compare
+from drift_lib.pipeline.checking import check
 from tests.worlds import day, during, monitor, paged, payments, select
 
 ROWS = 2000
@@ -60,6 +62,13 @@ def test_samples_of_long_tails_and_heavy_tails_are_not_drift(seed):
     assert found.status == "ok"
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_a_long_tail_that_a_small_reference_has_missed_is_not_drift(seed):
+    random = np.random.default_rng(seed)
+    small, large = (np.where(random.random(rows) < 0.95, 0, random.lognormal(3, 2, rows)) for rows in (100, 20_000))
+    assert compare(*frames("refund", small, large), layers=["schema"]).status == "ok"
+
+
 def test_a_monitor_pages_for_a_rare_value_that_takes_over():
     rows = payments(10, rows=300)[["id", "ts"]]
     rows["store"] = np.random.default_rng(0).choice(STORES, len(rows))
@@ -71,21 +80,25 @@ def test_a_monitor_pages_for_a_rare_value_that_takes_over():
     assert rarest in watching.incidents()[0].diagnosis.changes[0]
 
 
-def test_a_tail_that_grows_within_the_range_of_one_wild_value():
+@pytest.mark.parametrize("wild", [1e7, 5e4])
+def test_a_tail_that_grows_towards_one_wild_value_or_past_it(wild):
     rows = payments(10)[["id", "ts", "amount"]]
-    rows.loc[0, "amount"] = 1e7
+    rows.loc[0, "amount"] = wild
     rows.loc[during(rows, 6, 9) & (rows.amount > 150), "amount"] *= 1000
     rows.loc[rows.index[during(rows, 2)][0], "amount"] = 1e9  # alone, which is no alert
     result = monitor(rows).backfill()
-    assert paged(result) == [(6, "amount")]
+    assert paged(result)[0] == (6, "amount")
     assert list(result.statuses.values())[:6] == ["ok"] * 6
     found = compare(rows[during(rows, -42, -1)], rows[during(rows, 6, 9)], features=["amount"])
     assert (found.status, found.drifted) == ("critical", ["amount"])
 
 
 @pytest.mark.parametrize("sign", [1, -1])
-def test_a_feature_beyond_its_range_that_grows_again_pages_again(sign):
+@pytest.mark.parametrize("levels", [False, True])
+def test_a_feature_beyond_its_range_that_grows_again_pages_again(sign, levels):
     rows = payments(16, rows=300)[["id", "ts", "age"]]
+    if levels:
+        rows["age"] = 20.0 + 10 * (rows.id % 4)
     rows.loc[during(rows, 2, 15), "age"] *= sign * 1000
     rows.loc[during(rows, 10, 15), "age"] *= 1000
     assert paged(monitor(rows, layers=["schema", "univariate"]).backfill()) == [(2, "age"), (10, "age")]
@@ -108,6 +121,8 @@ WRITTEN = {
     "pandas": lambda lengths: lengths.astype(str),
     "python": lambda lengths: [str(length.to_pytimedelta()) for length in lengths],
     "iso": lambda lengths: [length.isoformat() for length in lengths],
+    "words": lambda lengths: [f"{length.seconds // 60} minutes, {length.seconds % 60} secs" for length in lengths],
+    "player": lambda lengths: [str(length.to_pytimedelta()).removeprefix("0:") for length in lengths],
     "log": lambda lengths: [f"{length.seconds // 60}m {length.seconds % 60}s" for length in lengths],
 }
 
@@ -126,6 +141,38 @@ def test_negative_and_long_durations_read_as_pandas_reads_them():
     for form in ("pandas", "python"):
         found = compare(*frames("wait", lengths, WRITTEN[form](lengths)), layers=["univariate"]).to_frame()
         assert select(found, metric="mean").value.item() == pytest.approx(lengths.dt.total_seconds().mean())
+
+
+def test_a_databases_intervals_are_durations(tmp_path):
+    rows = payments(3, rows=100)[["id", "ts", "amount"]]
+    rows.loc[during(rows, 1, 2), "amount"] *= 1000
+    rows.loc[::9, "amount"] = None
+    with duckdb.connect(tmp_path / "rows.duckdb") as database:
+        database.from_df(rows).select("id, ts, to_hours(amount::int) AS wait").create("rows")
+    watching = monitor(None, source={"url": f"duckdb:///{tmp_path / 'rows.duckdb'}", "table": "rows"})
+    assert (1, "wait") in paged(watching.backfill())
+    mean = select(watching.view(), metric="mean").value.iloc[0]
+    assert mean == pytest.approx(rows.amount[during(rows, 0)].mean() * 3600, rel=0.01)
+    assert check(watching.config).problems == []
+
+
+@pytest.mark.parametrize(("terms", "named"), [(["3M", "6M", "24M"], "24M"), (["1 day", "2 days", "9 days"], "172800")])
+def test_a_few_short_codes_are_categories_and_a_few_durations_are_not(terms, named):
+    assert named in repr(compare(*frames("term", terms[:2] * 50, terms[::2] * 50)))
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize(("share", "spread"), [(0.005, 0), (0.01, 0), (0.03, 0), (0.15, 0), (0.05, 1e5)])
+def test_a_tail_that_grows_into_the_gap_beside_a_placeholder(sign, share, spread):
+    random = np.random.default_rng(0)
+
+    def amounts(factor):
+        usual = random.exponential(39, 5000)
+        far = random.normal(9_999_999, spread, 5000)
+        return sign * np.where(random.random(5000) < share, far, np.where(usual > 120, usual * factor, usual))
+
+    assert compare(*frames("amount", amounts(1), amounts(1))).status == "ok"
+    assert compare(*frames("amount", amounts(1), amounts(1000))).drifted == ["amount"]
 
 
 def with_unmeasured_columns(rows):

@@ -20,6 +20,7 @@ from drift_lib.sources.base import Batch
 SEGMENT = "\x00"  # This prefix keeps a column's survey as a segment apart from its survey as a feature.
 MOST_CELLS = 4096  # A Tally has at most this many groups, which bounds its memory.
 MOST_KNOWN = 50_000  # A reference remembers this many categories of a column.
+MOST_DURATION_CODES = 50  # So few durations stay words, since they may prove to be codes such as 3M and 6M.
 EXACT_LIMIT = 2**53  # From this size on, a float cannot tell neighbouring integers apart.
 
 _TRIM_ABOVE = 4 * MOST_KNOWN  # Categories may pile up to this many before the rare ones go, so trimming is seldom.
@@ -209,7 +210,7 @@ def _survey_column(array: pa.Array, typed: bool, categorical: bool, dropped_bits
     elif kind == "number" or _is_all_numbers(array):
         numbers = values.numbers(array)[0]
         _set_numbers(column, Tally.of(numbers, dropped_bits=dropped_bits))
-        column.durations = pa.types.is_duration(array.type)
+        column.durations = values.is_duration(array.type)
     else:
         _count_distinct_values(column, array, parse_numbers=kind == "text")
     largest = np.abs([0, *column.cells.low[:1], *column.cells.high[-1:]]).max()
@@ -238,7 +239,8 @@ def _count_distinct_values(column: Survey, array: pa.Array, parse_numbers: bool)
     is_word = values.to_mask(distinct.is_valid()) & (counts > 0)
     if parse_numbers and _matches(distinct, _STARTS_LIKE_A_NUMBER).any():
         numbers = durations.parse(distinct)
-        column.durations = bool(counts[~np.isnan(numbers)].sum() >= _LEAST_DURATIONS * max(counts[is_word].sum(), 1))
+        are_durations = counts[~np.isnan(numbers)].sum() >= _LEAST_DURATIONS * max(counts[is_word].sum(), 1)
+        column.durations = bool(are_durations and len(distinct) > MOST_DURATION_CODES)
         if not column.durations:
             numbers = np.where(_is_code(distinct), np.nan, values.numbers(distinct)[0])
         _set_numbers(column, Tally.of(numbers[is_word], counts[is_word]))

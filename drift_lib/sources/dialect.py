@@ -72,7 +72,8 @@ def detect_dialect(head: str, path: str, config: SourceConfig) -> CsvDialect:
     if config.skip_rows is None and holds_values(header.cells, cells_below, is_first_row=header_index == 0):
         raise UserError(
             f"{path}, line {header.last_line}, holds values where the columns' names should be. Under `source`, "
-            "give `column_names` if the file has no header, or else the number of lines above it as `skip_rows`."
+            "give `column_names` if the file has no header. If it has one, give the number of lines above it as "
+            "`skip_rows`, even if that is 0."
         )
     if below and holds_units(cells_below[0], cells_below[1:]):
         return CsvDialect(delimiter, below[0].last_line, _fit_header(header.cells, below[1:]))

@@ -14,12 +14,12 @@ import pytest
 from aiosmtpd.controller import Controller
 
 from drift_lib import Monitor
-from tests import worlds
 from tests.airflow import shops
 from tests.airflow.stack import AIRFLOW_SERVICES, SERVICES, Stack, free_port, until
 
 pytestmark = pytest.mark.deployed
 YESTERDAY = shops.yesterday()
+HISTORY_ENDS = YESTERDAY - timedelta(10)  # so that all its labels are mature
 
 
 class Mailbox(list):
@@ -52,8 +52,8 @@ def live(tmp_path_factory, cluster):
     with shops.webhook() as (nightly, paged), shops.webhook() as (history, woken):
         shops.write(stack.monitors, "nightly", until=YESTERDAY, fault=6, notify=[{"connection": "hook"}])
         # A backfill needs its DAG unpaused. The marker never comes, so the scheduled run waits and stays out of it.
-        never = {"marker": "never", "timeout": "30d"}
-        shops.write(stack.monitors, "history", live_days=14, fault=9, notify=[{"url": history}], ready=never)
+        keys = {"notify": [{"url": history}], "ready": {"marker": "never", "timeout": "2d"}}
+        shops.write(stack.monitors, "history", live_days=14, until=HISTORY_ENDS, fault=9, **keys)
         with stack.serving() as processes:
             stack.api("/connections", {"connection_id": "hook", "conn_type": "generic", "password": nightly})
             yield SimpleNamespace(stack=stack, processes=processes, mailbox=mailbox, paged=paged, woken=woken)
@@ -84,8 +84,9 @@ def test_the_example_pages_the_mail_catcher(live):
 
 
 def test_a_backfill_of_two_weeks_pages_nobody_and_equals_the_commands(live, tmp_path):
-    stack, first = live.stack, worlds.day(0)
-    last = first + timedelta(13)
+    stack = live.stack
+    last = HISTORY_ENDS
+    first = last - timedelta(13)
     stack.unpause("drift_history")
     dates = ["--from-date", str(first), "--to-date", str(last)]
     stack.execute(["airflow", "backfill", "create", "--dag-id", "drift_history", *dates], "scheduler")

@@ -22,6 +22,8 @@ MOST_RANGES = 10
 LEAST_ROWS_PER_RANGE = 20
 TAIL_LEVELS = (0.02, 0.98)  # further cuts, which make a change in a tail visible
 LEAST_ROWS_FOR_TAILS = 1000  # which gives each tail its 20 rows
+QUARTILE_WIDTHS = 3  # of a normal distribution, between its two tails
+GAP_WIDTHS = 20  # times the width of the middle, past which a stretch without values is a gap
 _LONGEST_LABEL = 40  # characters, past which numbers are written with an exponent
 
 
@@ -48,6 +50,10 @@ def choose_edges(cells: Tally, declared: Sequence[float] | None) -> Edges:
     else:
         percentiles = quantiles(starts, np.where(is_spike, 0, cells.counts), np.arange(1, 100) / 100)
     edges = np.unique([starts[0], *cuts, *percentiles, *starts[is_spike], *ends[is_spike], ends[-1]])
+    # The far side of a gap is an edge too, so that no fine bin holds values from both sides.
+    lower, upper = widest_gaps(cells.high[:-1], cells.low[1:], edges)
+    far_sides = [*([] if lower is None else [ends[lower]]), *([] if upper is None else [starts[upper + 1]])]
+    edges = np.unique([*edges, *far_sides])
 
     ranges = np.append(0, np.searchsorted(cuts, edges, "right"))  # of each fine bin; 0 is below the first cut
     return _declared_bins(edges, ranges, cuts) if declared else _chosen_bins(edges, ranges, cells)
@@ -56,6 +62,23 @@ def choose_edges(cells: Tally, declared: Sequence[float] | None) -> Edges:
 def quantiles(points: np.ndarray, counts: np.ndarray, levels: Sequence[float] | np.ndarray) -> np.ndarray:
     running = np.cumsum(counts)
     return points[np.searchsorted(running, np.asarray(levels) * running[-1], "right")]
+
+
+def middle_width(edges: np.ndarray) -> float:
+    """About the width between the tails. Fine edges are mostly percentiles, so their quartiles are the rows'."""
+    lower_quartile, upper_quartile = np.quantile(edges, [0.25, 0.75], method="nearest")
+    return float(QUARTILE_WIDTHS * (upper_quartile - lower_quartile))
+
+
+def widest_gaps(lows: np.ndarray, highs: np.ndarray, edges: np.ndarray) -> tuple[int | None, int | None]:
+    """Of some rising intervals, the index of the widest below the middle and of that above it, if they are gaps."""
+    wide = np.flatnonzero(highs - lows > GAP_WIDTHS * (middle_width(edges) or np.inf))
+    is_above = highs[wide] > np.median(edges)
+    lower, upper = (
+        max(wide[side].tolist(), key=lambda index: highs[index] - lows[index], default=None)
+        for side in (~is_above, is_above)
+    )
+    return lower, upper
 
 
 def rounding_room(numbers: np.ndarray, is_level: np.ndarray) -> np.ndarray:

@@ -161,14 +161,7 @@ class NumberBins(Bins):
 
     @cached_property
     def _tails(self) -> tails.Tails:
-        """A tail is the outermost range and all beyond it. A bin that has a single fine bin hides nothing."""
-        lowest = np.flatnonzero(self.coarse == FIRST_ORDERED + 1)
-        highest = np.flatnonzero(self.coarse == len(self.labels) - 2)
-        last_low = lowest[-1] if len(lowest) > 1 else lowest[0] - 1
-        first_high = highest[0] if len(highest) > 1 else highest[-1] + 1
-        fine = np.arange(len(self.coarse))
-        in_tail = ((fine <= last_low) | (fine >= first_high)) & (fine != self.missing_code)
-        return tails.Tails(float(self.edges[last_low]), float(self.edges[first_high - 1]), in_tail)
+        return tails.Tails.of(self.edges, self.coarse)
 
     @cached_property
     def _search(self) -> EdgeSearch:
