@@ -21,7 +21,7 @@ def check(
     from drift_lib.pipeline import checking
     from drift_lib.pipeline.check_report import Report
     from drift_lib.policy.policy import Policy, Records
-    from drift_lib.setup.suspects import label_like_features
+    from drift_lib.setup.suspects import misplaced_columns
     from drift_lib.warehouse.connection import NoWarehouse, Warehouse
 
     document, key_problems, mended = examine(monitor)
@@ -38,7 +38,7 @@ def check(
     report = checking.check(config, pending.fits_reference, damaged)
     if not report.has_problem_in("source") and damaged.isdisjoint({"source", "engine", "model", "labels"}):
         with report.noting("So no feature was compared with the label."):
-            for warning in label_like_features(config):
+            for warning in misplaced_columns(config):
                 report.warn(warning)
     report.problems += stored.problems
     report.notes += pending.notes

@@ -17,6 +17,7 @@ from drift_lib.labels.scoring import Scoring
 from drift_lib.layers.performance import Performance
 from drift_lib.measurements import Measurement, for_history
 from drift_lib.records import stored
+from drift_lib.stats.skill import Skill
 from drift_lib.tasks.outcomes import Outcomes
 
 
@@ -104,11 +105,30 @@ class FindProblems:
         if has_matured and (problem := scoring.problem(rows)):
             labelling_began_later = rows and not rows.has_label.any()
             yield LabelProblem(None if labelling_began_later else "labels", f"In the reference, {problem}")
+        elif rows and (doubt := _doubt_of_pair(scoring, scoring.labelled(rows))):
+            yield LabelProblem(None, f"In the reference, {doubt}")
         if rows and (problem := scoring.scorer.setting_problem(rows)):
             yield LabelProblem("model", problem)
 
 
 LabelSummary = MeasurePerformance | LearnBaseline | FindProblems
+
+
+def _doubt_of_pair(scoring: Scoring, rows: Outcomes) -> str | None:
+    """Why the score or the label seems to be the wrong column."""
+    scorer = scoring.scorer
+    label, outputs = scorer.labels.column, ", ".join(map(repr, scorer.model.outputs))
+    if scorer.labels_are_decisions(rows):
+        return (
+            f"the label {label!r} follows from {outputs} alone, so it looks like the model's decision, and the model"
+            " would always seem right. Name the true outcome in `labels.column`."
+        )
+    if scorer.skill(rows) is Skill.CHANCE:
+        return (
+            f"the label {label!r} is predicted no better than chance by {outputs}, so a fall in performance would not"
+            " show. Check the columns under `model` and `labels`, and which class each score is the chance of."
+        )
+    return None
 
 
 def _measure(

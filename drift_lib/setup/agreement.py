@@ -12,6 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from drift_lib.stats.skill import by_flag, where_both
+
 _MIN_ROWS = 100  # with fewer, a feature may agree with the output by chance
 _MIN_ROWS_OF_CLASS = 10
 _CALIBRATION_GROUPS = 5  # of equal size, by the output
@@ -38,7 +40,7 @@ _NO_AGREEMENT = Agreement(-np.inf, np.inf)
 
 def agreement(output: np.ndarray, outcome: np.ndarray) -> Agreement:
     """How well the output serves, as it is, as the expected value of the outcome."""
-    output, outcome = _where_both(output, outcome)
+    output, outcome = where_both(output, outcome)
     if len(output) < _MIN_ROWS or not outcome.var():
         return _NO_AGREEMENT
     skill = float(1 - np.mean((output - outcome) ** 2) / outcome.var())
@@ -74,27 +76,12 @@ def gain_from_others(output: np.ndarray, outcome: np.ndarray, others: Sequence[n
 
 def auc(output: np.ndarray, flag: np.ndarray) -> float:
     """The chance that a flagged row has a higher output than another row. It is 0.5 if too few rows tell."""
-    flagged, others = _by_flag(output, flag)
+    flagged, others = by_flag(output, flag)
     if min(len(flagged), len(others)) < _MIN_ROWS_OF_CLASS:
         return 0.5
     others = np.sort(others)
     below_or_tied = np.searchsorted(others, flagged, "left") + np.searchsorted(others, flagged, "right")
     return float(below_or_tied.mean() / (2 * len(others)))
-
-
-def threshold_of(output: np.ndarray, flag: np.ndarray) -> float | None:
-    """The roundest threshold at and above which rows are flagged, if the flag is no more than such a decision."""
-    flagged, others = _by_flag(output, flag)
-    if min(len(flagged), len(others)) < _MIN_ROWS_OF_CLASS or flagged.min() < others.max():
-        return None
-    lowest, highest = float(others.max()), float(flagged.min())
-    if lowest == highest and len(np.unique(output)) <= 2 * _CALIBRATION_GROUPS:  # too coarse to have been rounded
-        return None
-    if lowest <= 0.5 <= highest:
-        return 0.5
-    middle = (lowest + highest) / 2
-    rounded = (round(middle, digits) for digits in range(np.finfo(float).precision))
-    return next((each for each in rounded if lowest < each <= highest), highest)
 
 
 def _residuals(terms: np.ndarray, outcome: np.ndarray) -> np.ndarray:
@@ -108,13 +95,3 @@ def _correlations(terms: np.ndarray, outcome: np.ndarray) -> np.ndarray:
     covariances = (outcome - outcome.mean()) @ terms / len(outcome)
     scales = terms.std(axis=0) * outcome.std()
     return np.asarray(np.divide(covariances, scales, out=np.zeros(len(scales)), where=scales > 0))
-
-
-def _where_both(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    has_both = np.isfinite(first) & np.isfinite(second)
-    return first[has_both], second[has_both]
-
-
-def _by_flag(output: np.ndarray, flag: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    output, flag = _where_both(output, flag)
-    return output[flag == 1], output[flag == 0]

@@ -9,6 +9,8 @@ from drift_lib.setup.outputs import is_made_from
 from drift_lib.setup.role_names import PREDICTION
 from drift_lib.setup.targets import leaks_label
 
+MODEL_OUTPUT = "an output of the model"  # a reason to leave a column out
+
 # Each pattern is matched against a whole name in snake_case.
 _CODE = (
     r"(\w+_)?(id|code|zip|zipcode|postcode|type|category|sku|mcc)|agent|company|store|merchant|region|country|branch"
@@ -53,7 +55,7 @@ def reason_to_leave_out(
     if column.is_time or column.stored_type == "time":
         return "a date or time"
     if column.name_matches(PREDICTION) or is_made_from(column, outputs):
-        return "an output of the model"
+        return MODEL_OUTPUT
     if _is_personal(column):
         return "personal identifiers"
     if _is_id_or_free_text(column):

@@ -51,7 +51,7 @@ def related_flags(columns: list[ColumnSample], outputs: Outputs) -> list[ColumnS
 
 def possible_labels(columns: list[ColumnSample], outputs: Outputs) -> list[ColumnSample]:
     """Those of the related flags that are more like a label than like an input, though the values do not prove it."""
-    return [flag for flag in related_flags(columns, outputs) if may_be_target(flag, *_paired(flag, outputs), columns)]
+    return [flag for flag in related_flags(columns, outputs) if may_be_target(flag, *paired(flag, outputs), columns)]
 
 
 def positive_class(label: ColumnSample, score: ColumnSample) -> str:
@@ -65,7 +65,7 @@ def positive_class(label: ColumnSample, score: ColumnSample) -> str:
 def _may_be_label(column: ColumnSample, outputs: Outputs) -> bool:
     if column.name_matches(PREDICTION) or column.distinct_count < 2 or not _suits(column, outputs) or column.is_time:
         return False
-    return column.name_matches(LABEL) or not is_made_from(column, outputs)  # a model may be right on every row
+    return not is_made_from(column, outputs)
 
 
 def _suits(label: ColumnSample, outputs: Outputs) -> bool:
@@ -84,7 +84,7 @@ def known_class_share(label: ColumnSample, outputs: Outputs) -> float:
 
 
 def _rank(column: ColumnSample, outputs: Outputs, others: list[ColumnSample]) -> _LabelRank:
-    output, outcome = _paired(column, outputs)
+    output, outcome = paired(column, outputs)
     found = agreement(output, outcome)
     is_related = _is_related(output, outcome)
     is_event_flag = column.is_flag and column.name_matches(EVENT_FLAG)
@@ -99,7 +99,7 @@ def _rank(column: ColumnSample, outputs: Outputs, others: list[ColumnSample]) ->
     )
 
 
-def _paired(column: ColumnSample, outputs: Outputs) -> tuple[np.ndarray, np.ndarray]:
+def paired(column: ColumnSample, outputs: Outputs) -> tuple[np.ndarray, np.ndarray]:
     """The model's outputs, and what they should predict if this column is the label."""
     if not outputs:
         return np.empty(0), np.empty(0)

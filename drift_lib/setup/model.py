@@ -7,17 +7,19 @@ import numpy as np
 
 from drift_lib.setup import roles
 from drift_lib.setup.columns import ColumnSample
+from drift_lib.setup.confidence import Confidence, as_confidence
 from drift_lib.setup.labels import (
     Outputs,
     known_class_share,
-    likely_labels,
     positive_class,
     possible_labels,
     related_flags,
 )
-from drift_lib.setup.outputs import class_scores, decision_threshold, likely_outputs
+from drift_lib.setup.outputs import class_scores, decision_threshold, is_made_from, likely_outputs
+from drift_lib.setup.pairs import Pair, ranked_labels, ranked_outputs
 from drift_lib.setup.questions import Ask, ask_optional_column
-from drift_lib.setup.role_names import PREDICTION
+from drift_lib.setup.role_names import LABEL, PREDICTION
+from drift_lib.stats.skill import Skill
 
 _USUAL_THRESHOLD = 0.5
 _LEAST_KNOWN_CLASS_SHARE = 0.5  # with fewer labels among a model's classes, the two are spelled differently
@@ -32,6 +34,7 @@ class ModelChoice:
     labels: dict[str, Any] = field(default_factory=dict)
     doubts: list[str] = field(default_factory=list)  # what the user should look at
     possible_labels: list[ColumnSample] = field(default_factory=list)  # too likely so to be made features
+    unused_outputs: list[ColumnSample] = field(default_factory=list)  # a confidence and its decision
 
     @property
     def columns(self) -> set[str | None]:
@@ -43,16 +46,18 @@ def choose_model(columns: list[ColumnSample], ask: Ask, given_label: str | None,
     """`given_label` is the name of the label if the user has given it beforehand. It then helps to find the score."""
     known_label = next((column for column in columns if column.name == given_label), None)
     outputs = {} if has_given_score else class_scores(columns)
+    confidence = None
     if not outputs:
-        text = "Which column holds the model's score or prediction?"
-        numeric_columns = [column for column in columns if column.is_numeric and column is not known_label]
-        output = ask_optional_column(ask, "score", text, likely_outputs(columns, known_label), numeric_columns)
+        output, confidence = _ask_output(ask, columns, known_label)
         outputs = {output.name: output} if output else {}
 
     others = [column for column in columns if column not in outputs.values()]
-    likely = likely_labels(others, outputs)
+    unused_outputs = [column for column in confidence or () if column in others]
+    likely = ranked_labels([column for column in others if column not in unused_outputs], outputs)
     label = ask_optional_column(ask, "label", "Which column holds the true outcome?", likely, others)
-    choice = ModelChoice(outputs, label)
+    choice = ModelChoice(outputs, label, unused_outputs=unused_outputs)
+    choice.doubts += [confidence.warning] if confidence else []
+    choice.doubts += _doubts_of_label(label, outputs, others)
     others = [column for column in others if column is not label]
     if label:
         choice.labels["column"] = label.name
@@ -69,6 +74,44 @@ def choose_model(columns: list[ColumnSample], ask: Ask, given_label: str | None,
         names = " or ".join(repr(flag.name) for flag in flags[:_FLAGS_MENTIONED])
         choice.doubts.append(f"The score goes with {names}. If that is the label and no feature, name it with --label.")
     return choice
+
+
+def _ask_output(
+    ask: Ask, columns: list[ColumnSample], label: ColumnSample | None
+) -> tuple[ColumnSample | None, Confidence | None]:
+    """The output, and the confidence that was or might have been taken for it."""
+    likely = likely_outputs(columns, label)
+    found = (as_confidence(column, columns) for column in likely)
+    confidence = next((each for each in found if each and each.decision is not label), None)
+    if confidence:
+        likely.remove(confidence.column)
+        if confidence.decision.is_probability and confidence.decision not in likely:
+            likely.append(confidence.decision)
+    text = "Which column holds the model's score or prediction?"
+    numeric_columns = [column for column in columns if column.is_numeric and column is not label]
+    return ask_optional_column(ask, "score", text, ranked_outputs(likely, columns, label), numeric_columns), confidence
+
+
+def _doubts_of_label(label: ColumnSample | None, outputs: Outputs, others: list[ColumnSample]) -> list[str]:
+    names = ", ".join(repr(output.name) for output in outputs.values())
+    if not label:
+        return [
+            f"{column.name!r} follows from {names} alone, so it is taken for the model's decision."
+            " If it is the label and the model is never wrong, name it with --label."
+            for column in others
+            if column.name_matches(LABEL) and not column.name_matches(PREDICTION) and is_made_from(column, outputs)
+        ]
+    if is_made_from(label, outputs):
+        return [
+            f"The label {label.name!r} follows from {names} alone, so it looks like the model's decision."
+            " Name the true outcome with --label."
+        ]
+    if Pair(outputs, label, others).skill is Skill.CHANCE:
+        return [
+            f"The label {label.name!r} is predicted no better than chance by {names}, so a fall in performance would"
+            " not show. If either is the wrong column, name the right one with --score or --label."
+        ]
+    return []
 
 
 def _as_multiclass(choice: ModelChoice) -> None:

@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from drift_lib.setup.agreement import auc, threshold_of
+from drift_lib.setup.agreement import auc
 from drift_lib.setup.columns import ColumnSample
 from drift_lib.setup.role_names import LABEL, MAIN_SCORE, NEGATIVE_SCORE, PREDICTION, RAW_SCORE, SCORE
 from drift_lib.setup.targets import is_target
+from drift_lib.stats.skill import is_cut, threshold_of
 
 _MAX_PREDICTED_CLASSES = 20  # predictions with more distinct values than this are taken for a regression's
 _SUM_TOLERANCE = 0.02  # class probabilities may have been rounded
@@ -26,6 +27,7 @@ class _OutputRank(NamedTuple):
     is_named_as_output: bool
     is_finer_than_decision: bool
     is_not_of_negative_class: bool
+    has_named_target: bool
     has_target: bool
     is_probability: bool
     is_named_as_main_score: bool
@@ -36,18 +38,20 @@ def likely_outputs(columns: list[ColumnSample], label: ColumnSample | None) -> l
     """The likely scores of a binary model and predictions of a regression, best first. The label may be known."""
     labels = [label] if label else [column for column in columns if _is_named_as_label(column)]
     # Any flag may be the label of a score. Amounts agree too often for that, so theirs must be known by name.
-    possible_labels = labels or [column for column in columns if column.is_flag]
+    flags = [] if label else [column for column in columns if column.is_flag and column not in labels]
     ranks = {}
     for column in columns:
         if column is label or not column.is_numeric or _is_named_as_label(column):
             continue
         is_named = _is_named_output(column, labels)
-        has_target = not column.is_integer and any(_predicts(column, each, columns) for each in possible_labels)
+        has_named_target = _predicts_any(column, labels, columns)
+        has_target = has_named_target or _predicts_any(column, flags, columns)
         if is_named or has_target or _has_named_decision(column, columns):
             ranks[column] = _OutputRank(
                 is_named_as_output=is_named and not column.is_flag,
                 is_finer_than_decision=not column.is_flag,
                 is_not_of_negative_class=not column.name_matches(NEGATIVE_SCORE),
+                has_named_target=has_named_target,
                 has_target=has_target,
                 is_probability=column.is_probability,
                 is_named_as_main_score=column.name_matches(MAIN_SCORE),
@@ -96,7 +100,8 @@ def is_made_from(column: ColumnSample, outputs: dict[str, ColumnSample]) -> bool
         matches = sum(np.sum(column.where(name)[highest == index] == 1) for index, name in enumerate(outputs))
         return bool(matches > _COPY_SHARE * column.non_null_count)
     return any(
-        decision_threshold(score, column) is not None or (column.is_probability and _sum_to_one([score, column]))
+        (column.is_flag and is_cut(score.numbers, column.where(column.usual_positive)))
+        or (column.is_probability and _sum_to_one([score, column]))
         for score in outputs.values()
     )
 
@@ -116,6 +121,10 @@ def _is_named_output(column: ColumnSample, labels: list[ColumnSample]) -> bool:
         for label in labels
         if label.is_flag
     )
+
+
+def _predicts_any(output: ColumnSample, labels: list[ColumnSample], columns: list[ColumnSample]) -> bool:
+    return not output.is_integer and any(_predicts(output, label, columns) for label in labels)
 
 
 def _predicts(output: ColumnSample, label: ColumnSample, columns: list[ColumnSample]) -> bool:

@@ -12,7 +12,7 @@ from drift_lib.errors import UserError
 from drift_lib.pipeline.idle_layers import Provided, idle_layers
 from drift_lib.setup import roles
 from drift_lib.setup.columns import ColumnSample, Progress, sample_columns
-from drift_lib.setup.features import is_code, reason_to_leave_out, segments
+from drift_lib.setup.features import MODEL_OUTPUT, is_code, reason_to_leave_out, segments
 from drift_lib.setup.model import ModelChoice, choose_model
 from drift_lib.setup.questions import Ask, Question, ask_optional_column, ask_timestamp, ask_timezone
 from drift_lib.setup.schedule import Schedule, propose_schedule, require_enough_rows, rows_over_time
@@ -140,6 +140,8 @@ def _choose_features(columns: list[ColumnSample], periods: np.ndarray, choice: M
     for column in columns:
         if column in choice.possible_labels:
             left_out["may be the label"].append(column.name)
+        elif column in choice.unused_outputs:
+            left_out[MODEL_OUTPUT].append(column.name)
         elif reason := reason_to_leave_out(column, periods, choice.label, choice.outputs):
             left_out[reason].append(column.name)
         else:

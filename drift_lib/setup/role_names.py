@@ -7,7 +7,8 @@ DOUBTFUL_LABEL = r"class|response|result|status|(target|observed|real)_\w+"
 _EVENT = r"(fraud|churn|cancel|default|convert|conversion|click|spam|chargeback|approv|surviv|readmit|purchas)[a-z]*"
 EVENT_FLAG = rf"((is|has|was|did)_)?{_EVENT}(_flag)?"
 
-SCORE = r"(\w+_)?(scores?|probs?|probas?|probability|propensity|confidence|likelihood)(_\w+)?|p|p_\w+|\w+_p|p_?hat"
+_SCORE_WORD = r"scores?|probs?|probas?|probability|probabilities|propensity|confidence|likelihood"
+SCORE = rf"(\w+_)?({_SCORE_WORD})(_\w+)?|p|p_\w+|\w+_p|p_?hat"
 MAIN_SCORE = r"score|(model|pred)\w*|\w+_1"
 NEGATIVE_SCORE = r"(\w+_)?(0|no|not|false|neg|negative)(_\w+)?"  # the chance of the class that nobody asks about
 RAW_SCORE = r"((model|raw|decision)_)?score|logits?|log_odds|decision_function"  # on any scale

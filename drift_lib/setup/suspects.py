@@ -1,9 +1,10 @@
-"""Finding the features of a monitor that look like its label, for `drift check`."""
+"""Finding the columns of a monitor that look as if they had another role, for `drift check`."""
 
 from collections.abc import Iterator
 
 from drift_lib.config import MonitorConfig
 from drift_lib.setup.columns import ColumnSample, sample_columns
+from drift_lib.setup.confidence import as_confidence
 from drift_lib.setup.labels import Outputs, likely_labels, possible_labels
 from drift_lib.setup.targets import leaks_label
 from drift_lib.sources import open_source
@@ -13,8 +14,8 @@ from drift_lib.spark.placement import in_spark
 _WHY_IT_MATTERS = "As a feature, its drift would be taken for a change in the model's inputs."
 
 
-def label_like_features(config: MonitorConfig) -> Iterator[str]:
-    """A warning for each."""
+def misplaced_columns(config: MonitorConfig) -> Iterator[str]:
+    """A warning for each feature that looks like the label, and for a score that looks like a confidence."""
     if in_spark(config, config.source):  # no raw row of such a source comes to this machine
         return
     columns = sample_columns(open_source(config.source))
@@ -26,6 +27,9 @@ def label_like_features(config: MonitorConfig) -> Iterator[str]:
     with_role = found(list(config.roles))
     others = [column for column in columns if column not in with_role]
     features = others if config.features is None else found(list(config.features))
+    for score in found([config.model.score] if config.model and config.model.score else []):
+        if confidence := as_confidence(score, columns):
+            yield confidence.warning
     if not config.labels:
         outputs = _by_class(config, found(config.model.outputs) if config.model else [])
         suspects = likely_labels(others, outputs) or possible_labels(others, outputs)

@@ -14,6 +14,7 @@ from drift_lib.config.model import LabelsConfig, ModelConfig
 from drift_lib.details import Detail
 from drift_lib.stats import metrics
 from drift_lib.stats.metrics import Estimate
+from drift_lib.stats.skill import Skill
 from drift_lib.tasks.outcomes import UNKNOWN_CLASS, Outcomes
 
 ROWS_PER_EVIDENCE = 3  # labelled rows that tell about as much as one row of a binary model's smaller class
@@ -55,6 +56,14 @@ class Scorer(ABC):
     def label_problem(self, rows: Outcomes) -> str | None:
         """Why these labelled rows say nothing of the model, with the likely cure."""
         return None
+
+    def skill(self, rows: Outcomes) -> Skill:
+        """Whether the outputs predict the labels, which every row has."""
+        return Skill.UNKNOWN
+
+    def labels_are_decisions(self, rows: Outcomes) -> bool:
+        """Whether the labels, which every row has, follow from the outputs alone."""
+        return False
 
     def setting_problem(self, rows: Outcomes) -> str | None:
         """A key under `model` that these rows' scores show to be wrong, with the cure."""

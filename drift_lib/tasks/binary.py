@@ -8,6 +8,7 @@ from drift_lib.details import Detail
 from drift_lib.errors import UserError
 from drift_lib.stats import metrics
 from drift_lib.stats.predictions import predicted_classes
+from drift_lib.stats.skill import Skill, is_cut, skill
 from drift_lib.tasks.base import ReadLabels, Scorer, Scores, read_classes
 from drift_lib.tasks.outcomes import UNKNOWN_CLASS, Outcomes
 
@@ -47,6 +48,12 @@ class BinaryScorer(Scorer):
         if (rows.label == 1).all():
             return "every label is positive. If only those are reported, set `labels.missing_means: 0`."
         return None if rows.label.any() else "no label is positive. Check `labels.positive`."
+
+    def skill(self, rows: Outcomes) -> Skill:
+        return skill(rows.scores[:, 0], rows.label)
+
+    def labels_are_decisions(self, rows: Outcomes) -> bool:
+        return is_cut(rows.scores[:, 0], rows.label)
 
     def setting_problem(self, rows: Outcomes) -> str | None:
         threshold = self.model.threshold

@@ -8,6 +8,7 @@ import pyarrow as pa
 from drift_lib import values
 from drift_lib.stats import metrics
 from drift_lib.stats.metrics import Estimate
+from drift_lib.stats.skill import Skill, skill
 from drift_lib.tasks.base import ReadLabels, Scorer, Scores
 from drift_lib.tasks.outcomes import Outcomes
 
@@ -24,6 +25,9 @@ class RegressionScorer(Scorer):
 
     def score(self, rows: Outcomes) -> Scores:
         return Scores(metrics.regression(rows.scores[:, 0], rows.label, rows.weight), {})
+
+    def skill(self, rows: Outcomes) -> Skill:
+        return skill(rows.scores[:, 0], rows.label)
 
     def doubt(self, metric: str, estimate: Estimate) -> str | None:
         if metric == "mae" and estimate.value and (estimate.error or 0) > WILD_ERROR * estimate.value:

@@ -104,6 +104,32 @@ def test_it_says_which_layers_will_not_run_and_points_out_the_label():
     assert "multivariate layer will usually be `insufficient`: it needs 100 rows" in printed
 
 
+@pytest.mark.parametrize(
+    ("score", "label", "warnings"),
+    [
+        ("chance", "outcome", []),
+        ("chance", "decision", ["'decision' follows from 'chance' alone"]),
+        ("sureness", "outcome", ["no better than chance by 'sureness'", "the confidence in 'predicted'"]),
+    ],
+)
+def test_a_score_and_a_label_that_do_not_belong_together_are_pointed_out(score, label, warnings):
+    chance, draw = np.random.default_rng(0).random((2, len(ROWS)))
+    rows = ROWS.assign(chance=chance, sureness=np.maximum(chance, 1 - chance), outcome=draw < chance)
+    rows.assign(decision=chance > 0.5, predicted=chance > 0.5).to_parquet("rows.parquet")
+    printed, problems = checked(model={"score": score}, labels={"column": label})
+    assert problems == [] and printed.count("Warning:") == len(warnings)
+    assert all(words in printed for words in warnings)
+
+
+def test_a_label_that_is_the_class_with_the_highest_score_is_pointed_out():
+    shares = np.random.default_rng(0).dirichlet([1, 1, 1], len(ROWS))
+    scores = {name: f"p_{name}" for name in "abc"}
+    rows = ROWS.assign(**dict(zip(scores.values(), shares.T, strict=True)), pick=np.array([*scores])[shares.argmax(1)])
+    rows.to_parquet("rows.parquet")
+    printed, problems = checked(model={"task": "multiclass", "scores": scores}, labels={"column": "pick"})
+    assert problems == [] and "looks like the model's decision" in printed
+
+
 def test_a_feature_that_gives_the_label_away_is_pointed_out():
     ROWS.assign(state=np.where(ROWS.fraud, "refunded", "paid")).to_parquet("rows.parquet")
     printed, problems = checked(features=["age", "state"], model={"score": "score"}, labels={"column": "fraud"})

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import spearmanr
 from sklearn.metrics import roc_auc_score
 
 from drift_lib.config import load
@@ -10,6 +11,7 @@ from drift_lib.setup.agreement import auc
 from drift_lib.setup.columns import sample_columns
 from drift_lib.setup.model import choose_model
 from drift_lib.sources import open_source
+from drift_lib.stats.skill import Skill, rank_correlation, skill
 from tests.setup.test_init import _in_own_folder, proposed, run  # noqa: F401 (a fixture)
 from tests.worlds import logistic
 
@@ -35,6 +37,11 @@ NOISY_AMOUNT = AMOUNT + RANDOM.normal(0, 8, ROWS)
 SHARES = RANDOM.dirichlet([1, 1, 1], ROWS)
 CLASSES = np.array(["Low", "Very High", "mid"])
 CLASS = (RANDOM.random((ROWS, 1)) > SHARES.cumsum(axis=1)).sum(axis=1)
+DECISION = (CHANCE > 0.5) * 1
+CONFIDENCE = np.maximum(CHANCE, 1 - CHANCE).round(4)
+RARE_DECISION = (RARE_CHANCE > 0.5) * 1
+UNRELATED = np.random.default_rng(2).random(ROWS)
+CHANNEL = np.where(UNRELATED > 0.5, "web", "app")
 
 
 def binary(score, **more):
@@ -79,6 +86,49 @@ def test_classes_are_spelled_as_the_label_spells_them(names):
 def test_a_column_that_may_be_the_label_is_named_and_is_no_feature():
     found = proposed(INPUTS.assign(score=CHANCE**1.25, z=OUTCOME, later=OUTCOME + 0.7 * NOISE))
     assert (found.labels, found.left_out) == ({}, {"may be the label": ["z"]}) and "'z'" in found.notes[-1]
+
+
+@pytest.mark.parametrize(
+    ("columns", "score", "label"),
+    [
+        ({"Churn": OUTCOME, "prediction_label": DECISION, "prediction_score": CONFIDENCE}, "prediction_label", "Churn"),
+        ({"y": RARE_OUTCOME, "pred": RARE_DECISION, "score": np.maximum(RARE_CHANCE, 1 - RARE_CHANCE)}, "pred", "y"),
+        ({"Churn": OUTCOME, "Label": DECISION, "Score": CONFIDENCE}, "Label", "Churn"),
+        ({"Churn": OUTCOME, "pred": np.where(DECISION, "Yes", "No"), "score": CONFIDENCE}, None, "Churn"),
+        ({"z": OUTCOME, "Scored Labels": DECISION, "Scored Probabilities": CHANCE}, "Scored Probabilities", "z"),
+        ({"z": OUTCOME, "label": DECISION, "m7": CHANCE}, "m7", "z"),
+        ({"credit_score": UNRELATED, "defaulted": OUTCOME, "pd": CHANCE}, "pd", "defaulted"),
+        ({"credit_score": UNRELATED, "z": OUTCOME, "pd": CHANCE}, "pd", "z"),
+        ({"credit_score": logistic(LOG_ODDS + 3 * NOISE), "defaulted": OUTCOME, "pd": CHANCE}, "pd", "defaulted"),
+        ({"target": CHANNEL, "is_fraud": OUTCOME, "score": CHANCE}, "score", "is_fraud"),
+        ({"target": CHANNEL, "z": OUTCOME, "m7": CHANCE}, "m7", "z"),
+        ({"score": CHANCE**3, "m7": CHANCE, "y": OUTCOME}, "score", "y"),
+    ],
+)
+def test_the_values_must_bear_a_name_out(columns, score, label):
+    found = proposed(INPUTS.assign(**columns))
+    assert (found.model.get("score"), found.labels) == (score, {"column": label})
+    assert set(found.features) - {"credit_score", "target", "m7"} == {"income", "humidity", "is_new"}
+    assert not any("than chance" in note for note in found.notes)
+
+
+@pytest.mark.parametrize(
+    ("columns", "label", "words"),
+    [
+        ({"score": UNRELATED, "y": OUTCOME}, "y", "'y' is predicted no better than chance by 'score'"),
+        ({"forecast": NOISE, "y": NOISY_AMOUNT}, "y", "no better than chance"),
+        ({"score": CHANCE, "label": DECISION}, None, "'label' follows from 'score' alone"),
+        ({"score": CONFIDENCE, "pred": DECISION, "y": OUTCOME}, "y", "'score' looks like the confidence in 'pred'"),
+    ],
+)
+def test_a_doubtful_pair_is_pointed_out(columns, label, words):
+    found = proposed(INPUTS.assign(**columns))
+    assert found.labels.get("column") == label and any(words in note for note in found.notes)
+
+
+def test_skill_rests_on_spearmans_correlation_and_on_enough_rows():
+    assert rank_correlation(CHANCE.round(1), OUTCOME) == pytest.approx(spearmanr(CHANCE.round(1), OUTCOME)[0])
+    assert (skill(UNRELATED, OUTCOME), skill(UNRELATED[:60], OUTCOME[:60])) == (Skill.CHANCE, Skill.UNKNOWN)
 
 
 def test_auc_counts_ties_as_scikit_learn_does():
