@@ -18,7 +18,7 @@ _IBAN_MODULUS = 97  # ISO 13616
 # Digits with their punctuation, unless they are part of a longer code, as in SKU-100-200-3000.
 _NUMBER = re.compile(r"(?<![\w.+-])[+(]{0,2}\d(?:[ .()/-]{0,2}\d){6,}(?:(?=x\d)|(?![\w-]|\.\d))")
 _DECIMAL = re.compile(r"\+?[\d ]{2,}\.\d+|\+?\d\.\d{1,9}")
-_WHOLE_WITH_POINT = re.compile(r"(?<=\d{7})\.0+$")  # as a column of integers with nulls is often written
+_WHOLE_WITH_POINT = re.compile(r"(?<=\d{6})\.0+$")  # as a column of integers with nulls is often written
 
 _SOCIAL_SECURITY = re.compile(r"\d{3}-\d\d-\d{4}")
 _CARD_GROUPS = re.compile(r"\d{14,19}|\d{4}([ -]\d{3,6}){2,4}")
@@ -45,14 +45,26 @@ _ROUND_OR_PLACEHOLDER = re.compile(r"\d+00000|9+")
 _BARCODE_DIGITS = (12, 13)  # UPC and EAN
 
 # Only a column's name can tell an account number from any other digits, or ten digits of revenue from a phone number.
-_PERSONAL_NAME = re.compile(
-    r"(^|_)((tele|cell)?phone|mobile|tel|fax|msisdn|account|acct|card|pan|iban|ssn)_?(number|num|no|nr|id)?(_?\d)?$"
+_PERSONAL_WORD = (
+    r"(tele|cell|mobile|home|work)?phone|mobile|tel|fax|msisdn|whatsapp|caller|callee"
+    r"|(bank)?account|acct|(credit|debit)?card|cc|ccn|pan|iban|ssn"
+)
+_NUMBER_WORD = r"number|num|nbr|no|nr"
+_NAME_OF_NUMBER = re.compile(
+    rf"(^|_)(({_PERSONAL_WORD})_?({_NUMBER_WORD}|id)|(cell|mob|contact|diall?ed|acc)_?({_NUMBER_WORD}))(_\d)?$"
+)
+# Without a word for number, these may also name an amount, as `views_mobile` and `spend_per_account` do.
+_NAME_OF_THING = re.compile(rf"((^|_)({_PERSONAL_WORD}|cell|diall?ed)|^contact)(_(\d|home|work|primary))?$")
+_NAME_OF_MEASURE = re.compile(
+    r"(^|_)(per|by|total|sum|avg|mean|max|min|count|amount|balance|revenue|sales|spend|bytes|views|visits)_"
 )
 _ORDINARY_NAME = re.compile(
     r"(^|_)(amount|price|cost|revenue|sales|balance|total|income|cap|bytes|size|count|volume|population|duration"
     r"|time|timestamp|epoch|date|at|ms|ns|usd|eur|cents|sku|product|item|part|order|code|isbn|ean|upc|version|build)"
     r"(_(number|num|no|nr|id))?$"
 )
+_CODE = re.compile(r"[A-Za-z\d ()+#:/._-]+")
+_DATE_OR_DECIMAL = re.compile(r"\d{4}([/-])\d\d\1\d\d([ T].*)?|\d\d([/.-])\d\d\3\d{4}( .*)?|[+-]?\d*\.\d+")
 LEAST_ACCOUNT_DIGITS = 6
 _NAMES_CACHED = 8192  # more than a monitor has columns
 
@@ -63,22 +75,32 @@ def looks_personal(text: str) -> bool:
     if _EMAIL.search(text) or any(map(_is_iban, _IBAN.findall(text.upper()))):
         return True
     if text.isdecimal():
-        return _is_card(text) or _is_bare_phone(text)
+        return is_card(text) or _is_bare_phone(text)
     return any(
-        _is_card(number) or _is_written_phone(number) or _SOCIAL_SECURITY.fullmatch(number)
+        is_card(number) or _is_written_phone(number) or _SOCIAL_SECURITY.fullmatch(number)
         for number in _numbers_in(text)
     )
 
 
 def is_personal(column: str, value: str) -> bool:
-    """As `looks_personal`, but the column's name has a say on a value that is only digits."""
-    digits = value.replace(" ", "").replace("-", "")
-    name = _in_snake_case(column)
-    if digits.isdecimal() and len(digits) >= LEAST_ACCOUNT_DIGITS and _PERSONAL_NAME.search(name):
+    """As `looks_personal`, but the column's name has a say on a value that is mostly digits."""
+    if has_personal_name(column) and _could_identify(value):
         return True
-    if value.isdecimal() and _ORDINARY_NAME.search(name):
-        return _is_card(value)
+    if value.isdecimal() and _ORDINARY_NAME.search(_in_snake_case(column)):
+        return is_card(value)
     return looks_personal(value)
+
+
+@lru_cache(_NAMES_CACHED)
+def has_personal_name(column: str) -> bool:
+    """Whether the name says phone, card or account."""
+    name = _in_snake_case(column)
+    return names_a_personal_number(column) or bool(_NAME_OF_THING.search(name) and not _NAME_OF_MEASURE.search(name))
+
+
+def names_a_personal_number(column: str) -> bool:
+    """Whether the name leaves no doubt, as `card_number` does and `card` does not."""
+    return bool(_NAME_OF_NUMBER.search(_in_snake_case(column)))
 
 
 def personal_share(column: str, rows_by_value: Mapping[str, int]) -> float:
@@ -92,6 +114,14 @@ def personal_share(column: str, rows_by_value: Mapping[str, int]) -> float:
 @lru_cache(_NAMES_CACHED)
 def _in_snake_case(column: str) -> str:
     return "_".join(re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+", column)).lower()
+
+
+def _could_identify(value: str) -> bool:
+    """Whether it is a long code of mostly digits, such as ACC31926812."""
+    value = _WHOLE_WITH_POINT.sub("", value[:_LONGEST_SEARCHED].strip())
+    if not _CODE.fullmatch(value) or _DATE_OR_DECIMAL.fullmatch(value):
+        return False
+    return len(_digits(value)) >= max(LEAST_ACCOUNT_DIGITS, sum(map(str.isalpha, value)))
 
 
 def _numbers_in(text: str) -> Iterator[str]:
@@ -108,7 +138,7 @@ def _is_iban(code: str) -> bool:
     return len(code) >= 15 and int(as_digits) % _IBAN_MODULUS == 1
 
 
-def _is_card(number: str) -> bool:
+def is_card(number: str) -> bool:
     digits = _digits(number)
     return bool(_CARD_GROUPS.fullmatch(number) and _CARD_ISSUERS.fullmatch(digits)) and _passes_luhn(digits)
 

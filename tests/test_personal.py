@@ -67,3 +67,13 @@ def test_a_columns_name_decides_on_bare_digits_only() -> None:
     assert is_personal("contact", "2025550143") and not is_personal("product_code", "2025550143")
     assert not is_personal("account_balance", "31926819") and not is_personal("card", "visa")
     assert is_personal("product_code", "202-555-0143") and is_personal("amount", "4111111111111111")
+
+
+def test_a_name_that_says_phone_card_or_account_hides_long_codes_of_mostly_digits() -> None:
+    names = ["account_number", "accNo", "cc_num", "ccnum", "CreditCard", "contact_no", "cell", "phone_home", "tel2"]
+    codes = ["ACC31926812", "AC-319268", "630423337311", "9123 4500", "91234500.0", "31926812X"]
+    assert [(name, code) for name in names for code in codes if not is_personal(name, code)] == []
+    others = ["50", "savings", "Galaxy S21", "plan 2025 to 2026 extended", "2025-03-04", "319268.25"]
+    assert [(name, text) for name in names for text in others if is_personal(name, text)] == []
+    ordinary = ["account_type", "card_brand", "cell_id", "last_contact", "spend_per_account", "views_mobile", "acc"]
+    assert [name for name in ordinary if is_personal(name, "31926812")] == []

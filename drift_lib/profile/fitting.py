@@ -7,6 +7,7 @@ import numpy as np
 
 from drift_lib.errors import UserError
 from drift_lib.packing import fingerprint
+from drift_lib.profile import personal_columns
 from drift_lib.profile.bins import Bins, Declaration, Unsuitable, most_common
 from drift_lib.profile.kinds import KINDS, personal_numbers
 from drift_lib.profile.layout import Layout
@@ -55,7 +56,10 @@ def choose_bins(
                 raise UserError(f"{name!r} must hold numbers, and {unsuitable}. Name another column.") from None
             left_out[name] = unsuitable.reason.value
     for name in filter(redaction.finds_personal, bins):
-        bins[name] = personal_numbers.refitted(name, bins[name], surveys[name])
+        if personal_columns.are_surely_identifiers(name, surveys[name]):
+            bins[name] = personal_numbers.refitted(name, bins[name], surveys[name])
+        else:  # a guess must not change a verdict
+            bins[name] = personal_numbers.blurred(bins[name], surveys[name].cells)
     return bins, left_out
 
 

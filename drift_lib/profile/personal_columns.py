@@ -4,7 +4,15 @@ from collections.abc import Collection, Iterable, Mapping
 
 import numpy as np
 
-from drift_lib.personal import LEAST_ACCOUNT_DIGITS, is_personal, personal_share
+from drift_lib.personal import (
+    LEAST_ACCOUNT_DIGITS,
+    has_personal_name,
+    is_card,
+    is_personal,
+    names_a_personal_number,
+    personal_share,
+)
+from drift_lib.profile.amounts import are_plainly_amounts
 from drift_lib.profile.bins import Bins
 from drift_lib.profile.kinds.categories import CategoryBins
 from drift_lib.profile.kinds.numbers import NumberBins
@@ -16,6 +24,7 @@ LEAST_SHARE_OF_NUMBERS = 0.8  # Amounts of ten digits look like phone numbers, b
 TRIED_VALUES = 200  # of a column, which gives its share to within a few points
 _LEAST_CARD_DIGITS = 14
 _GREATEST_PLACEHOLDER = 1  # 0 and -1 often stand for no number
+_PLACEHOLDERS = ("-1", "0", "1")
 
 
 def in_surveys(surveys: Mapping[str, Survey], amounts: Collection[str]) -> set[str]:
@@ -37,6 +46,24 @@ def in_reference(reference: Reference) -> set[str]:
     return found - {layout.version_column}
 
 
+def in_whole_numbers(name: str, texts: Iterable[str], numbers: np.ndarray) -> bool:
+    """`numbers` has each row's number. `texts` are the distinct ones as written, with any leading zeros."""
+    tried = list(_tried({text: 1 for text in texts if text not in _PLACEHOLDERS}))
+    if not _nearly_all([is_personal(name, text) for text in tried]):
+        return False
+    distinct, rows = _without_placeholders(*np.unique(numbers, return_counts=True))
+    return _outweighs_spread(name, tried) or not are_plainly_amounts(distinct, rows)
+
+
+def are_surely_identifiers(name: str, survey: Survey) -> bool:
+    """Whether more than their shape says so: the column's name, or the check digit of a card."""
+    numbers, rows = _without_placeholders(survey.cells.low, survey.cells.counts)
+    if names_a_personal_number(name) or (has_personal_name(name) and not are_plainly_amounts(numbers, rows)):
+        return True
+    texts = _tried(survey.long_integers or {}) if _has_only_long_integers(survey) else _tried_numbers(numbers)
+    return _nearly_all([is_card(text) for text in texts])
+
+
 def _is_personal_feature(name: str, bins: Bins, column: Column) -> bool:
     if type(bins) is CategoryBins:
         return _are_personal_texts(name, dict.fromkeys(bins.known, 1))
@@ -48,9 +75,13 @@ def _is_personal_survey(name: str, survey: Survey) -> bool:
         return _are_personal_texts(name, survey.words)
     if survey.fractions or survey.durations:
         return False
-    if survey.long_integers and survey.cells.low[0] >= EXACT_LIMIT:
-        return personal_share(name, _tried(survey.long_integers)) >= LEAST_SHARE_OF_NUMBERS
-    return _are_personal_numbers(name, survey.cells.low, are_exact=True)
+    if _has_only_long_integers(survey):
+        return personal_share(name, _tried(survey.long_integers or {})) >= LEAST_SHARE_OF_NUMBERS
+    return _are_personal_numbers(name, survey.cells.low, survey.cells.counts, are_exact=True)
+
+
+def _has_only_long_integers(survey: Survey) -> bool:
+    return bool(survey.long_integers and survey.cells.low[0] >= EXACT_LIMIT)
 
 
 def _is_personal_histogram(name: str, column: Column) -> bool:
@@ -58,7 +89,8 @@ def _is_personal_histogram(name: str, column: Column) -> bool:
     if (column.sums % 1).any():
         return False
     has_rows = column.fine > 0
-    return _are_personal_numbers(name, column.sums[has_rows] / column.fine[has_rows], are_exact=False)
+    rows = column.fine[has_rows]
+    return _are_personal_numbers(name, column.sums[has_rows] / rows, rows, are_exact=False)
 
 
 def _are_personal_texts(name: str, rows_by_value: Mapping[str, int]) -> bool:
@@ -71,17 +103,35 @@ def _tried(rows_by_value: Mapping[str, int]) -> dict[str, int]:
     return {texts[index]: rows_by_value[texts[index]] for index in _spread(len(texts))}
 
 
-def _are_personal_numbers(name: str, numbers: np.ndarray, are_exact: bool) -> bool:
-    numbers = numbers[np.abs(numbers) > _GREATEST_PLACEHOLDER]
-    tried = numbers[_spread(len(numbers))].tolist()
-    if not tried or max(tried) < 10 ** (LEAST_ACCOUNT_DIGITS - 1):  # as in most columns
+def _are_personal_numbers(name: str, numbers: np.ndarray, rows: np.ndarray, are_exact: bool) -> bool:
+    numbers, rows = _without_placeholders(numbers, rows)
+    if not numbers.size or numbers.max() < 10 ** (LEAST_ACCOUNT_DIGITS - 1):  # as in most columns
         return False
-    personal = [any(is_personal(name, text) for text in _spellings(number, are_exact)) for number in tried]
-    return bool(np.mean(personal) >= LEAST_SHARE_OF_NUMBERS)
+    tried = _tried_numbers(numbers)
+    if not _nearly_all([any(is_personal(name, each) for each in _spellings(text, are_exact)) for text in tried]):
+        return False
+    return _outweighs_spread(name, tried) or not are_plainly_amounts(numbers, rows)
 
 
-def _spellings(number: float, is_exact: bool) -> Iterable[str]:
-    text = f"{number:.0f}"
+def _outweighs_spread(name: str, tried: list[str]) -> bool:
+    """Whether the numbers are to be hidden even if they are spread as amounts are."""
+    return has_personal_name(name) or _nearly_all([is_card(text) for text in tried])
+
+
+def _without_placeholders(numbers: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    is_real = np.abs(numbers) > _GREATEST_PLACEHOLDER
+    return numbers[is_real], rows[is_real]
+
+
+def _tried_numbers(numbers: np.ndarray) -> list[str]:
+    return [f"{number:.0f}" for number in numbers[_spread(len(numbers))]]
+
+
+def _nearly_all(answers: list[bool]) -> bool:
+    return bool(answers) and sum(answers) >= LEAST_SHARE_OF_NUMBERS * len(answers)
+
+
+def _spellings(text: str, is_exact: bool) -> Iterable[str]:
     if is_exact or len(text) < _LEAST_CARD_DIGITS:
         return [text]
     return (f"{text[:-1]}{check_digit}" for check_digit in range(10))

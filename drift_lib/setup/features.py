@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from drift_lib.personal import looks_personal
+from drift_lib.personal import is_personal
+from drift_lib.profile import personal_columns
 from drift_lib.setup.columns import ColumnSample
 from drift_lib.setup.labels import Outputs
 from drift_lib.setup.outputs import is_made_from
@@ -17,14 +18,9 @@ _CODE = (
 )
 _USUAL_SEGMENT = r"(\w+_)?(country|region|market|segment|platform|device|channel|tier|plan|site|city)(_\w+)?"
 _DATE_PART = r"(\w*date_)?(year|month|quarter|week|week_number|week_of_year|day|day_of_month|day_of_year)"
-_PERSONAL = (
-    r"(\w+_)?(e_?mail(_address)?|(tele)?phone(_number|_no)?|msisdn|iban|ssn|(mobile|card|account|acct)_(number|num|no))"
-)
 
 _VALUES_EXAMINED = 500  # enough to estimate the share that is personal
 _PERSONAL_TEXT_SHARE = 0.05  # a column of user names has some that are addresses
-_PERSONAL_NUMBER_SHARE = 0.9  # an amount looks like a phone number now and then
-_MAX_VALUES_OF_CATEGORY = 20  # with no more values than this, `phone` holds a make or a flag
 _MAX_SEGMENTS = 12  # each one adds findings of its own for every feature
 _MIN_SEGMENT_ROWS = 30  # in a window; with fewer, a segment shows only large drift
 _MIN_ROWS_OF_FREE_TEXT = 50  # in fewer rows, even real categories seldom repeat
@@ -79,14 +75,14 @@ def _makes_segments(column: ColumnSample, rows_in_window: float) -> bool:
 
 
 def _is_personal(column: ColumnSample) -> bool:
-    if column.is_numeric and not column.is_integer:
-        return False
-    if column.name_matches(_PERSONAL) and column.distinct_count > _MAX_VALUES_OF_CATEGORY:
-        return True  # an account number has no shape to know it by
+    if column.is_numeric:
+        return column.is_integer and personal_columns.in_whole_numbers(
+            column.name, column.value_counts, column.finite_numbers
+        )
     distinct = list(column.value_counts)  # so that a stand-in such as "unknown" counts once
     examined = distinct[:: len(distinct) // _VALUES_EXAMINED + 1]
-    least_share = _PERSONAL_NUMBER_SHARE if column.is_numeric else _PERSONAL_TEXT_SHARE
-    return bool(examined) and sum(map(looks_personal, examined)) >= least_share * len(examined)
+    personal = sum(is_personal(column.name, value) for value in examined)
+    return bool(examined) and personal >= _PERSONAL_TEXT_SHARE * len(examined)
 
 
 def _is_id_or_free_text(column: ColumnSample) -> bool:

@@ -18,7 +18,9 @@ _VALUE = re.compile(rf"(?i){MARK}|(?<![\w.])7(,?31\d,?\d\d\d(?!\w)|\.31\d*(e\+0?
 # The manual says that a reference keeps the edges of its bins. It has those of the monitor file among its settings too.
 _DECLARED_EDGES = re.compile(r'"bins":\{"income":\[[\d.,]+\]\}')
 # The addresses and the phone, card and account numbers that tests make up.
-_PERSONAL = re.compile(r"(@|%40)example|(?<![\w.])(1?202\W?555|4111\W?1111|319268\d\d\b|2\.02555\d*e|4\.11111\d*e)")
+_PERSONAL = re.compile(
+    r"(@|%40)example|ACC319268|(?<![\w.])(1?202\W?555|4111\W?1111|319268\d\d\b|2\.02555\d*e|4\.11111\d*e)"
+)
 _CONTEXT = 60  # characters on each side, for the failure's message
 
 

@@ -28,6 +28,9 @@ KINDS = {
     "dialled": lambda number: 2025550100 + number,
     "paid_with": card,
     "account_number": lambda number: 31926800 + number,
+    "acct": lambda number: f"ACC{31926800 + number}",
+    "cc_num": lambda number: 411111110000 + number,
+    "contact_no": lambda number: 31926800 + number,
 }
 
 
@@ -80,6 +83,50 @@ def test_ordinary_numbers_and_codes_are_not_taken_for_personal():
     )
     found = compare(rows, rows.assign(sku="7204819365"), layers=["schema", "univariate"])
     assert not found.redacted and "7204819365" in repr(found)
+
+
+def verdicts(found):
+    findings = found.to_frame().query("metric not in ('mean', 'wasserstein')")
+    return findings[["subject", "metric", "value", "status"]]
+
+
+def test_amounts_of_ten_digits_show_and_a_guess_changes_no_verdict():
+    random = np.random.default_rng(0)
+    amounts = {
+        "total_assets": random.normal(5e9, 5e8, 300),
+        "views": random.lognormal(22.2, 0.3, 300),
+        "ram": 2.0 ** np.array([31, 32, 33]),
+        "views_mobile": random.uniform(1e5, 9e5, 300),
+    }
+    doubtful = {
+        "x7": random.uniform(2e9, 9e9, 300),
+        "quota": random.uniform(2e9, 9e9, 5),
+        "reached": 2025550100 + np.arange(30),
+        "rang": random.choice([202, 212, 312, 415, 917], 300) * 1e7 + random.uniform(2e6, 1e7, 300),
+        "mobile": random.normal(5e6, 5e5, 300),
+    }
+    pools = amounts | doubtful
+    old, new = (
+        pd.DataFrame({name: random.choice(pool.astype(int), 2000) + moved for name, pool in pools.items()})
+        for moved in (0, 17)
+    )
+    found = compare(old, new, layers=["schema", "univariate"])
+    assert set(found.redacted) == set(doubtful)
+    assert set(found.drifted) == {"reached"}
+    revealed = compare(old, new, layers=["schema", "univariate"], reveal=list(pools))
+    pd.testing.assert_frame_equal(*(verdicts(each).reset_index(drop=True) for each in (found, revealed)))
+
+
+def test_numbers_that_only_fit_phones_stay_numeric_with_rounded_edges(open_shop):
+    def numbered(moved):
+        return lambda rows: rows.assign(x7=2025550143 + rows.index % 10 * 700_123_457 + moved)
+
+    shop = open_shop(every_window=numbered(0), features=["x7"], layers=["schema", "univariate"])
+    shop.play([0], numbered(17))
+    assert shop.status(0, "x7") == "ok"
+    bins = shop.monitor.job().reference(1).layout.bins["x7"]
+    assert bins.ordered and not (bins.edges % 1000).any()
+    assert not personal_values(stored(shop.warehouse))
 
 
 def test_numbers_that_never_repeat_are_measured_by_their_leading_digits(open_shop):

@@ -158,6 +158,14 @@ def test_personal_identifiers_are_no_features():
         "reach_at": [f"+1 202 555 {number:04}" for number in customer],
         "caller": 2_025_550_000 + customer,
         "account_number": 71_000_000 + 37 * customer,
+        "acct": [f"ACC{31_926_800 + number % 5}" for number in customer],
+        "cc_num": 630_423_337_311 + 1237 * customer,
+        "contact_no": 91_234_500 + customer,
     }
-    found = proposed(INPUTS.assign(**personal, phone=np.where(customer % 2, "android", "ios")))
-    assert found.left_out == {"personal identifiers": list(personal)} and "phone" in found.features
+    ordinary = {
+        "phone": np.where(customer % 2, "android", "ios"),
+        "cell": customer % 50 + 1,
+        "disk_used": np.random.default_rng(0).normal(5e9, 5e8, 300).astype(int)[customer],
+    }
+    found = proposed(INPUTS.assign(**personal, **ordinary))
+    assert found.left_out == {"personal identifiers": list(personal)} and set(ordinary) <= set(found.features)

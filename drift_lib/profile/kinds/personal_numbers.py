@@ -15,12 +15,13 @@ from drift_lib.records import stored
 
 LEAST_DROPPED_DIGITS = 3
 MOST_STEPS = 1000  # between the least number and the greatest, which is still ten for each percentile
+_LEAST_BLURRED = 1e8  # A smaller number is no phone number, and its last digits may matter.
 
 
 @stored
 @dataclass(frozen=True, eq=False)
 class RoughNumberBins(RedactedNumberBins):
-    """Its edges have only the leading digits of any number, such as an area code or a card's issuer."""
+    """Its edges were rounded by `refitted` or `blurred`, so that they can be kept."""
 
     def without_values(self, key: str) -> Self:
         return self
@@ -41,6 +42,25 @@ def refitted(name: str, bins: Bins, survey: Survey) -> Bins:
             return CategoryBins.fit(name, survey, Declaration())
     edges, coarse, labels = choose_edges(_rounded(survey.cells), None)
     return RoughNumberBins(edges, coarse, numbered_labels(len(labels)))
+
+
+def blurred(bins: Bins, cells: Tally) -> Bins:
+    """For numbers that may yet be amounts. They keep their bins, whose edges lose the last digits where there is room.
+
+    An edge moves away from the nearest number, by less than a quarter of the gap that it lies in.
+    """
+    if not isinstance(bins, NumberBins):
+        return bins
+    step = 10**LEAST_DROPPED_DIGITS
+    edges = bins.edges
+    position = np.searchsorted(cells.low, edges)
+    to_lower = edges - np.append(-np.inf, cells.high)[position]
+    to_higher = np.append(cells.low, np.inf)[position] - edges
+    rounded = np.where(to_higher < to_lower, np.floor(edges / step), np.ceil(edges / step)) * step
+    inner_gaps = cells.low[1:] - cells.high[:-1]
+    gaps = np.pad(inner_gaps, 1, "edge")[position] if inner_gaps.size else 0
+    has_room = (np.abs(rounded - edges) < gaps / 4) & (np.abs(edges) >= _LEAST_BLURRED)
+    return RoughNumberBins(np.where(has_room, rounded, edges), bins.coarse, numbered_labels(len(bins.labels)))
 
 
 def without_exact_edges(bins: Bins) -> Bins:
