@@ -5,7 +5,7 @@ PORT ?= 8080
 BIN = $(VENV)/bin
 PYTEST = $(BIN)/python -m pytest
 
-.PHONY: demo airflow test test-deployed lint soak oldest bench pins
+.PHONY: demo airflow test test-long test-deployed lint soak oldest bench pins
 
 demo: $(VENV)/.demo
 	$(BIN)/drift demo
@@ -16,6 +16,10 @@ airflow: $(VENV)/.demo
 test: $(VENV)/.dev
 	$(PYTEST) --quiet --doctest-modules drift_lib/stats
 	$(PYTEST) -n auto --maxprocesses 4 --dist loadgroup
+
+# Long stories from end to end: the demo, a year of runs, the trials and killed processes.
+test-long: $(VENV)/.dev
+	$(PYTEST) -m long -n auto --maxprocesses 4 --dist loadgroup
 
 # Airflow's services on PostgreSQL, and installs outside the checkout.
 test-deployed: $(VENV)/.dev
@@ -28,13 +32,13 @@ lint: $(VENV)/.dev
 	$(BIN)/lint-imports
 
 soak: $(VENV)/.dev
-	SOAK=1 $(PYTEST) tests/faults
+	SOAK=1 $(PYTEST) -m "not deployed" tests/faults tests/schedule/test_mishaps.py tests/airflow/test_runs.py
 	$(BIN)/python benchmarks/trials/run.py
 	$(MAKE) oldest
 
 # The tests on the oldest Python, Airflow and pandas that pyproject.toml allows.
 oldest:
-	$(MAKE) test PYTHON=python3.11 VENV=.venv-oldest PINS=constraints-oldest.txt
+	$(MAKE) test test-long PYTHON=python3.11 VENV=.venv-oldest PINS=constraints-oldest.txt
 
 bench: $(VENV)/.dev
 	$(BIN)/python benchmarks/speed.py

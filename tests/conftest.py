@@ -35,12 +35,6 @@ def pytest_collection_modifyitems(items):
         item.add_marker(pytest.mark.xdist_group(group))
 
 
-@pytest.hookimpl(optionalhook=True)
-def pytest_xdist_auto_num_workers():
-    """One more than there are cores, since many tests wait for a server or for another process."""
-    return (os.cpu_count() or 1) + 1
-
-
 def pytest_collection_finish():
     gc.freeze()  # What the imports have made lasts to the end, so no search for garbage needs to look at it.
 

@@ -18,6 +18,7 @@ def assert_each_task_has_its_own_log(dag_logs):
     assert "great_expectations" not in logs["schema"]
 
 
+@pytest.mark.long
 def test_the_demo_finds_the_blizzard_and_the_attack_and_can_start_again(tmp_path, monkeypatch):
     folder = tmp_path / "my demo"
     drift = Path(sys.executable).with_name("drift")

@@ -15,6 +15,8 @@ MOMENTS = 100 if os.environ.get("SOAK") else 5
 KILL_AT_BOUNDARY = """
 import contextlib, itertools, os, signal
 from drift_lib.warehouse import Warehouse
+
+pytestmark = pytest.mark.long
 writing, passed = Warehouse.writing, itertools.count()
 def boundary():
     if next(passed) == {}:

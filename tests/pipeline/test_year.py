@@ -2,10 +2,13 @@
 
 import numpy as np
 import pandas as pd
+import pytest
 
 from drift_lib import Monitor
 from tests.pipeline.test_lifecycle import second_version, staged_file
 from tests.worlds import MODEL, day, during, payments, settings
+
+pytestmark = pytest.mark.long
 
 CANARY, ROLLBACK, SALE, SALE_FAULT, HALF_LOAD, RETRAINED, LATE_FAULT = 40, 55, 120, 123, 200, 260, 330
 
