@@ -16,6 +16,7 @@ from drift_lib.labels.scoring import Scoring
 from drift_lib.layers.label_summaries import MeasurePerformance, WindowPlan
 from drift_lib.measurements import Measured, Measurement
 from drift_lib.model import Span
+from drift_lib.pipeline import departed_rows
 from drift_lib.policy.policy import Policy
 from drift_lib.references.label_baselines import baseline_key, baseline_of
 from drift_lib.series import Layer
@@ -39,6 +40,10 @@ def measure(job: Job, layer: Layer, windows: Sequence[int], as_of: int | None = 
         stored = evidence.window_rows(connection, job.monitor, wanted[0], wanted[-1])
     row_counts = {start: row.row_count or 0 for start, row in stored.items()}
     by_window = _join(job, policy, wanted, row_counts, baselines, as_of)
+    wanted_rows = {window: row_counts.get(window, 0) for window in wanted}
+    departed = departed_rows.last_measured(job, layer, wanted_rows, by_window)
+    by_window |= departed
+    scoring, _ = next(iter(baselines.values()))
 
     measured = []
     for window in wanted:
@@ -46,6 +51,8 @@ def measure(job: Job, layer: Layer, windows: Sequence[int], as_of: int | None = 
         parts = {} if is_late else by_window.get(window, {})
         waits = policy.label_maturity + (STALLED_SECONDS if _labels_have_stalled(parts) else 0)
         is_final = as_of >= policy.calendar.end(window) + waits
+        if is_final and window in departed:
+            parts = departed_rows.as_final(parts, policy.at(window).references[None], scoring)
         measured.append(Measured(window, parts, is_late or not is_final))
     return measured
 

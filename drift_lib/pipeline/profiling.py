@@ -1,7 +1,6 @@
 """The first step of a run: reading its windows' rows, and storing their profiles."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
-from itertools import takewhile
 from typing import NamedTuple
 
 from drift_lib.errors import DriftError, NoSuchWindow, UserError
@@ -15,7 +14,7 @@ from drift_lib.profile.profile import WindowProfile
 from drift_lib.references import fitting
 from drift_lib.warehouse import evidence
 
-EMPTY_LOOKBACK = 31  # windows. Those of them that have had no rows since the last that had some are read again
+EMPTY_LOOKBACK = 31  # windows. Those of them that had no rows are read again, in case their rows have come
 
 
 class Profiled(NamedTuple):
@@ -35,7 +34,8 @@ def profile(
     wanted = sorted({*windows, *(_changed(job, max(windows)) if look_back and windows else ())})
     with job.warehouse.reading() as connection:
         had_rows = set(evidence.window_starts(connection, job.monitor, evidence.HAS_ROWS))
-    protected = had_rows - set(windows) if named else had_rows
+    revisited = set(wanted) - set(windows)
+    protected = revisited if named else revisited | had_rows
     stored: set[int] = set()
 
     def read(some: list[int]) -> None:
@@ -93,12 +93,12 @@ def _read_around_errors(
 
 
 def _changed(job: Job, before: int) -> list[int]:
-    """Return the earlier windows whose source has changed: of those within `lookback`, and of the last empty ones."""
+    """Return the earlier windows whose source has changed: of those within `lookback`, and of the recent empty ones."""
     lookback = job.config.lookback
     with job.warehouse.reading() as connection:
         starts = evidence.latest_windows(connection, job.monitor, max(lookback, EMPTY_LOOKBACK), before)
         stored = evidence.window_rows(connection, job.monitor, starts[0], starts[-1]) if starts else {}
-    empty = takewhile(lambda window: not stored[window].row_count, reversed(starts))
+    empty = [window for window in starts[-EMPTY_LOOKBACK:] if not stored[window].row_count]
     watched = {*empty, *(starts[-lookback:] if lookback else ())}
     first = first_whole(job)
     # Whether a window that was late or unread may be read now is for `ready` to say.

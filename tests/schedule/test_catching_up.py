@@ -302,3 +302,34 @@ class TestSnapshots:
         assert [cron(0)[0], cron(0)[0]] == [2, 2]
         assert ["cannot run" in title for title in pages(server)] == [True]
         assert server.heartbeats == 1
+
+
+def test_a_missed_day_that_is_loaded_after_the_feed_has_resumed_is_judged(shop, cron, server):
+    for number in (0, 2):
+        shop.write(number)
+    cron(0)
+    cron(2)
+    shop.write(1, CENTS)
+    shop.write(3)
+    cron(3)
+    assert f"[shop] Pipeline fault: amount, since {day(1)}" in pages(server)
+
+
+@pytest.mark.parametrize(("arrived", "warnings"), [({"arrived": "known_at"}, 0), ({}, 1)])
+def test_rows_that_leave_before_maturity_keep_their_figures_and_warn_if_unjudged(shop, cron, arrived, warnings):
+    def values(metric):
+        findings = shop.monitor.view("findings")
+        first_day = findings[findings.window_start == findings.window_start.min()]
+        return first_day[first_day.metric == metric].value.tolist()
+
+    shop.edit(layers=["performance"], labels={"column": "bad", "maturity": "8d"} | arrived, **SCORED)
+    for number in range(11):
+        shop.write(number)
+    cron(0)
+    cron(7)
+    before = values("roc_auc")
+    (shop.folder / "rows" / "0.parquet").unlink()
+    for number in (8, 9, 10):
+        cron(number)
+    assert before and values("roc_auc") == before
+    assert values("labels_unusable") == [1] * warnings
