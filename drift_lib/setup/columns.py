@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from drift_lib import values
 from drift_lib.errors import UserError
 from drift_lib.model import ColumnType
+from drift_lib.profile.kinds.numbers import are_placeholders
 from drift_lib.sources import UNDATED, Source
 from drift_lib.sources.timestamps import instants
 
@@ -97,8 +98,12 @@ class ColumnSample:
     @cached_property
     def is_numeric(self) -> bool:
         unreadable = values.numbers(self.text).unreadable
-        stray_texts = 0 if unreadable is None else int(np.count_nonzero(unreadable))
-        return len(self.finite_numbers) > _NUMBERS_PER_STRAY_TEXT * stray_texts
+        if unreadable is None:
+            return len(self.finite_numbers) > 0
+        stray_texts = self.codes[unreadable]
+        if are_placeholders(len(np.unique(stray_texts)), len(np.unique(self.finite_numbers))):
+            return True
+        return len(self.finite_numbers) > _NUMBERS_PER_STRAY_TEXT * len(stray_texts)
 
     @cached_property
     def is_integer(self) -> bool:

@@ -25,6 +25,7 @@ _MAX_SEGMENTS = 12  # each one adds findings of its own for every feature
 _MIN_SEGMENT_ROWS = 30  # in a window; with fewer, a segment shows only large drift
 _MIN_ROWS_OF_FREE_TEXT = 50  # in fewer rows, even real categories seldom repeat
 _FREE_TEXT_DISTINCT_SHARE = 0.5  # categories repeat, and ids and free text mostly do not
+_PASSING_ID_SHARE = 0.8  # of the rows have a value that no other period has. Some sessions run past midnight
 _MIN_ROWS_PER_PERIOD = 5  # with fewer, a column may be constant in every period by chance
 
 
@@ -58,6 +59,8 @@ def reason_to_leave_out(
         return "ids or free text"
     if column.name_matches(_DATE_PART) or _is_constant_in_each_period(column, periods):
         return "follows the calendar, so it would always drift"
+    if _is_passing_id(column, periods):
+        return "ids or free text"
     if label and leaks_label(column, label):
         return "gives the label away"
     return None
@@ -89,6 +92,17 @@ def _is_id_or_free_text(column: ColumnSample) -> bool:
     if not _is_categorical(column) or column.non_null_count <= _MIN_ROWS_OF_FREE_TEXT:
         return False
     return column.distinct_count > _FREE_TEXT_DISTINCT_SHARE * column.non_null_count
+
+
+def _is_passing_id(column: ColumnSample, periods: np.ndarray) -> bool:
+    """An order's or a session's id fills a few rows, and then never comes back."""
+    if not _is_categorical(column) or column.distinct_count <= _MIN_ROWS_OF_FREE_TEXT or np.ptp(periods) == 0:
+        return False
+    has_value = column.codes < column.distinct_count
+    codes = column.codes[has_value]
+    code_in_each_period, _ = np.unique([codes, periods[has_value]], axis=1)
+    periods_by_code = np.bincount(code_in_each_period)
+    return bool(np.mean(periods_by_code[codes] == 1) > _PASSING_ID_SHARE)
 
 
 def _is_constant_in_each_period(column: ColumnSample, periods: np.ndarray) -> bool:

@@ -13,6 +13,7 @@ from drift_lib.pipeline.idle_layers import Provided, idle_layers
 from drift_lib.setup import roles
 from drift_lib.setup.columns import ColumnSample, Progress, sample_columns
 from drift_lib.setup.features import MODEL_OUTPUT, is_code, reason_to_leave_out, segments
+from drift_lib.setup.label_delay import periods_to_mature
 from drift_lib.setup.model import ModelChoice, choose_model
 from drift_lib.setup.questions import Ask, Question, ask_optional_column, ask_timestamp, ask_timezone
 from drift_lib.setup.schedule import Schedule, propose_schedule, require_enough_rows, rows_over_time
@@ -79,7 +80,9 @@ def propose(
     id_name = _id_name(columns, timestamp if schedule.window == "snapshot" else None, answers.get("id"))
     columns = _without(columns, [id_name])
 
-    features, left_out = _choose_features(columns, _periods(timestamp, source, schedule.window), choice)
+    periods = _periods(timestamp, source, schedule.window)
+    _propose_maturity(choice, periods, schedule.window)
+    features, left_out = _choose_features(columns, periods, choice)
     if not features and not choice.model:
         raise UserError(f"Besides {timestamp.name!r}, the data has no column of numbers or categories to watch.")
     require_enough_rows(schedule)
@@ -132,6 +135,19 @@ def _lacking(choice: ModelChoice, has_features: bool) -> dict[str, str]:
     elif not choice.labels:
         lacking["labels"] = "no column is known to be the label. Name one with --label, or add `labels.source`."
     return lacking
+
+
+def _propose_maturity(choice: ModelChoice, periods: np.ndarray, window: Unit) -> None:
+    """With `arrived`, the default maturity already allows for late labels."""
+    if not choice.label or "arrived" in choice.labels:
+        return
+    if waiting := periods_to_mature(choice.label, periods):
+        maturity = f"{waiting}h" if window == "hour" else f"{waiting}d"
+        choice.labels["maturity"] = maturity
+        choice.doubts.append(
+            f"The latest rows lack {choice.label.name!r} more often than old ones, so labels seem to come late."
+            f" Check that nearly all of them come within `labels.maturity`, which is set to {maturity}."
+        )
 
 
 def _choose_features(columns: list[ColumnSample], periods: np.ndarray, choice: ModelChoice) -> _FeatureChoice:

@@ -8,6 +8,7 @@ import pytest
 import typer
 from typer.testing import CliRunner
 
+from drift_lib import compare
 from drift_lib.cli.init import init
 from drift_lib.config import SourceConfig, load
 from drift_lib.errors import UserError
@@ -176,3 +177,40 @@ def test_batch_scoring_is_told_from_a_stream_of_dates(tmp_path, step, start, win
     assert found.schedule.window == window
     assert found.schedule.reference == ("2025-01-06", str(scored_at[6 * 300].date()))
     assert found.id == ("customer_id" if window == "snapshot" else None)
+
+
+@pytest.mark.parametrize("late_classes", [["bad"], ["bad", "good"], []])
+def test_a_label_that_is_filled_in_late_gets_a_maturity(late_classes):
+    rows = payments().drop(columns="labeled_at")
+    is_waiting = rows.is_fraud.isin(late_classes) & (rows.created >= rows.created[55 * 200])
+    labels = proposed(rows.assign(is_fraud=rows.is_fraud.mask(is_waiting))).labels
+    assert labels.get("maturity") == ("10d" if late_classes else None)
+
+
+def test_a_label_that_is_always_sparse_gets_no_maturity():
+    rows = payments().drop(columns="labeled_at")
+    is_reviewed = np.random.default_rng(1).random(len(rows)) < 0.3
+    labels = proposed(rows.assign(is_fraud=rows.is_fraud.where(is_reviewed))).labels
+    assert labels["column"] == "is_fraud" and "maturity" not in labels
+
+
+def test_ids_that_fill_a_few_rows_and_never_return_are_no_features():
+    rows = payments()
+    stores = np.random.default_rng(1).integers(0, 300, len(rows))
+    sessions = [f"s{number // 4}" for number in rows.index]
+    proposal = proposed(rows.assign(order_id=rows.index // 3, session=sessions, store_id=stores))
+    assert {"order_id", "session"} <= set(proposal.left_out["ids or free text"])
+    assert "store_id" in proposal.features
+
+
+@pytest.mark.parametrize("share", [0.15, 0.4, 0.7])
+def test_numbers_with_many_placeholders_are_proposed_and_measured_as_numbers(share):
+    random = np.random.default_rng(1)
+
+    def with_placeholders(rows, factor):
+        amounts = (rows.amount * factor).astype(str)
+        return rows.assign(amount=amounts.mask(random.random(len(rows)) < share, "N/A"))
+
+    assert "amount" in proposed(with_placeholders(payments(), 1)).features
+    samples = [with_placeholders(payments(days=10)[["amount"]], factor) for factor in (1, 1, 100)]
+    assert [compare(samples[0], sample).status for sample in samples[1:]] == ["ok", "critical"]

@@ -36,6 +36,8 @@ from drift_lib.stats import divergences
 
 CONTINUOUS_EDGES = 70  # with more, most of the reference's 99 percentiles differ
 MOST_UNREADABLE = 0.25  # cells of other text for each number, in a column that still counts as numeric
+MOST_PLACEHOLDERS = 5  # different texts, such as N/A and ?, that may stand for no number in any share of the rows
+MOST_NUMBERS_AS_CATEGORIES = 50  # with no more different numbers, a column with much text does well as categories
 LEAST_SERIAL_ROWS = 50  # fewer distinct whole numbers may well be measurements
 LEAST_REPEATED = 0.3  # of the rows of very long integers. With fewer repeats they are taken for amounts
 _ID_NAME = re.compile(r"(?i:(^|[^a-z])(id|key|index|uuid))$|[a-z]I[dD]$")
@@ -187,8 +189,15 @@ def _reads_as_numbers(survey: Survey) -> bool:
     parsed, unreadable = values.numbers(values.from_texts(list(survey.words)))
     if np.isfinite(parsed).any():  # zero-padded codes
         return False
-    other_text = 0 if unreadable is None else int(np.array(list(survey.words.values()))[unreadable].sum())
-    return other_text + survey.forgotten <= numbers * MOST_UNREADABLE
+    rows_by_text = np.zeros(0) if unreadable is None else np.array(list(survey.words.values()))[unreadable]
+    if are_placeholders(len(rows_by_text), len(survey.cells.counts)):
+        return True
+    return int(rows_by_text.sum()) + survey.forgotten <= numbers * MOST_UNREADABLE
+
+
+def are_placeholders(distinct_texts: int, distinct_numbers: int) -> bool:
+    """Tell whether a column's texts only stand for missing numbers, however many rows they fill."""
+    return distinct_texts <= MOST_PLACEHOLDERS and distinct_numbers > MOST_NUMBERS_AS_CATEGORIES
 
 
 def _are_long_codes(survey: Survey) -> bool:
