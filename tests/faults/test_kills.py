@@ -10,13 +10,14 @@ import pytest
 from tests.faults.conftest import DAYS, LAST, make_site
 from tests.worlds import day
 
+pytestmark = pytest.mark.long
+
 MOMENTS = 100 if os.environ.get("SOAK") else 5
 # Each transaction that writes has two boundaries: just before its commit, and just after.
 KILL_AT_BOUNDARY = """
 import contextlib, itertools, os, signal
 from drift_lib.warehouse import Warehouse
 
-pytestmark = pytest.mark.long
 writing, passed = Warehouse.writing, itertools.count()
 def boundary():
     if next(passed) == {}:
