@@ -72,6 +72,10 @@ class Calendar:
         later_day = self._first_day(window) + timedelta(days=_MOST_DAYS[self.unit])
         return self.midnight(later_day.replace(day=1) if self.unit == "month" else later_day)
 
+    def bounds(self, window: int) -> Span:
+        """Return the span from a window's start to its end."""
+        return Span(window, self.end(window))
+
     def windows(self, span: Span) -> list[int]:
         """List every window that overlaps a span. This does not suit snapshots, whose times only their source knows."""
         windows = []

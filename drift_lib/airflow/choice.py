@@ -27,7 +27,7 @@ def interval(run: Run, calendar: Calendar) -> Span | None:
         # A backfill needs the interval that starts there, so it is built from the date.
         if calendar.unit == "snapshot":
             return Span(date, date + HOUR)  # The DAG of a snapshot monitor runs hourly.
-        return Span(date, calendar.end(date))
+        return calendar.bounds(date)
     if run["kind"] == "manual" and date is not None and (run["own_dag"] or date < (run["start"] or date)):
         # `airflow dags trigger -l DATE` works out the interval from the present time, and not from that date.
         return None

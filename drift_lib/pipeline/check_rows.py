@@ -148,7 +148,7 @@ def _try_backfill(job: Job, reference: Reference, seen: Seen, report: Report) ->
     if not windows:
         report.notes.append("No complete window follows the reference yet, so a backfill has nothing to judge.")
         return
-    recent = [Span(start, job.config.calendar.end(start)) for start in windows[-_RECENT_WINDOWS:]]
+    recent = [job.config.calendar.bounds(start) for start in windows[-_RECENT_WINDOWS:]]
     rows_by_window = origins.rows_by_window(job.engine, recent)
     seen.usual_rows = float(np.median([rows_by_window.get(window, 0) for window in recent]))
     dry_run.backfill_latest(job, windows, seen.usual_rows, len(reference.layout.bins))

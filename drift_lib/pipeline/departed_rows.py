@@ -5,7 +5,6 @@ from drift_lib.details import Detail
 from drift_lib.job import Job
 from drift_lib.labels.scoring import Scoring
 from drift_lib.measurements import Measurement
-from drift_lib.model import Span
 from drift_lib.references import origins
 from drift_lib.series import Layer
 from drift_lib.warehouse import evidence
@@ -23,7 +22,7 @@ def last_measured(job: Job, layer: Layer, row_counts: dict[int, int], joined: di
     unjoined = [window for window, rows in row_counts.items() if rows and not _has_rows(joined.get(window, {}))]
     if not unjoined:
         return {}
-    spans = [Span(window, job.config.calendar.end(window)) for window in sorted(unjoined)]
+    spans = [job.config.calendar.bounds(window) for window in sorted(unjoined)]
     present = origins.rows_by_window(job.engine, spans)
     with job.warehouse.reading() as connection:
         measured = evidence.load_measured(connection, job.monitor, layer, spans[0].start, spans[-1].start)
@@ -41,6 +40,9 @@ def as_final(parts: Parts, version: int, scoring: Scoring) -> Parts:
     return parts | {version: [*parts.get(version, []), warning]}
 
 
+def coverages(parts: Parts) -> list[Measurement]:
+    return [each for part in parts.values() for each in part if each.series.metric == COVERAGE]
+
+
 def _has_rows(parts: Parts) -> bool:
-    coverages = [each for part in parts.values() for each in part if each.series.metric == COVERAGE]
-    return any(each.detail and each.detail.labels is not None for each in coverages)
+    return any(each.detail and each.detail.labels is not None for each in coverages(parts))

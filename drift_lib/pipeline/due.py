@@ -153,7 +153,7 @@ def _is_complete(job: Job, window: int, asset_updated: int | None) -> bool:
         return True
     from drift_lib.sources import readiness
 
-    span = Span(window, job.config.calendar.end(window))
+    span = job.config.calendar.bounds(window)
     return readiness.is_complete(job.config, span) and (asset_updated is None or asset_updated >= span.end)
 
 
@@ -169,7 +169,7 @@ def _record_start(job: Job, own_window: int) -> None:
 def _with_rows_since(job: Job, retired_at: int) -> list[int]:
     """Nothing is due of a retired monitor, unless a window that began since has rows."""
     windows = complete_windows(job, Span(retired_at, max(now(), retired_at + 1)))
-    spans = [Span(window, job.config.calendar.end(window)) for window in windows if window >= retired_at]
+    spans = [job.config.calendar.bounds(window) for window in windows if window >= retired_at]
     return sorted(span.start for span in origins.rows_by_window(job.engine, spans)) if spans else []
 
 

@@ -5,7 +5,6 @@ from itertools import pairwise
 
 import numpy as np
 
-from drift_lib.catalog.metrics import COVERAGE
 from drift_lib.job import Job
 from drift_lib.judge.limits import as_finding
 from drift_lib.labels import pooling
@@ -57,9 +56,8 @@ def measure(job: Job, layer: Layer, windows: Sequence[int], as_of: int | None = 
     return measured
 
 
-def _labels_have_stalled(parts: dict[int, list[Measurement]]) -> bool:
-    coverages = [each for part in parts.values() for each in part if each.series.metric == COVERAGE]
-    return any(as_finding(coverage, 0).status == "critical" for coverage in coverages)
+def _labels_have_stalled(parts: departed_rows.Parts) -> bool:
+    return any(as_finding(coverage, 0).status == "critical" for coverage in departed_rows.coverages(parts))
 
 
 def _with_young(job: Job, layer: Layer, windows: Sequence[int]) -> list[int]:
@@ -88,7 +86,7 @@ def _join(
     rates = MOST_ROWS / np.maximum([row_counts.get(window, usual_rows) for window in read], MOST_ROWS)
     scoring, _ = next(iter(baselines.values()))  # they all have the same segments
     earliest = min(baseline.earliest for _, baseline in baselines.values())
-    spans = [Span(window, calendar.end(window)) for window in read]
+    spans = [calendar.bounds(window) for window in read]
     excused = {event for window in read for event in policy.excused_times(window, scoring.series("roc_auc"))}
     join = Join(job.config, spans, as_of, scoring.segments, rates, earliest, sorted(excused), job.redaction.key)
 

@@ -6,7 +6,6 @@ from typing import NamedTuple
 from drift_lib.errors import DriftError, NoSuchWindow, UserError
 from drift_lib.incidents.outages import Outage
 from drift_lib.job import Job
-from drift_lib.model import Span
 from drift_lib.pipeline.history import first_whole
 from drift_lib.pipeline.outages import plain
 from drift_lib.pipeline.scanning import scan
@@ -67,7 +66,7 @@ def store_profiles(
 
 
 def stamps_of(job: Job, windows: Sequence[int]) -> list[str | None]:
-    return job.engine.stamps([Span(window, job.config.calendar.end(window)) for window in windows]) if windows else []
+    return job.engine.stamps([job.config.calendar.bounds(window) for window in windows]) if windows else []
 
 
 def _read_around_errors(

@@ -24,7 +24,7 @@ def scan(job: Job, windows: Sequence[int], late: Collection[int] = ()) -> Iterat
         in_force = {model_version: job.reference(version) for model_version, version in versions.items()}
         main = in_force[None]
         usual_rows = main.rows / len(main.origin.windows) if main.origin.windows else None
-        spans = [Span(start, policy.calendar.end(start)) for start in starts]
+        spans = [policy.calendar.bounds(start) for start in starts]
         for some in split_into_scans(spans, main.layout, usual_rows):
             profiles = _profiles(job, in_force, some, late)
             for window, profile in zip(some, profiles, strict=True):

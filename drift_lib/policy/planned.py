@@ -44,7 +44,7 @@ class PlannedDays:
         events = [(span, plan) for span, plan in self._touching(window) if not plan.closed]
         if not events:
             return []
-        whole = Span(window, self._calendar.end(window))
+        whole = self._calendar.bounds(window)
         brief = [(span, plan) for span, plan in events if _leaves_enough(whole, [span])]
         return brief if _leaves_enough(whole, [span for span, _ in brief]) else []
 

@@ -79,7 +79,7 @@ def _rebuilt(job: Job, old: Reference, edit: Edit) -> Reference:
 def _attempts(job: Job, old: Reference, edit: Edit) -> Iterator[Reference]:
     """The reference rebuilt on its own rows, then on the latest usual windows, and then on the latest of any kind."""
     origins = [] if old.origin.path and not Path(old.origin.path).exists() else [old.origin]
-    windows = [Span(start, job.config.calendar.end(start)) for start in job.latest_windows(MOST_WINDOWS)]
+    windows = [job.config.calendar.bounds(start) for start in job.latest_windows(MOST_WINDOWS)]
     passing = _passing_changes(job, old)
     usual = [window for window in windows if not any(span.start <= window.start < span.end for span in passing)]
     choices = dict.fromkeys(tuple(some[-RECENT_WINDOWS:]) for some in (usual, windows) if some)
