@@ -1,4 +1,4 @@
-"""Reading durations as seconds, whether they are stored as such or as text."""
+"""Reading durations and times of day as seconds, whether they are stored as such or as text."""
 
 import numpy as np
 import pyarrow as pa
@@ -25,6 +25,7 @@ _FORMS = (
     "^(?P<sign>-?)" + "".join(rf"(?:(?P<{unit}>{_NUMBER}) ?(?:{words}),? *)?" for unit, words in _WORDS.items()) + "$",
 )
 _CLOCK_FORM = _FORMS[0]
+_TWELVE_HOUR_FORM = r"^(?P<hours>0?\d|1[0-2]):(?P<minutes>\d\d)(?::(?P<seconds>\d\d(?:\.\d+)?))? ?(?P<half>[ap])m$"
 _SECONDS = {"days": DAY, "hours": HOUR, "minutes": MINUTE, "seconds": 1, "milliseconds": 0.001}
 
 
@@ -50,7 +51,16 @@ def parse(texts: pa.Array) -> np.ndarray:
         if len(rows):
             parts = pc.extract_regex(lowered.take(values.from_numpy(rows)), form)
             found[rows] = _total(parts, sign_is_of_days=form == _CLOCK_FORM)
+    rows = np.flatnonzero(values.to_mask(pc.match_substring_regex(lowered, _TWELVE_HOUR_FORM)))
+    if len(rows):
+        found[rows] = _since_midnight(pc.extract_regex(lowered.take(values.from_numpy(rows)), _TWELVE_HOUR_FORM))
     return found
+
+
+def _since_midnight(parts: pa.StructArray) -> np.ndarray:
+    hours, minutes, rest = (values.numbers(parts.field(name)).floats for name in ("hours", "minutes", "seconds"))
+    is_afternoon = values.to_mask(pc.starts_with(parts.field("half"), "p"))
+    return np.asarray((hours % 12 + 12 * is_afternoon) * HOUR + minutes * MINUTE + np.nan_to_num(rest))
 
 
 def _total(parts: pa.StructArray, sign_is_of_days: bool) -> np.ndarray:

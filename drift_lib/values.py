@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from drift_lib import number_forms
 from drift_lib.model import ColumnType
 
 _NUMBER = r"^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf(inity)?)$"
@@ -91,12 +92,28 @@ def from_texts(texts: Sequence[str]) -> pa.Array:
     return pa.Array.from_buffers(pa.string(), len(texts), buffers)
 
 
+def has_seconds(kind: pa.DataType) -> bool:
+    """A duration has a length in seconds, and a time of day has its seconds since midnight."""
+    return is_duration(kind) or bool(pa.types.is_time(kind))
+
+
 def numbers(array: pa.Array) -> ParsedNumbers:
-    """Read a column of any type as floats. A duration gives its seconds."""
+    """Read a column of any type as floats. Text may hold amounts as people write them, such as $1,234.50."""
+    plain = plain_numbers(array)
+    if plain.unreadable is None or not plain.unreadable.any() or column_type(array.type) != "text":
+        return plain
+    text = array.cast(pa.string())
+    if not number_forms.has_separators_or_symbols(text):
+        return plain
+    return _numbers_among_text(number_forms.in_plain_form(text))
+
+
+def plain_numbers(array: pa.Array) -> ParsedNumbers:
+    """Read a column of any type as floats, with text only in the form that programs write. See also `has_seconds`."""
     if pa.types.is_dictionary(array.type):
         array = array.dictionary_decode()
     kind = column_type(array.type)
-    if is_duration(array.type):
+    if has_seconds(array.type):
         return ParsedNumbers(_seconds(array), None)
     if pa.types.is_decimal(array.type):
         array = array.cast(pa.string()).cast(pa.float64())  # Arrow's direct cast does not give the nearest float
@@ -158,6 +175,8 @@ def spelled(value: object) -> str:
 
 
 def _seconds(durations: pa.Array) -> np.ndarray:
+    if pa.types.is_time(durations.type):
+        durations = durations.cast(pa.time64("ns")).view(pa.duration("ns"))
     if pa.types.is_duration(durations.type):
         ticks = to_numpy(durations.cast(pa.int64()), np.float64, np.nan)
         return ticks / _TICKS_PER_SECOND[durations.type.unit]

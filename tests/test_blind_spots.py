@@ -277,3 +277,31 @@ def test_a_lasting_shift_pages_against_a_training_file(tmp_path, shift, first_da
     assert [(first_day <= number < first_day + 7, subject) for number, subject in pages] == [(True, "age")] * bool(
         shift
     )
+
+
+@pytest.mark.parametrize("form", ["${:,.2f}", "{:,.0f}", "{:.2f} €", "({:,.2f})"])
+def test_amounts_written_as_text_are_numbers_in_every_source(tmp_path, form):
+    amounts = np.random.default_rng(0).lognormal(6, 1, ROWS).round()
+    before, after = frames("price", map(form.format, amounts), map(form.format, amounts * 100))
+    found = compare(before, after)
+    assert found.status == "critical"
+    assert abs(select(found.to_frame(), metric="mean").value.item()) == pytest.approx(amounts.mean() * 100)
+
+    before.assign(other=amounts + 0.5).to_csv(tmp_path / "before.csv", index=False)
+    assert compare(tmp_path / "before.csv", before.assign(other=amounts + 0.5)).status == "ok"
+
+
+def test_the_first_and_the_tenth_version_are_two_values(saved):
+    before = np.repeat(["1.1", "1.10", "1.9"], [200, 1400, 400])
+    after = np.repeat(["1.1", "1.10", "1.9"], [1400, 200, 400])
+    assert compare(*saved(*frames("app", before, before))).status == "ok"
+    assert compare(*saved(*frames("app", before, after))).drifted == ["app"]
+
+
+@pytest.mark.parametrize("written", [lambda times: times.time, lambda times: times.strftime("%I:%M:%S %p")])
+def test_a_time_of_day_is_its_seconds_since_midnight(saved, written):
+    seconds = np.random.default_rng(0).integers(0, 14 * 3600, ROWS)
+    before, after = (written(pd.to_datetime(seconds + shift, unit="s")) for shift in (0, 8 * 3600))
+    found = compare(*saved(*frames("opened", before, after)))
+    assert found.status == "critical"
+    assert select(found.to_frame(), metric="mean").value.item() == pytest.approx(seconds.mean() + 8 * 3600)

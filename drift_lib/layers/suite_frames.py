@@ -139,7 +139,7 @@ def _parsed(text: pa.Array, form: TextForm) -> Any:
 
 def _numbers(text: pa.Array) -> tuple[np.ndarray, np.ndarray]:
     """Each cell's number, and a mask of the cells that hold text which is neither a number nor a word for null."""
-    floats, unreadable = values.numbers(text)
+    floats, unreadable = values.plain_numbers(text)
     return floats, np.zeros(len(text), bool) if unreadable is None else unreadable
 
 

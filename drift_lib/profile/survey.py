@@ -25,10 +25,13 @@ EXACT_LIMIT = 2**53  # From this size on, a float cannot tell neighbouring integ
 
 _TRIM_ABOVE = 4 * MOST_KNOWN  # Categories may pile up to this many before the rare ones go, so trimming is seldom.
 _TRIAL_CAST_ROWS = 100  # A cast that fails is slow on a whole column, so it is tried on this many values first.
-_STARTS_LIKE_A_NUMBER = r"^([-+.\d]|PT?\d)"  # or like a duration
+_STARTS_LIKE_A_NUMBER = r"^([-+.(\d\p{Sc}\x{2212}]|PT?\d)"  # or like an amount of money or a duration
 _CODE = r"^0\d|^\+\d{10,15}$"
+_VERSION = r"^\d+(\.[1-4]?\d)?$"  # with a minor number under 50
+_TENTH_VERSION = r"\.\d0$"
+_ONE_DECIMAL = r"\.\d$"
 _INTEGER = r"^-?\d+$"
-_LEAST_DURATIONS = 0.8  # Text is read as durations if this share of a batch's values are such.
+_LEAST_READABLE = 0.8  # Text is read as durations, or as amounts, if this share of a batch's values are such.
 _MOST_DISTINCT = 0.7  # Long integers are no codes if more than this share of a large batch's rows differ.
 
 
@@ -127,6 +130,7 @@ class Survey:
     repeats: bool = False  # whether a number was seen twice within a batch
     fractions: bool = False  # whether a number was seen that is not whole
     durations: bool = False  # whether some of the numbers were durations
+    amounts: bool = False  # whether some were text with a currency sign, a separator or the like
     # The rows of each integer from EXACT_LIMIT on, which `cells` also has, though rounded. None if there are too many.
     long_integers: dict[str, int] | None = field(default_factory=dict)
 
@@ -139,6 +143,7 @@ class Survey:
         self.repeats |= other.repeats
         self.fractions |= other.fractions
         self.durations |= other.durations
+        self.amounts |= other.amounts
         self.long_integers = _added(self.long_integers, other.long_integers)
         for word, count in other.words.items():
             self.words[word] = self.words.get(word, 0) + count
@@ -205,12 +210,12 @@ def _survey_column(array: pa.Array, typed: bool, categorical: bool, dropped_bits
 
     if categorical or kind == "boolean":
         _count_distinct_values(column, array, parse_numbers=False)
-    elif kind in ("time", "other"):
+    elif kind in ("time", "other") and not values.has_seconds(array.type):
         pass  # Such a column cannot be binned, so only its type matters.
-    elif kind == "number" or _is_all_numbers(array):
+    elif kind in ("number", "time") or _is_all_numbers(array):
         numbers = values.numbers(array)[0]
         _set_numbers(column, Tally.of(numbers, dropped_bits=dropped_bits))
-        column.durations = values.is_duration(array.type)
+        column.durations = values.has_seconds(array.type)
     else:
         _count_distinct_values(column, array, parse_numbers=kind == "text")
     largest = np.abs([0, *column.cells.low[:1], *column.cells.high[-1:]]).max()
@@ -238,16 +243,28 @@ def _count_distinct_values(column: Survey, array: pa.Array, parse_numbers: bool)
     counts = np.bincount(indices, minlength=len(distinct) + 1)[:-1]  # The last count is that of the nulls.
     is_word = values.to_mask(distinct.is_valid()) & (counts > 0)
     if parse_numbers and _matches(distinct, _STARTS_LIKE_A_NUMBER).any():
-        numbers = durations.parse(distinct)
-        are_durations = counts[~np.isnan(numbers)].sum() >= _LEAST_DURATIONS * max(counts[is_word].sum(), 1)
-        column.durations = bool(are_durations and len(distinct) > MOST_DURATION_CODES)
-        if not column.durations:
-            numbers = np.where(_is_code(distinct), np.nan, values.numbers(distinct)[0])
+        numbers = _read_numbers(column, distinct, counts * is_word)
         _set_numbers(column, Tally.of(numbers[is_word], counts[is_word]))
         is_word &= ~np.isfinite(numbers)
     words = distinct.filter(values.from_numpy(is_word)).to_pylist()
     for word, count in zip(words, counts[is_word].tolist(), strict=True):
         column.words[word] = column.words.get(word, 0) + count
+
+
+def _read_numbers(column: Survey, distinct: pa.Array, counts: np.ndarray) -> np.ndarray:
+    """Return each text's number, or NaN. `column` is told whether they were durations or amounts."""
+    enough_rows = _LEAST_READABLE * max(counts.sum(), 1)
+    seconds = durations.parse(distinct)
+    if len(distinct) > MOST_DURATION_CODES and counts[~np.isnan(seconds)].sum() >= enough_rows:
+        column.durations = True
+        return seconds
+    numbers = values.plain_numbers(distinct).floats
+    amounts = values.numbers(distinct).floats
+    is_amount = ~np.isnan(amounts)
+    if np.isnan(numbers[is_amount]).any() and counts[is_amount].sum() >= enough_rows:
+        column.amounts = True
+        return amounts
+    return np.where(_is_code(distinct), np.nan, numbers)
 
 
 def _set_numbers(column: Survey, tally: Tally) -> None:
@@ -270,7 +287,19 @@ def _is_all_numbers(array: pa.Array) -> bool:
 
 def _is_code(texts: pa.Array) -> np.ndarray:
     """Mark the texts that are codes although they parse as numbers, such as 01234 and a phone's +12025550143."""
-    return _matches(texts, _CODE)
+    return _matches(texts, _VERSION if _are_versions(texts) else _CODE)
+
+
+def _are_versions(texts: pa.Array) -> bool:
+    """A program that writes the number 1.1 as 1.10 also writes 1.9 as 1.90. So 1.10 beside 1.9 is a version."""
+    if not _matches(texts[:_TRIAL_CAST_ROWS].drop_null(), _VERSION).all():
+        return False
+    texts = texts.drop_null()
+    return bool(
+        _matches(texts, _TENTH_VERSION).any()
+        and _matches(texts, _ONE_DECIMAL).any()
+        and _matches(texts, _VERSION).all()
+    )
 
 
 def _matches(texts: pa.Array, pattern: str) -> np.ndarray:

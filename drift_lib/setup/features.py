@@ -11,6 +11,7 @@ from drift_lib.setup.role_names import PREDICTION
 from drift_lib.setup.targets import leaks_label
 
 MODEL_OUTPUT = "an output of the model"  # a reason to leave a column out
+_IDS_OR_TEXT = "ids or free text"
 
 # Each pattern is matched against a whole name in snake_case.
 _CODE = (
@@ -25,6 +26,7 @@ _MAX_SEGMENTS = 12  # each one adds findings of its own for every feature
 _MIN_SEGMENT_ROWS = 30  # in a window; with fewer, a segment shows only large drift
 _MIN_ROWS_OF_FREE_TEXT = 50  # in fewer rows, even real categories seldom repeat
 _FREE_TEXT_DISTINCT_SHARE = 0.5  # categories repeat, and ids and free text mostly do not
+_MIN_PASSING_IDS = 50  # fewer values may be categories that follow one another, such as releases
 _PASSING_ID_SHARE = 0.8  # of the rows have a value that no other period has. Some sessions run past midnight
 _MIN_ROWS_PER_PERIOD = 5  # with fewer, a column may be constant in every period by chance
 
@@ -56,11 +58,11 @@ def reason_to_leave_out(
     if _is_personal(column):
         return "personal identifiers"
     if _is_id_or_free_text(column):
-        return "ids or free text"
+        return _IDS_OR_TEXT
     if column.name_matches(_DATE_PART) or _is_constant_in_each_period(column, periods):
         return "follows the calendar, so it would always drift"
     if _is_passing_id(column, periods):
-        return "ids or free text"
+        return _IDS_OR_TEXT
     if label and leaks_label(column, label):
         return "gives the label away"
     return None
@@ -96,7 +98,7 @@ def _is_id_or_free_text(column: ColumnSample) -> bool:
 
 def _is_passing_id(column: ColumnSample, periods: np.ndarray) -> bool:
     """An order's or a session's id fills a few rows, and then never comes back."""
-    if not _is_categorical(column) or column.distinct_count <= _MIN_ROWS_OF_FREE_TEXT or np.ptp(periods) == 0:
+    if not _is_categorical(column) or column.distinct_count <= _MIN_PASSING_IDS or np.ptp(periods) == 0:
         return False
     has_value = column.codes < column.distinct_count
     codes = column.codes[has_value]

@@ -18,7 +18,7 @@ from drift_lib.setup.model import ModelChoice, choose_model
 from drift_lib.setup.questions import Ask, Question, ask_optional_column, ask_timestamp, ask_timezone
 from drift_lib.setup.schedule import Schedule, propose_schedule, require_enough_rows, rows_over_time
 from drift_lib.sources import Clock, open_source
-from drift_lib.sources.base import MICROS_PER_SECOND
+from drift_lib.sources.base import MICROS_PER_SECOND, UNDATED
 from drift_lib.sources.date_text import AmbiguousDateOrder
 from drift_lib.sources.timestamps import instants
 from drift_lib.windows import DAY, HOUR, Unit
@@ -166,10 +166,12 @@ def _choose_features(columns: list[ColumnSample], periods: np.ndarray, choice: M
 
 
 def _periods(timestamp: ColumnSample, source: SourceConfig, window: Unit) -> np.ndarray:
-    """Number each sampled row's day, or its hour if windows are hours."""
+    """Number each sampled row's day, or its hour if windows are hours. Undated rows count among the earliest."""
     try:
         times = instants(timestamp.text, "UTC", source.time_format)
     except AmbiguousDateOrder:  # the sample lacks the rows that settled the order, and either groups the rows alike
         times = instants(timestamp.text, "UTC", _TIME_FORMATS["day"])
     period_seconds = HOUR if window == "hour" else DAY
-    return times // (period_seconds * MICROS_PER_SECOND)
+    is_dated = times != UNDATED
+    earliest = times[is_dated].min() if is_dated.any() else 0
+    return np.where(is_dated, times, earliest) // (period_seconds * MICROS_PER_SECOND)

@@ -1,58 +1,21 @@
-"""Rewriting numbers as spreadsheets write them, such as 1.234,5 and $1,234.50, in the plain form 1234.5.
-
-No library is used, because none checks where a thousands separator stands: with `thousands=","`, pandas reads 1,5
-as 15. The readers of pandas, DuckDB and Arrow must also be told the decimal mark, and know no currency signs.
-"""
+"""Rewriting the numbers of a delimited file in plain form, with the decimal mark that the file itself shows."""
 
 import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from drift_lib.errors import UserError
+from drift_lib.number_forms import contains_any, has_separators_or_symbols, readable_by_mark, rewritten, without_symbols
 
-# The patterns are for RE2, which Arrow uses.
-_GROUP_SPACE = r"[ '\x{2019}\x{a0}\x{202f}\x{2009}]"  # the spaces and apostrophes of 1 234 and 1'234
-_CURRENCY = r"[$\x{20ac}\x{a3}\x{a5}\x{20b9}]"  # dollar, euro, pound, yen and rupee
-_THOUSANDS_SEPARATOR = {".": ",", ",": r"\."}  # by decimal mark
 _MISSING = r"(?i)^\s*(|-|#?n/?a|nan|null|none|\\n)\s*$"
 
-# Searching a column's bytes for these is far faster than a pattern, and shows that most columns need no rewriting.
-_SEPARATOR_BYTES = (b",", b" ", b"'")
-_SYMBOL_BYTES = (b"$", b"%", b"(", b"\xc2", b"\xe2")  # the last two begin the UTF-8 of the other symbols and spaces
-
-# For Python's `re`, and looser than the patterns below: digits, with any signs and separators but no words.
+# For Python's `re`, and looser than the patterns of `number_forms`: digits, with any signs and separators but no words.
 _NUMBER_LIKE = re.compile(r"[^\w]{0,3}\d[\d.,'\u2019\s]*([eE][-+]?\d+)?[^\w]{0,3}")
 
 _CELLS_EXAMINED = 1000  # enough to tell whether most of a column is numbers
-
-
-class _Rewrite(NamedTuple):
-    pattern: str
-    replacement: str
-
-
-_SYMBOL_REWRITES = (
-    _Rewrite(rf"^([-(]?){_CURRENCY}{_GROUP_SPACE}?|{_GROUP_SPACE}?{_CURRENCY}$", r"\1"),  # $12 is 12
-    _Rewrite(r"^\((.*)\)$|^(.*\d)-$", r"-\1\2"),  # (12) and 12- are -12
-    _Rewrite(r"^\x{2212}", "-"),  # the typographic minus sign
-    _Rewrite(rf"{_GROUP_SPACE}?%$", "e-2"),  # 12% is 12e-2
-)
-
-
-def _number_pattern(decimal_mark: str) -> str:
-    separator = _THOUSANDS_SEPARATOR[decimal_mark]
-    separated_groups = rf"({separator}\d\d)*({separator}\d{{3}})+"  # groups of two are Indian: 12,34,567
-    spaced_groups = rf"({_GROUP_SPACE}\d{{3}})+"
-    integer = rf"(\d+|[1-9]\d{{0,2}}({separated_groups}|{spaced_groups}))"
-    mantissa = rf"({integer}([{decimal_mark}]\d*)?|[{decimal_mark}]\d+)"
-    return rf"^[-+]?{mantissa}([eE][-+]?\d+)?$"
-
-
-_NUMBER = {mark: _number_pattern(mark) for mark in ".,"}  # by decimal mark
 
 
 class NumberNormalizer:
@@ -73,8 +36,8 @@ class NumberNormalizer:
 
     def normalize(self, name: str, column: pa.Array) -> pa.Array:
         """Return a text column with its numbers in plain form. A column that is not mostly numbers is unchanged."""
-        has_doubtful_dots = not self._dot_is_decimal(name) and _contains_any(column, (b".",))
-        may_need_rewriting = has_doubtful_dots or _contains_any(column, _SEPARATOR_BYTES) or _has_symbols(column)
+        has_doubtful_dots = not self._dot_is_decimal(name) and contains_any(column, (b".",))
+        may_need_rewriting = has_doubtful_dots or has_separators_or_symbols(column)
         if not may_need_rewriting or not _is_mostly_numbers(column):
             return column
         if self._known_mark(name) == "," and not has_doubtful_dots:
@@ -93,8 +56,8 @@ class NumberNormalizer:
         return mark == "." if mark else self.delimiter == ","
 
     def _rewrite(self, name: str, column: pa.Array) -> pa.Array:
-        text = _without_symbols(column)
-        readable = _readable_by_mark(text)
+        text = without_symbols(column)
+        readable = readable_by_mark(text)
         self._learn_mark(name, readable)
         column_mark = self._known_mark(name)
         if not column_mark:
@@ -105,11 +68,7 @@ class NumberNormalizer:
 
         # The column's own mark is applied last, so that it wins where a value can be read both ways.
         both_marks = [",", "."] if column_mark == "." else [".", ","]
-        marks = [self.declared_mark] if self.declared_mark else both_marks
-        for mark in marks:
-            ungrouped = pc.replace_substring_regex(text, f"{_GROUP_SPACE}|{_THOUSANDS_SEPARATOR[mark]}", "")
-            column = pc.if_else(readable[mark], pc.replace_substring(ungrouped, ",", "."), column)
-        return column
+        return rewritten(column, [self.declared_mark] if self.declared_mark else both_marks)
 
     def _learn_mark(self, name: str, readable: dict[str, pa.Array]) -> None:
         """A column's decimal mark is the one that reads more of its cells, the first time that the two differ."""
@@ -143,8 +102,8 @@ class NumberNormalizer:
             for name, column in zip(chunk.schema.names, chunk.columns, strict=True):
                 if name in self.learned_marks:
                     continue
-                if _contains_any(column, (b".", b",")) and _is_mostly_numbers(column):
-                    self._learn_mark(name, _readable_by_mark(_without_symbols(column)))
+                if contains_any(column, (b".", b",")) and _is_mostly_numbers(column):
+                    self._learn_mark(name, readable_by_mark(without_symbols(column)))
             if wanted in self.learned_marks:
                 return
         self.has_seen_whole_file = True
@@ -159,31 +118,8 @@ def with_decimal_mark(column: pa.Array, mark: str) -> pa.Array:
     return NumberNormalizer("", ",", mark, reread_file=list).normalize("", column)
 
 
-def _readable_by_mark(text: pa.Array) -> dict[str, pa.Array]:
-    """Return, for each decimal mark, a mask of the cells that are numbers if that is the mark."""
-    return {mark: pc.match_substring_regex(text, pattern) for mark, pattern in _NUMBER.items()}
-
-
-def _contains_any(column: pa.Array, needles: tuple[bytes, ...]) -> bool:
-    _validity, _offsets, characters = column.buffers()
-    content = bytes(characters or b"")
-    return any(needle in content for needle in needles)
-
-
-def _has_symbols(column: pa.Array) -> bool:
-    return _contains_any(column, _SYMBOL_BYTES) or bool(pc.ends_with(column, "-").true_count)
-
-
 def _is_mostly_numbers(column: pa.Array) -> bool:
     cells = column.drop_null()[:_CELLS_EXAMINED]
     cells = cells.filter(pc.invert(pc.match_substring_regex(cells, _MISSING)))
-    is_number = pc.match_substring_regex(_without_symbols(cells), "|".join(_NUMBER.values()))
+    is_number = pc.or_(*readable_by_mark(without_symbols(cells)).values())
     return bool(is_number.true_count > len(cells) / 2)
-
-
-def _without_symbols(column: pa.Array) -> pa.Array:
-    column = pc.utf8_trim_whitespace(column)
-    if _has_symbols(column):
-        for rewrite in _SYMBOL_REWRITES:
-            column = pc.replace_substring_regex(column, rewrite.pattern, rewrite.replacement)
-    return column

@@ -183,11 +183,11 @@ def _outside(counts: ColumnCounts) -> int:
 
 def _reads_as_numbers(survey: Survey) -> bool:
     numbers = int(survey.cells.counts.sum())
-    are_codes = survey.types == ["text"] and not survey.fractions  # whole numbers, stored as text on purpose
+    are_codes = survey.types == ["text"] and not (survey.fractions or survey.amounts)  # stored as text on purpose
     if not numbers or are_codes:
         return False
-    parsed, unreadable = values.numbers(values.from_texts(list(survey.words)))
-    if np.isfinite(parsed).any():  # zero-padded codes
+    parsed, unreadable = values.plain_numbers(values.from_texts(list(survey.words)))
+    if np.isfinite(parsed).any():  # zero-padded codes, or versions
         return False
     rows_by_text = np.zeros(0) if unreadable is None else np.array(list(survey.words.values()))[unreadable]
     if are_placeholders(len(rows_by_text), len(survey.cells.counts)):
