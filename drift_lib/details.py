@@ -39,7 +39,7 @@ class Detail:
     curve: list[list[float]] | None = None  # of calibration: each decile's mean score, share of positives and weight
 
     relied_on: dict[str, float] | None = None  # each feature's share of what the classifier told the rows apart by
-    rows: int | None = None  # that broke a rule, or could not be read
+    rows: int | None = None  # that broke a rule, could not be read, or can get a label
     mostly: float | None = None  # the share of rows that must keep the rule
     infinite: int | None = None  # values
     labels: int | None = None  # that have come

@@ -12,7 +12,8 @@ import pyarrow.compute as pc
 
 # The patterns are for RE2, which Arrow uses.
 _GROUP_SPACE = r"[ '\x{2019}\x{a0}\x{202f}\x{2009}]"  # the spaces and apostrophes of 1 234 and 1'234
-_CURRENCY = r"[$\x{20ac}\x{a3}\x{a5}\x{20b9}]"  # dollar, euro, pound, yen and rupee
+_CURRENCY_CODE = "USD|EUR|GBP|JPY|CNY|INR|CHF|CAD|AUD|NZD|SGD|HKD|KRW|BRL|MXN|ZAR|SEK|NOK|DKK|PLN|CZK|HUF|TRY|AED"
+_CURRENCY = rf"(?:[A-Z]{{0,2}}\$|\p{{Sc}}|{_CURRENCY_CODE})"  # such as $, R$, the euro's sign and EUR
 _THOUSANDS_SEPARATOR = {".": ",", ",": r"\."}  # by decimal mark
 
 # Searching a column's bytes for these is far faster than a pattern, and shows that most columns need no rewriting.
@@ -78,7 +79,9 @@ def contains_any(column: pa.Array, needles: tuple[bytes, ...]) -> bool:
 
 
 def _has_symbols(column: pa.Array) -> bool:
-    return contains_any(column, _SYMBOL_BYTES) or bool(pc.ends_with(column, "-").true_count)
+    if contains_any(column, _SYMBOL_BYTES) or pc.ends_with(column, "-").true_count:
+        return True
+    return contains_any(column, (b" ",)) and bool(pc.match_substring_regex(column, _CURRENCY_CODE).true_count)
 
 
 def without_symbols(column: pa.Array) -> pa.Array:

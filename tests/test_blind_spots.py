@@ -279,7 +279,7 @@ def test_a_lasting_shift_pages_against_a_training_file(tmp_path, shift, first_da
     )
 
 
-@pytest.mark.parametrize("form", ["${:,.2f}", "{:,.0f}", "{:.2f} €", "({:,.2f})"])
+@pytest.mark.parametrize("form", ["${:,.2f}", "{:,.0f}", "{:.2f} €", "({:,.2f})", "{:.2f} EUR", "R$ {:,.2f}"])
 def test_amounts_written_as_text_are_numbers_in_every_source(tmp_path, form):
     amounts = np.random.default_rng(0).lognormal(6, 1, ROWS).round()
     before, after = frames("price", map(form.format, amounts), map(form.format, amounts * 100))
@@ -289,6 +289,18 @@ def test_amounts_written_as_text_are_numbers_in_every_source(tmp_path, form):
 
     before.assign(other=amounts + 0.5).to_csv(tmp_path / "before.csv", index=False)
     assert compare(tmp_path / "before.csv", before.assign(other=amounts + 0.5)).status == "ok"
+
+
+@pytest.mark.parametrize("written", ["${:,.2f}".format, lambda seconds: str(pd.Timedelta(seconds=int(seconds)))])
+def test_amounts_and_durations_are_measured_among_many_placeholders(saved, written):
+    amounts = np.random.default_rng(0).lognormal(6, 1, ROWS).round()
+    before, after = (np.where(np.arange(ROWS) % 2, list(map(written, amounts * factor)), "?") for factor in (1, 100))
+    assert jsd(compare(*saved(*frames("price", before, after))), "price") > 0.3
+
+
+def test_a_tenth_version_may_take_the_place_of_the_first(saved):
+    before, after = (np.repeat([first, "1.2", "1.9"], [1200, 400, 400]) for first in ("1.1", "1.10"))
+    assert compare(*saved(*frames("app_version", before, after))).status == "critical"
 
 
 def test_the_first_and_the_tenth_version_are_two_values(saved):

@@ -197,7 +197,7 @@ class Performance:
             labels / len(rows),
             usual=usual,
             enough=(usual or 0) * len(rows) >= MIN_ROWS,
-            detail=Detail(labels=labels),
+            detail=Detail(labels=labels, rows=len(rows)),
             limit=Limit(low=(usual or 0) * LEAST_COVERAGE),
         )
 

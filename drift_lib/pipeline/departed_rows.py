@@ -11,6 +11,7 @@ from drift_lib.warehouse import evidence
 
 Parts = dict[int, list[Measurement]]  # a window's measurements, by the version of the reference
 
+LEAST_REMAINING = 0.98  # of a window's rows, for it to be measured again. A few may be deleted at any time
 _NEVER_JUDGED = (
     "The rows left the source before enough of their labels could be judged."
     " Keep the rows for longer than `labels.maturity`, or shorten that."
@@ -18,16 +19,27 @@ _NEVER_JUDGED = (
 
 
 def last_measured(job: Job, layer: Layer, row_counts: dict[int, int], joined: dict[int, Parts]) -> dict[int, Parts]:
-    """Return what is stored for each window that had rows, and of which the source now has none."""
-    unjoined = [window for window, rows in row_counts.items() if rows and not _has_rows(joined.get(window, {}))]
-    if not unjoined:
+    """Return what is stored for each window of which the source has lost rows since it was profiled.
+
+    A purge by age leaves only the last hours of the oldest day, and those are no fair sample of it.
+    """
+    sampled = job.config.source.sample or 1
+    expected = {window: LEAST_REMAINING * rows * sampled for window, rows in row_counts.items()}
+    short = sorted(window for window in expected if _rows(joined.get(window, {})) < expected[window])
+    if not short:
         return {}
-    spans = [job.config.calendar.bounds(window) for window in sorted(unjoined)]
-    present = origins.rows_by_window(job.engine, spans)
     with job.warehouse.reading() as connection:
-        measured = evidence.load_measured(connection, job.monitor, layer, spans[0].start, spans[-1].start)
+        measured = evidence.load_measured(connection, job.monitor, layer, short[0], short[-1])
     stored = {each.window: each.parts for each in measured}
-    return {span.start: stored.get(span.start, {}) for span in spans if span not in present}
+
+    def may_have_left(window: int) -> bool:
+        """Some rows can never get a label, and so were not joined the last time either."""
+        now = _rows(joined.get(window, {}))
+        return not now or now < LEAST_REMAINING * _rows(stored.get(window, {}))
+
+    spans = [job.config.calendar.bounds(window) for window in filter(may_have_left, short)]
+    present = origins.rows_by_window(job.engine, spans) if spans else {}
+    return {span.start: stored.get(span.start, {}) for span in spans if present.get(span, 0) < expected[span.start]}
 
 
 def as_final(parts: Parts, version: int, scoring: Scoring) -> Parts:
@@ -44,5 +56,6 @@ def coverages(parts: Parts) -> list[Measurement]:
     return [each for part in parts.values() for each in part if each.series.metric == COVERAGE]
 
 
-def _has_rows(parts: Parts) -> bool:
-    return any(each.detail and each.detail.labels is not None for each in coverages(parts))
+def _rows(parts: Parts) -> int:
+    """How many rows that can get a label were joined."""
+    return sum(each.detail.rows or 0 for each in coverages(parts) if each.detail)

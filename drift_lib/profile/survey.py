@@ -3,6 +3,7 @@
 Surveys of separate batches can be merged in any order.
 """
 
+import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -21,12 +22,15 @@ SEGMENT = "\x00"  # This prefix keeps a column's survey as a segment apart from 
 MOST_CELLS = 4096  # A Tally has at most this many groups, which bounds its memory.
 MOST_KNOWN = 50_000  # A reference remembers this many categories of a column.
 MOST_DURATION_CODES = 50  # So few durations stay words, since they may prove to be codes such as 3M and 6M.
+MOST_PLACEHOLDERS = 5  # So many different texts, such as N/A and ?, may stand for no number in any share of the rows.
+MOST_NUMBERS_AS_CATEGORIES = 50  # With no more different numbers, a column with much text does well as categories.
 EXACT_LIMIT = 2**53  # From this size on, a float cannot tell neighbouring integers apart.
 
 _TRIM_ABOVE = 4 * MOST_KNOWN  # Categories may pile up to this many before the rare ones go, so trimming is seldom.
 _TRIAL_CAST_ROWS = 100  # A cast that fails is slow on a whole column, so it is tried on this many values first.
-_STARTS_LIKE_A_NUMBER = r"^([-+.(\d\p{Sc}\x{2212}]|PT?\d)"  # or like an amount of money or a duration
+_STARTS_LIKE_A_NUMBER = r"^([-+.(\d\p{Sc}\x{2212}]|PT?\d|[A-Z]{1,3}[$ ]+\d)"  # or like an amount of money or a duration
 _CODE = r"^0\d|^\+\d{10,15}$"
+_VERSION_NAME = re.compile(r"(?i:(^|[^a-z])(version|ver|release|build)($|[^a-z]))|[a-z]Version$")
 _VERSION = r"^\d+(\.[1-4]?\d)?$"  # with a minor number under 50
 _TENTH_VERSION = r"\.\d0$"
 _ONE_DECIMAL = r"\.\d$"
@@ -178,7 +182,8 @@ def survey(
         for name in columns:
             if name in present:
                 dropped_bits = total[name].cells.dropped_bits if name in total else 0
-                surveys[name] = _survey_column(batch.data[name], batch.typed, name in categorical, dropped_bits)
+                is_categorical = name in categorical or _is_named_version(name, batch.data[name])
+                surveys[name] = _survey_column(batch.data[name], batch.typed, is_categorical, dropped_bits)
         for name in segments:
             if name in present:
                 surveys[SEGMENT + name] = _survey_column(batch.data[name], batch.typed, categorical=True)
@@ -253,18 +258,29 @@ def _count_distinct_values(column: Survey, array: pa.Array, parse_numbers: bool)
 
 def _read_numbers(column: Survey, distinct: pa.Array, counts: np.ndarray) -> np.ndarray:
     """Return each text's number, or NaN. `column` is told whether they were durations or amounts."""
-    enough_rows = _LEAST_READABLE * max(counts.sum(), 1)
     seconds = durations.parse(distinct)
-    if len(distinct) > MOST_DURATION_CODES and counts[~np.isnan(seconds)].sum() >= enough_rows:
+    if len(distinct) > MOST_DURATION_CODES and _are_enough(~np.isnan(seconds), counts):
         column.durations = True
         return seconds
     numbers = values.plain_numbers(distinct).floats
     amounts = values.numbers(distinct).floats
     is_amount = ~np.isnan(amounts)
-    if np.isnan(numbers[is_amount]).any() and counts[is_amount].sum() >= enough_rows:
+    if np.isnan(numbers[is_amount]).any() and _are_enough(is_amount, counts):
         column.amounts = True
         return amounts
     return np.where(_is_code(distinct), np.nan, numbers)
+
+
+def _are_enough(is_readable: np.ndarray, counts: np.ndarray) -> bool:
+    """Whether a column is what its readable texts are. Both arrays are by distinct text."""
+    others = np.count_nonzero(counts[~is_readable])
+    has_most_rows = counts[is_readable].sum() >= _LEAST_READABLE * max(counts.sum(), 1)
+    return bool(has_most_rows or are_placeholders(int(others), int(is_readable.sum())))
+
+
+def are_placeholders(distinct_texts: int, distinct_numbers: int) -> bool:
+    """Tell whether a column's texts only stand for missing numbers, however many rows they fill."""
+    return distinct_texts <= MOST_PLACEHOLDERS and distinct_numbers > MOST_NUMBERS_AS_CATEGORIES
 
 
 def _set_numbers(column: Survey, tally: Tally) -> None:
@@ -288,6 +304,13 @@ def _is_all_numbers(array: pa.Array) -> bool:
 def _is_code(texts: pa.Array) -> np.ndarray:
     """Mark the texts that are codes although they parse as numbers, such as 01234 and a phone's +12025550143."""
     return _matches(texts, _VERSION if _are_versions(texts) else _CODE)
+
+
+def _is_named_version(name: str, array: pa.Array) -> bool:
+    """Nothing but its name tells that a column of 1.1 and 1.9 may go on with 1.10."""
+    if not _VERSION_NAME.search(name) or values.column_type(array.type) != "text":
+        return False
+    return bool(_matches(array.cast(pa.string()), _ONE_DECIMAL).any())
 
 
 def _are_versions(texts: pa.Array) -> bool:

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from drift_lib import values
 from drift_lib.errors import UserError
 from drift_lib.model import ColumnType
-from drift_lib.profile.kinds.numbers import are_placeholders
+from drift_lib.profile.survey import are_placeholders
 from drift_lib.sources import UNDATED, Source
 from drift_lib.sources.timestamps import instants
 

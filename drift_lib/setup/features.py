@@ -28,6 +28,7 @@ _MIN_ROWS_OF_FREE_TEXT = 50  # in fewer rows, even real categories seldom repeat
 _FREE_TEXT_DISTINCT_SHARE = 0.5  # categories repeat, and ids and free text mostly do not
 _MIN_PASSING_IDS = 50  # fewer values may be categories that follow one another, such as releases
 _PASSING_ID_SHARE = 0.8  # of the rows have a value that no other period has. Some sessions run past midnight
+_RUNNING_CORRELATION = 0.98  # between the ranks of a number and of its time
 _MIN_ROWS_PER_PERIOD = 5  # with fewer, a column may be constant in every period by chance
 
 
@@ -61,7 +62,7 @@ def reason_to_leave_out(
         return _IDS_OR_TEXT
     if column.name_matches(_DATE_PART) or _is_constant_in_each_period(column, periods):
         return "follows the calendar, so it would always drift"
-    if _is_passing_id(column, periods):
+    if _is_passing_id(column, periods) or _is_running_number(column, periods):
         return _IDS_OR_TEXT
     if label and leaks_label(column, label):
         return "gives the label away"
@@ -105,6 +106,17 @@ def _is_passing_id(column: ColumnSample, periods: np.ndarray) -> bool:
     code_in_each_period, _ = np.unique([codes, periods[has_value]], axis=1)
     periods_by_code = np.bincount(code_in_each_period)
     return bool(np.mean(periods_by_code[codes] == 1) > _PASSING_ID_SHARE)
+
+
+def _is_running_number(column: ColumnSample, periods: np.ndarray) -> bool:
+    """An invoice's number only rises, so every new row lies outside the reference's range."""
+    if not column.is_integer or column.distinct_count <= _MIN_PASSING_IDS:
+        return False
+    has_value = np.isfinite(column.numbers)
+    if np.ptp(periods[has_value]) == 0:
+        return False
+    ranks = [np.searchsorted(np.sort(each), each) for each in (column.numbers[has_value], periods[has_value])]
+    return bool(np.corrcoef(ranks)[0, 1] > _RUNNING_CORRELATION)
 
 
 def _is_constant_in_each_period(column: ColumnSample, periods: np.ndarray) -> bool:

@@ -243,3 +243,13 @@ def test_a_class_that_never_had_weights_still_counts_as_1():
     watching = watch(rows, labels.drop(columns="ts").assign(w=labels.w.where(labels.fraud == 0)), weight="w")
     assert watching.run(day(0)).status == "ok"
     assert figures(watching).value.label_rate == pytest.approx(np.average(today.fraud, weights=today.w))
+
+
+def test_a_window_keeps_its_figures_when_a_purge_has_taken_its_first_hours():
+    rows = payments(3, scored=True)
+    watch(rows).run(day(0), as_of=day(1))
+    before = figures(watch(rows)).value.label_rate
+    purged = watch(rows[~during(rows, 0) | (rows.ts.dt.hour >= 20)])
+    purged.run(day(2), as_of=day(2))
+    found = select(purged.view(), metric="label_rate")
+    assert found.value.iloc[0] == before

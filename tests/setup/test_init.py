@@ -198,8 +198,10 @@ def test_ids_that_fill_a_few_rows_and_never_return_are_no_features():
     rows = payments()
     stores = np.random.default_rng(1).integers(0, 300, len(rows))
     sessions = [f"s{number // 4}" for number in rows.index]
-    proposal = proposed(rows.assign(order_id=rows.index // 3, session=sessions, store_id=stores))
-    assert {"order_id", "session"} <= set(proposal.left_out["ids or free text"])
+    proposal = proposed(
+        rows.assign(order_id=rows.index // 3, session=sessions, store_id=stores, InvoiceNo=5000 + rows.index // 7)
+    )
+    assert {"order_id", "session", "InvoiceNo"} <= set(proposal.left_out["ids or free text"])
     assert "store_id" in proposal.features
 
 

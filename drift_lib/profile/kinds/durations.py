@@ -13,7 +13,7 @@ from drift_lib.model import ColumnType
 from drift_lib.profile.bins import Declaration, numbered_labels
 from drift_lib.profile.kinds.number_edges import choose_edges
 from drift_lib.profile.kinds.numbers import MOST_UNREADABLE, NumberBins
-from drift_lib.profile.survey import MOST_DURATION_CODES, Survey, Tally
+from drift_lib.profile.survey import MOST_DURATION_CODES, Survey, Tally, are_placeholders
 from drift_lib.records import stored
 
 _CODE = re.compile(r"\d+[A-Za-z]")
@@ -31,7 +31,8 @@ class DurationBins(NumberBins):
         cells = survey.cells + in_words
         found = cells.counts.sum() if survey.durations else in_words.counts.sum()
         others = survey.cells.counts.sum() + counts.sum() + survey.forgotten - found
-        if not found or others > MOST_UNREADABLE * found:
+        has_only_placeholders = survey.durations and are_placeholders(len(survey.words), len(cells.counts))
+        if not found or (others > MOST_UNREADABLE * found and not has_only_placeholders):
             return None
         return cls(*choose_edges(cells, declared.edges))
 

@@ -30,14 +30,12 @@ from drift_lib.profile.bins import (
 from drift_lib.profile.kinds import tails
 from drift_lib.profile.kinds.edge_search import EdgeSearch
 from drift_lib.profile.kinds.number_edges import choose_edges, quantiles, rounding_room
-from drift_lib.profile.survey import Survey
+from drift_lib.profile.survey import Survey, are_placeholders
 from drift_lib.records import stored
 from drift_lib.stats import divergences
 
 CONTINUOUS_EDGES = 70  # with more, most of the reference's 99 percentiles differ
 MOST_UNREADABLE = 0.25  # cells of other text for each number, in a column that still counts as numeric
-MOST_PLACEHOLDERS = 5  # different texts, such as N/A and ?, that may stand for no number in any share of the rows
-MOST_NUMBERS_AS_CATEGORIES = 50  # with no more different numbers, a column with much text does well as categories
 LEAST_SERIAL_ROWS = 50  # fewer distinct whole numbers may well be measurements
 LEAST_REPEATED = 0.3  # of the rows of very long integers. With fewer repeats they are taken for amounts
 _ID_NAME = re.compile(r"(?i:(^|[^a-z])(id|key|index|uuid))$|[a-z]I[dD]$")
@@ -193,11 +191,6 @@ def _reads_as_numbers(survey: Survey) -> bool:
     if are_placeholders(len(rows_by_text), len(survey.cells.counts)):
         return True
     return int(rows_by_text.sum()) + survey.forgotten <= numbers * MOST_UNREADABLE
-
-
-def are_placeholders(distinct_texts: int, distinct_numbers: int) -> bool:
-    """Tell whether a column's texts only stand for missing numbers, however many rows they fill."""
-    return distinct_texts <= MOST_PLACEHOLDERS and distinct_numbers > MOST_NUMBERS_AS_CATEGORIES
 
 
 def _are_long_codes(survey: Survey) -> bool:
