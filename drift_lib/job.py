@@ -29,6 +29,7 @@ class Job:
     labels: Any = None  # and one in place of its labels' source
     progress: Progress = lambda task, done, total: None
     _references: dict[int, Reference] = field(default_factory=dict)
+    _fixed_policy: Policy | None = None
 
     @cached_property
     def monitor(self) -> int:
@@ -62,6 +63,8 @@ class Job:
 
     def policy(self) -> Policy:
         """The rules as they stand now."""
+        if self._fixed_policy:
+            return self._fixed_policy
         monitor = self.monitor
         with self.warehouse.reading() as connection:
             accepts = references.list_accepts(connection, monitor)
@@ -73,6 +76,10 @@ class Job:
                 redaction=monitors.redaction_for(monitors.get(connection, monitor), self.config.redact),
             )
         return Policy(self.config, records)
+
+    def fix_policy(self) -> None:
+        """Do not read the rules again. This is for a warehouse in which nobody else can act."""
+        self._fixed_policy = self.policy()
 
     def record_settings(self) -> None:
         """Each state of the monitor file goes into the audit trail, so that a report can show what was in force."""

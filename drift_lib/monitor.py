@@ -39,6 +39,8 @@ from drift_lib.windows import Moment
 if TYPE_CHECKING:
     import pandas as pd
 
+    from drift_lib.pipeline.replaying import Replay
+
 
 class Page(NamedTuple):
     """A row of the view `pages`."""
@@ -113,16 +115,17 @@ class Monitor:
     def backfill(self, first: Moment | None = None, last: Moment | None = None, as_of: Moment | None = None) -> Result:
         """Judge many windows and notify nobody: by default, from the reference's end to the data's."""
         job = self._owned(self.job())
-        span = self._backfill_span(job, first, last)
-        windows = due.complete_windows(job, span) if span.start < span.end else []
-        named = first is not None or last is not None
-        if windows and named:
-            windows = due.requested(job, span)
-        windows = due.without_awaited(job, windows, named)
-        if not windows:
-            raise UserError("There is no complete window in that range. Give one with --from and --to.")
+        windows = self._past_windows(job, first, last)
         runs.backfill(job, windows, self._end_of(as_of))
         return self._result(job, windows)
+
+    def replay(self, first: Moment | None = None, last: Moment | None = None) -> "Replay":
+        """What one run for each window would have sent, with nobody acting. It sends and stores nothing."""
+        from drift_lib.pipeline import replaying
+
+        with replaying.scratch_job(self.config, self._data, self._labels) as job:
+            job.progress = self._progress or job.progress
+            return replaying.replay(job, self._past_windows(job, first, last))
 
     def forget(self, first: Moment, last: Moment, by: str | None = None, why: str | None = None) -> list[str]:
         """Make all as if the windows from one date to another had not run, and return them."""
@@ -244,6 +247,17 @@ class Monitor:
         """Whatever changes the monitor needs this. A copy of its file may still read, as for a backtest."""
         ownership.claim(job)
         return job
+
+    def _past_windows(self, job: Job, first: Moment | None, last: Moment | None) -> list[int]:
+        span = self._backfill_span(job, first, last)
+        windows = due.complete_windows(job, span) if span.start < span.end else []
+        named = first is not None or last is not None
+        if windows and named:
+            windows = due.requested(job, span)
+        windows = due.without_awaited(job, windows, named)
+        if not windows:
+            raise UserError("There is no complete window in that range. Give one with --from and --to.")
+        return windows
 
     def _backfill_span(self, job: Job, first: Moment | None, last: Moment | None) -> Span:
         calendar = self.config.calendar

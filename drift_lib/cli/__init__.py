@@ -8,7 +8,7 @@ import sys
 
 import typer
 
-from drift_lib.cli import check, compare, demo, history, init, oncall, run, upkeep, web
+from drift_lib.cli import check, compare, demo, history, init, oncall, replay, run, upkeep, web
 from drift_lib.errors import DriftError, UserError
 
 app = typer.Typer(
@@ -22,6 +22,7 @@ for command in (
     compare.compare,
     init.init,
     check.check,
+    replay.replay,
     *run.COMMANDS,
     *oncall.COMMANDS,
     *history.COMMANDS,

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from drift_lib.cli.terminal import By, FailOn, MonitorFile, Why, fail_on, opened, say, table
+from drift_lib.cli.terminal import By, FailOn, First, Last, MonitorFile, Why, fail_on, opened, say, table
 from drift_lib.errors import UserError
 from drift_lib.render import wording
 
@@ -68,14 +68,7 @@ def run(
     fail_on(threshold, result.status)
 
 
-def backfill(
-    monitor: MonitorFile,
-    first: Annotated[str | None, typer.Option("--from", metavar="DATE", help="Default: the reference's end.")] = None,
-    last: Annotated[
-        str | None, typer.Option("--to", metavar="DATE", help="Inclusive. Default: the data's end.")
-    ] = None,
-    as_of: AsOf = None,
-) -> None:
+def backfill(monitor: MonitorFile, first: First = None, last: Last = None, as_of: AsOf = None) -> None:
     """Judge many windows in one scan. Notifies nobody.
 
     Example: drift backfill fraud.yaml --from 2025-04-01 --to 2025-06-30

@@ -18,7 +18,7 @@ def notify_type(message: Message) -> str:
 
 def webhook_fields(message: Message) -> dict[str, object]:
     """What a webhook gets beside the text."""
-    return {"key": message.key, "event": message.event, "incident": message.incident_id}
+    return {"key": message.key, "event": message.event, "incident": message.incident_id, "kind": message.facts.kind}
 
 
 def notify(service: Any, message: Message, as_type: str | None = None) -> bool:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from drift_lib.facts.statements import Actor, Ending, Headline, Statement, Step
+from drift_lib.facts.statements import Actor, Ending, Headline, PageTitle, ResolvedTitle, Statement, Step
 from drift_lib.findings import Finding
 from drift_lib.model import Kind, Role
 from drift_lib.records import stored
@@ -138,3 +138,8 @@ class Event(NamedTuple):
 class MessageFacts:
     title: Statement
     lines: list[Statement]
+
+    @property
+    def kind(self) -> Kind | None:
+        """That of its incident when it was written. A list of warnings has none."""
+        return self.title.headline.kind if isinstance(self.title, PageTitle | ResolvedTitle) else None

@@ -111,7 +111,17 @@ class FindProblems:
             yield LabelProblem("model", problem)
 
 
-LabelSummary = MeasurePerformance | LearnBaseline | FindProblems
+@dataclass(frozen=True)
+class Unsummarized:
+    """The joined windows themselves. Only the local engine can hand them back."""
+
+    runs: list[range]
+
+    def of(self, join: Join, joined: Iterator[JoinedWindow], run: range) -> Iterator[JoinedWindow]:
+        return joined
+
+
+LabelSummary = MeasurePerformance | LearnBaseline | FindProblems | Unsummarized
 
 
 def _doubt_of_pair(scoring: Scoring, rows: Outcomes) -> str | None:

@@ -10,7 +10,7 @@ from drift_lib.catalog import LAYERS
 from drift_lib.catalog.metrics import JSD
 from drift_lib.findings import Verdict
 from drift_lib.job import Job
-from drift_lib.judge.judge import Judge
+from drift_lib.judge.judge import Judge, State
 from drift_lib.judge.scalar_judge import ReferenceHistory
 from drift_lib.layers.histograms import HistogramLayout, histogram_columns
 from drift_lib.packing import pack
@@ -47,8 +47,11 @@ def resume(job: Job, connection: sa.Connection, layer: Layer, before: int) -> tu
     if checkpoint := checkpoints.last_before(connection, job.monitor, layer, before):
         state = checkpoint.state
         unseen.append(layers.c.window_start > checkpoint.window)
-    judge = Judge(job.policy(), layer, job.reference, partial(_history, job, connection, layer), state)
-    return judge, evidence.layer_windows(connection, job.monitor, layer, *unseen)
+    return new_judge(job, layer, state), evidence.layer_windows(connection, job.monitor, layer, *unseen)
+
+
+def new_judge(job: Job, layer: Layer, state: State | None = None) -> Judge:
+    return Judge(job.policy(), layer, job.reference, partial(_history, job, layer), state)
 
 
 def verdicts(job: Job, connection: sa.Connection, judge: Judge, starts: Sequence[int]) -> Iterator[Verdict]:
@@ -91,11 +94,12 @@ def _parts_in_use(profile: WindowProfile | None) -> dict[int, Profile]:
     return {version: part for version, part in profile.by_reference.items() if part.rows} or profile.by_reference
 
 
-def _history(job: Job, connection: sa.Connection, layer: Layer, reference: Reference) -> ReferenceHistory:
+def _history(job: Job, layer: Layer, reference: Reference) -> ReferenceHistory:
     if not LAYERS[layer].joins_labels:
         return ReferenceHistory(reference.history.get(layer, {}))
     from drift_lib.references.label_baselines import baseline_key
 
     key = baseline_key(job.config, reference)
-    baseline = references.load_label_baseline(connection, job.monitor, key)
+    with job.warehouse.reading() as connection:
+        baseline = references.load_label_baseline(connection, job.monitor, key)
     return ReferenceHistory(baseline.history if baseline else {}, key)

@@ -1,6 +1,6 @@
 """Judging a layer from the earliest window that has changed, and storing the verdicts."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 import sqlalchemy as sa
@@ -11,6 +11,8 @@ from drift_lib.pipeline import folding
 from drift_lib.series import Layer
 from drift_lib.warehouse import checkpoints, evidence, monitors
 from drift_lib.warehouse.verdicts import VerdictWriter
+
+Fold = Callable[[sa.Connection, int], Iterator[folding.Step]]  # a layer's steps from a window on
 
 FINDINGS_AT_ONCE = 20_000  # that wait in memory to be written
 
@@ -27,10 +29,10 @@ def judge(
     job: Job,
     connection: sa.Connection,
     layer: Layer,
-    steps: Iterator[folding.Step] | None = None,
+    fold: Fold | None = None,
     since: int | None = None,
 ) -> Rejudged:
-    """Must run in a transaction of the monitor's. `steps` is the layer's fold, if that is under way elsewhere.
+    """Must run in a transaction of the monitor's. `fold` stands in for `folding.fold`.
 
     `since` is a window to judge again although its own evidence has not changed.
     """
@@ -43,7 +45,8 @@ def judge(
     changed = set(remeasured)
     new_pages = []
     waiting: list[Verdict] = []
-    for count, (verdict, checkpoint) in enumerate(steps or folding.fold(job, connection, layer, first)):
+    steps = fold(connection, first) if fold else folding.fold(job, connection, layer, first)
+    for count, (verdict, checkpoint) in enumerate(steps):
         job.progress(f"Judging {layer}", min(count, len(remeasured)), len(remeasured))
         latest = verdict.window
         if checkpoint:

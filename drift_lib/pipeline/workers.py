@@ -10,6 +10,7 @@ import pickle
 from collections.abc import Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Future
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from multiprocessing import current_process
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -20,6 +21,7 @@ from drift_lib import parallel
 from drift_lib.config import MonitorConfig
 from drift_lib.job import Job
 from drift_lib.pipeline import folding
+from drift_lib.pipeline.judging import Fold
 from drift_lib.series import Layer
 from drift_lib.warehouse import Warehouse, evidence
 
@@ -32,9 +34,7 @@ log = logging.getLogger(__name__)
 
 
 @contextmanager
-def started(
-    job: Job, connection: sa.Connection, layers: Sequence[Layer]
-) -> Iterator[dict[Layer, Iterator[folding.Step]]]:
+def started(job: Job, connection: sa.Connection, layers: Sequence[Layer]) -> Iterator[dict[Layer, Fold]]:
     """The folds of those layers that are worth a process. Their evidence must have been committed."""
     waiting = {
         layer: evidence.layer_windows(connection, job.monitor, layer, state=evidence.MEASURED) for layer in layers
@@ -49,21 +49,24 @@ def started(
 
     url = job.warehouse.engine.url.render_as_string(hide_password=False)
 
-    def steps(layer: Layer, work: "Future[int]", file: Path) -> Iterator[folding.Step]:
+    def steps(
+        layer: Layer, work: "Future[int]", file: Path, connection: sa.Connection, first: int
+    ) -> Iterator[folding.Step]:
         if work.exception():  # it is done again here, where its error can be reported
-            yield from folding.fold(job, connection, layer, waiting[layer][0])
+            yield from folding.fold(job, connection, layer, first)
             return
         with file.open("rb") as written:
             yield from (pickle.load(written) for _ in range(work.result()))
 
     with TemporaryDirectory(prefix="drift-") as folder, ExitStack() as stack:
-        folds = {}
+        folds: dict[Layer, Fold] = {}
         try:
             pool = ProcessPoolExecutor(len(long) - 1, timeout=IDLE_SECONDS, env=_ENVIRONMENT)
             stack.callback(pool.shutdown, kill_workers=True)
             for layer in long[1:]:
                 file = Path(folder, layer)
-                folds[layer] = steps(layer, pool.submit(_fold, job.config, url, layer, waiting[layer][0], file), file)
+                work = pool.submit(_fold, job.config, url, layer, waiting[layer][0], file)
+                folds[layer] = partial(steps, layer, work, file)
         except (BrokenExecutor, NotImplementedError, OSError) as error:  # such as on a system with no semaphores
             log.info("A worker could not start (%s), so this process judges its layer.", type(error).__name__)
         yield folds
