@@ -39,6 +39,8 @@ class Detail:
     curve: list[list[float]] | None = None  # of calibration: each decile's mean score, share of positives and weight
 
     relied_on: dict[str, float] | None = None  # each feature's share of what the classifier told the rows apart by
+    related: list[str] | None = None  # the features that the subject went with in the reference
+    correlations: list[float] | None = None  # with those, in the reference and now
     rows: int | None = None  # that broke a rule, could not be read, or can get a label
     mostly: float | None = None  # the share of rows that must keep the rule
     infinite: int | None = None  # values
@@ -50,6 +52,7 @@ class Detail:
     unstaged: bool | None = None  # that version has no reference of its own
     digest: str | None = None  # of a snapshot's counts, to tell a copy by
     planned: str | None = None  # the holidays and events that excuse this window
+    harmless: bool | None = None  # its alarm has just ended, as labels show no harm
 
     def redacted(self, redaction: Redaction) -> "Detail":
         if self.column is None:

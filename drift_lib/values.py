@@ -169,6 +169,14 @@ def missing(array: pa.Array) -> np.ndarray:
     return is_null | to_mask(pc.match_substring_regex(array.cast(pa.string()), r"^\s*$"))
 
 
+def padded(array: pa.Array) -> np.ndarray:
+    """Mark the cells of a text column that begin or end with a space, which `texts` takes off."""
+    if pa.types.is_dictionary(array.type):
+        return np.append(padded(array.dictionary), False)[to_numpy(array.indices, np.int32, len(array.dictionary))]
+    text = array.cast(pa.string())
+    return to_mask(pc.or_(pc.starts_with(text, " "), pc.ends_with(text, " ")))
+
+
 def spelled(value: object) -> str:
     """Spell one value from a monitor file as `texts` would, so that it can be compared with the data."""
     return str(texts(from_texts([str(value)]))[0].as_py())

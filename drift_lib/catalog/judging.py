@@ -1,6 +1,6 @@
 """How a metric's record tells the judge to weigh it."""
 
-from enum import IntEnum
+from enum import Enum, IntEnum, auto
 from math import inf
 from typing import NamedTuple
 
@@ -26,14 +26,25 @@ class Excuse(IntEnum):
     FULL = 2  # the window is not learned from, and never pages
 
 
+class Paging(Enum):
+    """When a change that is past its band pages. Otherwise it only warns."""
+
+    ALWAYS = auto()  # rows are lost or repeated, or the model is hurt
+    IF_IT_REACHES_THE_MODEL = auto()  # a column is broken, and the scores depend on it enough
+    IF_STEADY = auto()  # something has stepped that hardly moves on normal days. Labels that show no harm end it
+    NEVER = auto()
+
+
 class BandRule(NamedTuple):
     """How large a change must be to matter, however sure it is. Sizes are on the metric's scale."""
 
     least: float = 0.1  # for a sudden change to count
     huge: float = 0.9  # for it to page at once
+    huge_in_a_day: float = 0  # if it is set, it takes the place of `huge` in days and hours that are not pooled
     sure: float = 3.0  # and how many times the band of one window it must pass as well
     small: float = 0.32  # for slow drift to warn: a PSI of 0.1
-    large: float = 0.45  # and to page: a PSI of 0.2
+    large: float = NEVER  # and to page
+    steady: float = 0.12  # the most movement between windows that something has if it never steps
     prior: float = 0.08  # the movement between windows to assume until history tells
     doubt: float = 0.16  # and how far a weekday that has never been seen may lie from the others
     direction: int = 0  # 1: only a rise counts; -1: only a fall

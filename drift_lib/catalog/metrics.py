@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from math import log
 from typing import Literal
 
-from drift_lib.catalog.judging import NEVER, BandRule, Excuse, Judging, Scale
+from drift_lib.catalog.judging import NEVER, BandRule, Excuse, Judging, Paging, Scale
 from drift_lib.catalog.layers import LAYERS
 from drift_lib.model import COLUMN_UNITS, Kind, Limit, Role
 from drift_lib.series import Layer, Series
@@ -18,6 +18,7 @@ class Metric:
     unit: str
     judging: Judging | None = None  # how the judge learns bands for it
     limit: Limit | None = None  # a fixed range, which pages at once
+    paging: Paging = Paging.IF_STEADY  # when a change past its learned band pages
     excuse: Excuse = Excuse.FULL  # what a holiday or an event does to its bands
     # What was learned of it is dropped when this is fitted again: its subject, the sample of rows, or the threshold.
     rests_on: Literal["subject", "sample", "threshold"] = "subject"
@@ -45,36 +46,60 @@ VERSION_ROWS = "version_rows"
 _MUST_BE_ZERO = Limit(high=0)
 
 # A sign of a broken job. Only a sudden rise counts, and no season excuses it.
-PIPELINE = BandRule(sure=2, small=NEVER, large=NEVER, direction=1, yearly=False)
+PIPELINE = BandRule(sure=2, small=NEVER, direction=1, yearly=False)
 # A measure of skill from 0 to 1, such as AUC. A fall of 0.04 pages at once.
-SKILL = BandRule(least=0.02, huge=0.04, sure=1, small=0.03, large=0.05, prior=0.015, doubt=0.01, direction=-1, weight=3)
+SKILL = BandRule(
+    least=0.02,
+    huge=0.04,
+    huge_in_a_day=0.15,
+    sure=1,
+    small=0.03,
+    large=0.05,
+    prior=0.015,
+    doubt=0.01,
+    direction=-1,
+    weight=3,
+)
 # A measure of error, as a ratio to the reference's. A rise of about a quarter pages at once.
-LOSS = BandRule(huge=0.25, sure=1, small=0.15, large=0.25, direction=1, weight=3)
-_CLASSIFIER = BandRule(least=0.06, huge=0.3, small=0.15, large=0.25, prior=0.04, doubt=0.08, direction=1)
+LOSS = BandRule(huge=0.25, huge_in_a_day=log(2.5), sure=1, small=0.15, large=0.25, direction=1, weight=3)
+_CLASSIFIER = BandRule(least=0.06, huge=0.3, small=0.15, steady=0.04, prior=0.04, doubt=0.08, direction=1)
 # Growth is no fault, and a weekday that has not been seen may be closed. A fourfold change pages at once.
-_VOLUME = BandRule(least=0.25, huge=1.4, sure=1.2, small=NEVER, large=NEVER, prior=0.2, doubt=3, weight=40)
+_VOLUME = BandRule(least=0.25, huge=1.4, sure=1.2, small=NEVER, prior=0.2, doubt=3, weight=40)
 # A twentieth of the rows that move among the rare values count, and three tenths page at once.
-_RARE_SHIFT = BandRule(least=0.05, huge=0.3, sure=2, small=0.25, large=0.4, prior=0.03, doubt=0.05, direction=1)
+_RARE_SHIFT = BandRule(least=0.05, huge=0.3, sure=2, small=0.25, steady=0.04, prior=0.03, doubt=0.05, direction=1)
 # A tail that reaches 3 times as far counts, and 20 times as far pages at once.
 _TAIL = PIPELINE._replace(least=log(3), huge=log(20), further=log(20), sure=1.2, prior=0.2, yearly=True)
-_LABEL_RATE = BandRule(least=0.15, huge=0.4, sure=1, small=0.25, large=0.4, prior=0.1, weight=3)
+# A regression's correlation moves about three times as far as an AUC does for the same loss of skill.
+_RANKING = SKILL._replace(least=0.08, huge=0.15, huge_in_a_day=0.6, small=0.12, large=0.2, prior=0.05, doubt=0.03)
+_LABEL_RATE = BandRule(least=0.15, huge=0.4, huge_in_a_day=1.5, sure=1, small=0.25, large=0.4, prior=0.1, weight=3)
+# Most of a relation, or of a feature's effect on the scores, must be gone. One window never shows that by itself.
+_LOST = PIPELINE._replace(least=0.55, huge=NEVER, prior=0.1, weight=20)
+_REACHING = Paging.IF_IT_REACHES_THE_MODEL
 
 _SCHEMA = (
     Metric(
         ROW_COUNT,
         "rows",
         Judging(Scale.COUNT, _VOLUME),
+        paging=Paging.ALWAYS,
         excuse=Excuse.UNLESS_HUGE,
         cure="Check that the load is complete, and that it ran once.",
         title="Volume",
         charted=True,
     ),
-    Metric("null_share", "share", Judging(Scale.SHARE, PIPELINE), excuse=Excuse.NONE),
-    Metric("unreadable_share", "share", Judging(Scale.SHARE, PIPELINE._replace(weight=0.2)), excuse=Excuse.NONE),
+    Metric("null_share", "share", Judging(Scale.SHARE, PIPELINE), paging=_REACHING, excuse=Excuse.NONE),
+    Metric(
+        "unreadable_share",
+        "share",
+        Judging(Scale.SHARE, PIPELINE._replace(weight=0.2)),
+        paging=_REACHING,
+        excuse=Excuse.NONE,
+    ),
     Metric(
         "repeated_id_share",
         "share",
         Judging(Scale.SHARE, PIPELINE._replace(least=0.2)),
+        paging=Paging.ALWAYS,
         excuse=Excuse.NONE,
         cure="Look for a load that ran twice, or a join that repeats rows.",
     ),
@@ -82,6 +107,7 @@ _SCHEMA = (
         "twin_row_share",
         "share",
         Judging(Scale.SHARE, PIPELINE._replace(least=0.7, sure=1.2, weight=5)),
+        paging=Paging.ALWAYS,
         excuse=Excuse.NONE,
         rests_on="sample",
         cure="Look for a load that ran twice.",
@@ -90,6 +116,7 @@ _SCHEMA = (
         "out_of_range_share",
         "share",
         Judging(Scale.SHARE, PIPELINE._replace(least=0.2, yearly=True)),
+        paging=Paging.NEVER,
         excuse=Excuse.UNLESS_HUGE,
         suggests="covariate_drift",
     ),
@@ -97,6 +124,7 @@ _SCHEMA = (
         "new_category_share",
         "share",
         Judging(Scale.SHARE, PIPELINE._replace(least=0.15, yearly=True)),
+        paging=_REACHING,
         suggests="covariate_drift",
     ),
     Metric(
@@ -106,12 +134,50 @@ _SCHEMA = (
         "tail_reach",
         "ratio",
         Judging(Scale.RATIO, _TAIL),
+        paging=_REACHING,
         excuse=Excuse.UNLESS_HUGE,
         suggests="covariate_drift",
         looks_inside=True,
     ),
-    Metric("at_minimum_share", "share", Judging(Scale.SHARE, PIPELINE._replace(least=0.5)), excuse=Excuse.UNLESS_HUGE),
-    Metric("at_maximum_share", "share", Judging(Scale.SHARE, PIPELINE._replace(least=0.5)), excuse=Excuse.UNLESS_HUGE),
+    Metric(
+        "at_minimum_share",
+        "share",
+        Judging(Scale.SHARE, PIPELINE._replace(least=0.5, huge=1.4)),
+        paging=_REACHING,
+        excuse=Excuse.UNLESS_HUGE,
+    ),
+    Metric(
+        "at_maximum_share",
+        "share",
+        Judging(Scale.SHARE, PIPELINE._replace(least=0.5, huge=1.4)),
+        paging=_REACHING,
+        excuse=Excuse.UNLESS_HUGE,
+    ),
+    Metric(
+        "piled_share",
+        "share",
+        Judging(Scale.SHARE, PIPELINE._replace(least=0.45)),
+        paging=_REACHING,
+        excuse=Excuse.UNLESS_HUGE,
+    ),
+    Metric(
+        "more_decimals_share",
+        "share",
+        Judging(Scale.SHARE, PIPELINE._replace(least=0.45)),
+        paging=_REACHING,
+        excuse=Excuse.NONE,
+    ),
+    # The rows of a value that has vanished may be lost, which matters whatever the model makes of the column.
+    Metric(
+        "vanished_share", "share", Judging(Scale.SHARE, PIPELINE._replace(least=0.45, huge=1.2)), paging=Paging.ALWAYS
+    ),
+    Metric(
+        "padded_share",
+        "share",
+        Judging(Scale.SHARE, PIPELINE._replace(least=0.3)),
+        paging=_REACHING,
+        excuse=Excuse.NONE,
+    ),
     Metric("column_missing", "flag", limit=_MUST_BE_ZERO, note="The column is missing."),
     Metric("type_changed", "flag", limit=_MUST_BE_ZERO),
     Metric(
@@ -166,28 +232,65 @@ _MULTIVARIATE = (
     Metric(
         "joint_roc_auc",
         "auc",
-        Judging(Scale.PLAIN, _CLASSIFIER._replace(huge=0.2, small=0.1, large=0.15)),
+        Judging(Scale.PLAIN, _CLASSIFIER._replace(huge=0.2, small=0.1)),
         title="Classifier, relations alone",
         charted=True,
+    ),
+    Metric(
+        "lost_relation",
+        "score",
+        Judging(Scale.PLAIN, _LOST),
+        paging=_REACHING,
+        rests_on="sample",
+        suggests="pipeline_fault",
+        role="input",
+        cure="Look for a join that gives its values to the wrong rows.",
+    ),
+    Metric(
+        "misfit_share",
+        "share",
+        Judging(Scale.SHARE, PIPELINE._replace(least=0.7, huge=NEVER, weight=5)),
+        paging=_REACHING,
+        rests_on="sample",
+        suggests="pipeline_fault",
+        role="input",
     ),
 )
 
 _PREDICTION = (
+    Metric(
+        "lost_effect",
+        "score",
+        Judging(Scale.PLAIN, _LOST._replace(weight=3)),
+        paging=Paging.ALWAYS,
+        excuse=Excuse.NONE,
+        rests_on="sample",
+        suggests="pipeline_fault",
+        cure="Look for a deploy, or a change in how the model is served.",
+    ),
     Metric("predicted_rate", "share", Judging(Scale.SHARE, BandRule()), rests_on="threshold", charted=True),
     Metric(
         "uncertainty",
         "bits",
-        Judging(Scale.RATIO, BandRule(least=0.15, small=0.4, large=NEVER, prior=0.12)),
+        Judging(Scale.RATIO, BandRule(least=0.15, small=0.4, steady=0.15, prior=0.12)),
         charted=True,
     ),
 )
 
 _PERFORMANCE = (
-    Metric("roc_auc", "auc", Judging(Scale.FROM_USUAL, SKILL)),
+    Metric("roc_auc", "auc", Judging(Scale.FROM_USUAL, SKILL), paging=Paging.ALWAYS),
     # A binary model's accuracy mostly follows the share of positives.
-    Metric("accuracy", "share", Judging(Scale.FROM_USUAL, SKILL, tasks=("multiclass",))),
-    Metric("label_rate", "share", Judging(Scale.RATE, _LABEL_RATE), suggests="prior_shift", compared=False),
-    Metric("mae", COLUMN_UNITS, Judging(Scale.RATIO, LOSS)),
+    Metric("accuracy", "share", Judging(Scale.FROM_USUAL, SKILL, tasks=("multiclass",)), paging=Paging.ALWAYS),
+    Metric(
+        "label_rate",
+        "share",
+        Judging(Scale.RATE, _LABEL_RATE),
+        paging=Paging.ALWAYS,
+        suggests="prior_shift",
+        compared=False,
+    ),
+    Metric("mae", COLUMN_UNITS, Judging(Scale.RATIO, LOSS), paging=Paging.ALWAYS),
+    Metric("rank_correlation", "score", Judging(Scale.FROM_USUAL, _RANKING), paging=Paging.ALWAYS),
     Metric("precision", "share"),
     Metric("recall", "share"),
     Metric("f1", "share"),

@@ -34,7 +34,7 @@ def findings_of(reference: Reference, profile: Profile, layers: Sequence[str], s
             as_finding(measurement, 0) for measurement in univariate.measure(reference, [profile], settings)[0]
         ]
     if "multivariate" in layers:
-        (measurements,) = multivariate.measure(reference, [profile], settings)
+        (measurements,) = multivariate.classify(reference, [profile])
         findings += [judge.classifier(as_finding(measurement, 0)) for measurement in measurements]
     return findings
 

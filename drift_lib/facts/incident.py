@@ -16,6 +16,7 @@ EventKind = Literal["opened", "joined", "escalated", "diagnosed", "acknowledged"
 NORMAL: Ending = "back to normal"
 CORRECTED: Ending = "data corrected"
 ACCEPTED: Ending = "accepted"
+HARMLESS: Ending = "harmless"
 DROPPED: Ending = "no longer monitored"
 HANDED_OVER: Ending = "part of a later incident"
 FORGOTTEN: Ending = "windows forgotten"
@@ -83,6 +84,7 @@ class Diagnosis:
     harm: bool = False  # labels show that the model does worse
     minor: bool = False  # input drift that moves neither the score nor an important feature
     odds: float | None = None  # of a prior shift: the factor that was last paged
+    notes: list[Statement] = field(default_factory=list)  # where the changes are, and how much they matter
 
 
 @dataclass

@@ -4,12 +4,11 @@ import re
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, TypeVar, dataclass_transform
 
-from drift_lib.details import BinShare
 from drift_lib.findings import Finding
 from drift_lib.model import Kind, Role
 from drift_lib.records import stored
 from drift_lib.redaction import Redaction
-from drift_lib.series import Layer, Series, Slice, Subject, Target
+from drift_lib.series import ColumnValue, Layer, Series, Slice, Subject, Target
 
 Fact = TypeVar("Fact")
 # How a member of an incident, or the incident itself, has ended.
@@ -17,6 +16,7 @@ Ending = Literal[
     "back to normal",
     "data corrected",
     "accepted",
+    "harmless",
     "no longer monitored",
     "part of a later incident",
     "windows forgotten",
@@ -138,26 +138,11 @@ class WentMissing(Statement):
 
 
 @statement
-class StuckAtOneValue(Statement):
-    column: str
-    was: float
-    now: float
-
-
-@statement
 class UnitChanged(Statement):
     column: str
     factor: float
     units: str | None  # a known pair that has this factor
-
-
-@statement
-class ValueVanished(Statement):
-    column: str
-    share: BinShare
-
-    def redacted(self, redaction: Redaction) -> "ValueVanished":
-        return ValueVanished(self.column, self.share.as_shown(self.column, redaction))
+    within: ColumnValue | None = None  # the only rows in which it did
 
 
 @statement
@@ -223,6 +208,22 @@ class Location(Statement):
     since: int
     slow: bool
     ended: Ending | None
+
+
+@statement
+class HeldBy(Statement):
+    """A column has changed in one slice of the rows, and not in the rest."""
+
+    column: str
+    slice: ColumnValue
+    share: float  # of the window's rows
+
+
+@statement
+class Reach(Statement):
+    """How much some columns matter to the model: each one's share of the variance of its scores."""
+
+    shares: dict[str, float]
 
 
 @statement

@@ -12,6 +12,7 @@ from drift_lib.details import Detail
 from drift_lib.facts.incident import Evidence, Member
 from drift_lib.findings import ActiveAlert, Finding
 from drift_lib.incidents import schedule
+from drift_lib.layers.reach import reach_of
 from drift_lib.model import RAISED, Role
 from drift_lib.policy.policy import Policy
 from drift_lib.profile.profile import WindowProfile
@@ -23,6 +24,7 @@ from drift_lib.warehouse.keys import about_subjects
 from drift_lib.warehouse.tables import results, series
 from drift_lib.windows import now
 
+_OF_A_SCORE_THAT_MOVED = {"out_of_range_share", "tail_reach", "at_minimum_share", "at_maximum_share"}
 _LATE = Series("schema", VOLUME, "late")
 
 
@@ -88,6 +90,25 @@ class IncidentContext:
 
     def is_silenced(self, subject: Subject) -> bool:
         return self.policy.of(subject).silenced
+
+    def reach_of(self, member: Member) -> float | None:
+        """How much of the scores' variance its column accounts for, if that is known."""
+        versions = [finding.reference_version for _, finding in self.evidence_for(member)]
+        if member.subject.kind != "column" or not any(versions):
+            return None
+        return reach_of(self.reference(max(versions))).get(member.subject.column)
+
+    def was_found_harmless(self, member: Member) -> bool:
+        since = self.findings(member.target.layer, member.seen, self.latest, about_subjects([member.subject]))
+        return any(finding.detail.harmless and finding.series.target == member.target for _, finding in since)
+
+    def last_critical(self, member: Member) -> int:
+        """The latest window in which its target is critical."""
+        is_critical = results.c.status == "critical"
+        found = self.findings(member.target.layer, member.paged, self.latest, is_critical)
+        return max(
+            (window for window, finding in found if finding.series.target == member.target), default=member.paged
+        )
 
     def member_for(self, alert: ActiveAlert) -> Member:
         return Member(alert.target, alert.since, alert.paged, alert.slow, self._role(alert), self.latest)
@@ -168,8 +189,8 @@ class IncidentContext:
         critical = [finding.series for _, finding in self.evidence_for(alert) if finding.status != "warning"]
         if own_roles := [role for key in critical if (role := catalog.metric(key).role)]:
             return own_roles[0]
-        only_out_of_range = bool(critical) and {key.metric for key in critical} <= {"out_of_range_share", "tail_reach"}
-        if only_out_of_range and alert.target.subject in self.policy.outputs:
+        only_moved = bool(critical) and {key.metric for key in critical} <= _OF_A_SCORE_THAT_MOVED
+        if only_moved and alert.target.subject in self.policy.outputs:
             return "score"  # which has moved, and is no sign of a broken job
         return catalog.LAYERS[alert.target.layer].role
 

@@ -120,12 +120,8 @@ def _same_subject(group: Group, new: Member) -> list[Member]:
 
 
 def _was_not_told(new: Member, group: Group) -> bool:
-    """A further input is news if it broke outright after someone took the incident, or if a silence kept it back."""
-    if not group.incident or new.role != "input" or new.slow or not new.is_whole:
-        return False
-    broke_after_ack = new.since == new.paged and group.incident.state == "acknowledged"
-    was_kept_back = new.paged <= group.incident.last_window
-    return broke_after_ack or was_kept_back
+    """A further input would have paged alone, so it never joins an announced incident in silence."""
+    return group.incident is not None and new.role == "input"
 
 
 def _began_together(context: IncidentContext, new: Member, old: Member) -> bool:

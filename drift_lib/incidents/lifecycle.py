@@ -13,20 +13,21 @@ from drift_lib.facts.incident import (
     CORRECTED,
     DROPPED,
     FORGOTTEN,
+    HARMLESS,
     NORMAL,
     Diagnosis,
     EventKind,
     Incident,
     Member,
 )
-from drift_lib.facts.statements import BrokeAnew, Ended, Ending, Joined, Rediagnosed, Remark, Statement
+from drift_lib.facts.statements import About, BrokeAnew, Ended, Ending, Joined, Rediagnosed, Remark, Statement
 from drift_lib.findings import ActiveAlert
-from drift_lib.incidents import grouping, matching, notices, routing
+from drift_lib.incidents import grouping, matching, messages, notices, routing
 from drift_lib.incidents.context import IncidentContext
 from drift_lib.incidents.diagnosis.playbook import diagnose
 from drift_lib.incidents.grouping import SOON, Group
 from drift_lib.model import Kind
-from drift_lib.warehouse import incidents, tables
+from drift_lib.warehouse import actions, incidents, tables
 from drift_lib.windows import now
 
 RESTATED_ODDS = 1.5  # a recalibration that was paged is corrected when it proves this far off
@@ -52,9 +53,17 @@ def reconcile(context: IncidentContext, new_pages: list[ActiveAlert]) -> list[In
 
     # A fault that is over wakes nobody, unless no earlier run could have shown it.
     over = _untold(context, over, recent, current)
-    revealed = [member for member in over if matching.was_revealed_by_labels(context, member)]
+    explained = [member for member in current + over if matching.is_harm_of_past_fault(context, member, recent)]
+    current = [member for member in current if member not in explained]
+    revealed = [
+        member for member in over if member not in explained and matching.was_revealed_by_labels(context, member)
+    ]
     over = [member for member in over if member not in revealed]
-    missed = [member for member in over if matching.was_found_catching_up(context, member, new_pages)]
+    missed = [
+        member
+        for member in over
+        if member not in explained and matching.was_found_catching_up(context, member, new_pages)
+    ]
     grouping.add_to_groups(context, groups, current + revealed, missed)
     _end(endings)
     calmed_down, groups = _split_resolved(groups)
@@ -109,7 +118,7 @@ def _resolution(group: Group) -> Ending | None:
         return None
     if group.incident and group.incident.diagnosis.harm and "performance" in {member.role for member in group.active}:
         return None
-    return next((ending for ending in (ACCEPTED, CORRECTED, DROPPED) if ending in endings), NORMAL)
+    return next((ending for ending in (ACCEPTED, CORRECTED, DROPPED, HARMLESS) if ending in endings), NORMAL)
 
 
 def resolve(context: IncidentContext, incident: Incident, resolution: Ending) -> None:
@@ -118,6 +127,10 @@ def resolve(context: IncidentContext, incident: Incident, resolution: Ending) ->
     incident.resolved_at = now()
     incident.last_window = max(context.latest, incident.since)
     _record(context, incident, "resolved", Ended(resolution))
+    if resolution == HARMLESS:
+        subjects = context.policy.names.listed(incident.subjects)
+        why = f"Mature labels show no harm from incident {incident.id}."
+        actions.record(context.connection, context.monitor, "harmless", actions.THE_MONITOR, why, subject=subjects)
     routing.resolve(context, incident)
 
 
@@ -138,20 +151,22 @@ def announce(context: IncidentContext, incident: Incident) -> None:
     routing.page(context, incident, "opened")
 
 
-def escalate(context: IncidentContext, incident: Incident, reason: Statement) -> None:
+def escalate(context: IncidentContext, incident: Incident, reason: Statement, told: Diagnosis | None = None) -> None:
+    """`told` is the diagnosis before, whose lines are not said again."""
     incident.state = "open"
     incident.acknowledged_at = incident.acknowledged_by = None
     _record(context, incident, "escalated", reason)
-    routing.page(context, incident, "escalated", reason)
+    routing.page(context, incident, "escalated", messages.News(reason, told))
 
 
 def _update(context: IncidentContext, group: Group, incident: Incident, open_fault: int | None) -> bool:
     """Tells whether the incident has escalated."""
     incident.last_window = context.latest
     is_silenced = not group.joined and all(map(context.is_silenced, incident.subjects))
+    told = incident.diagnosis
     reason = None if is_silenced else _diagnose_again(context, group, incident, open_fault)
     if reason:
-        escalate(context, incident, reason)
+        escalate(context, incident, reason, told)
         return True
     incidents.save(context.connection, context.monitor, incident, context.renderer)
     if not is_silenced:
@@ -173,6 +188,10 @@ def _diagnose_again(
     odds_moved = _odds_moved(old.odds, new.odds)
     incident.diagnosis = new if odds_moved else replace(new, odds=old.odds or new.odds)
 
+    # A column that has only lost its relation to a broken one is not in the title, and is no news.
+    named = {actor.target.subject for actor in new.title.actors} if isinstance(new.title, About) else set()
+    if news := [member.actor for member in group.news if member.subject in named or member.role != "input"]:
+        return BrokeAnew(news)
     if _URGENCY[new.kind] > _URGENCY[old.kind]:
         return Rediagnosed(new.kind)
     if new.kind != old.kind:
@@ -181,7 +200,7 @@ def _diagnose_again(
         return Remark("harm_confirmed")
     if odds_moved:
         return Remark("recalibration_changed")
-    return BrokeAnew([member.actor for member in group.news]) if group.news else None
+    return None
 
 
 def _has_faded(old: Diagnosis, new: Diagnosis) -> bool:

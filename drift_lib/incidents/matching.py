@@ -2,13 +2,13 @@
 
 from typing import NamedTuple
 
-from drift_lib.facts.incident import ACCEPTED, CORRECTED, DROPPED, HANDED_OVER, NORMAL, Incident, Member
+from drift_lib.facts.incident import ACCEPTED, CORRECTED, DROPPED, HANDED_OVER, HARMLESS, NORMAL, Incident, Member
 from drift_lib.facts.statements import Ending
 from drift_lib.findings import ActiveAlert
 from drift_lib.incidents.context import IncidentContext
 from drift_lib.incidents.grouping import SOON, covers
 from drift_lib.judge.alerts import SAME_EVENT
-from drift_lib.judge.faults import CALM_WINDOWS
+from drift_lib.judge.phases import CALM_WINDOWS
 
 
 class Unannounced(NamedTuple):
@@ -65,6 +65,21 @@ def was_revealed_by_labels(context: IncidentContext, member: Member) -> bool:
     return was_restated or context.windows_between(matures, context.latest) <= 1
 
 
+def is_harm_of_past_fault(context: IncidentContext, member: Member, incidents: list[Incident]) -> bool:
+    """Whether late labels show only what a pipeline fault did, which was paged and is over."""
+    if member.role != "performance":
+        return False
+    faults = [each for each in incidents if each.kind == "pipeline_fault" and each.state == "resolved"]
+    last = context.last_critical(member) if faults else member.paged
+    first = min((each.finding.detail.pooled_from or last for each in context.evidence_for(member)), default=last)
+    return any(
+        fault.since <= last and min(first, last) <= cause.seen
+        for fault in faults
+        for cause in fault.members
+        if cause.role in ("input", "score")
+    )
+
+
 def ending_of(context: IncidentContext, member: Member) -> Ending | None:
     """How a member has ended, if it has. One that still shows is marked as seen."""
     is_alerting = member.target in context.alerting
@@ -81,6 +96,8 @@ def ending_of(context: IncidentContext, member: Member) -> Ending | None:
         return None
     if member.role == "performance":
         return _ending_of_performance(context, member)
+    if context.was_found_harmless(member):
+        return HARMLESS
     return CORRECTED if context.was_rewritten(member) else NORMAL
 
 

@@ -1,25 +1,33 @@
 """Which facts go into each kind of message. A message is short enough for a phone."""
 
 import os
+from typing import NamedTuple
 
 from drift_lib.facts import statements as facts
-from drift_lib.facts.incident import ABOUT_LABELS, FORGOTTEN, Incident, MessageFacts
+from drift_lib.facts.incident import ABOUT_LABELS, FORGOTTEN, Diagnosis, Incident, MessageFacts
 from drift_lib.facts.statements import Bullet, Remark, Statement, Text
 from drift_lib.policy.policy import Policy
 
 MOST_WARNINGS = 5  # that one message lists
 
 
-def page(policy: Policy, incident: Incident, reason: Statement | None = None) -> MessageFacts:
-    """`reason` is why it pages again."""
+class News(NamedTuple):
+    reason: Statement  # why an incident pages again
+    told: Diagnosis | None  # what the channel has heard of it
+
+
+def page(policy: Policy, incident: Incident, news: News | None = None) -> MessageFacts:
     diagnosis = incident.diagnosis
+    said = [*news.told.changes, *news.told.notes] if news and news.told else []
+    changes = [change for change in diagnosis.changes if change not in said]
     since = incident.since
     if incident.kind in ABOUT_LABELS:
         since = min((member.since for member in incident.members if member.role == "performance"), default=since)
-    title = facts.PageTitle(policy.monitor, incident.headline, since, escalated=reason is not None)
-    lines: list[Statement] = [reason] if reason else []
+    title = facts.PageTitle(policy.monitor, incident.headline, since, escalated=news is not None)
+    lines: list[Statement] = [news.reason] if news else []
     # An error is given whole, since any part of it may be what tells how to mend it.
-    lines += diagnosis.changes if incident.is_outage else map(Bullet, diagnosis.changes)
+    lines += changes if incident.is_outage else map(Bullet, changes)
+    lines += [note for note in diagnosis.notes if note not in said]
     if all(member.ended for member in incident.members):
         lines.append(Remark("found_catching_up"))
     lines.append(facts.NextStep(diagnosis.step, diagnosis.advice))

@@ -7,8 +7,10 @@ from drift_lib import catalog
 from drift_lib.catalog.metrics import LAYER_FAILED, VERSION_ROWS
 from drift_lib.facts.incident import Evidence, Member
 from drift_lib.facts.statements import Changed, ChangedEarlier, LayerFailed, Statement, UnstagedVersion
+from drift_lib.findings import Finding
 from drift_lib.incidents import messages, routing
 from drift_lib.incidents.context import IncidentContext
+from drift_lib.judge.phases import CALM_WINDOWS
 from drift_lib.model import Kind
 from drift_lib.packing import pack, unpack
 from drift_lib.series import Series, Subject
@@ -17,9 +19,10 @@ from drift_lib.warehouse.tables import notices, results
 
 FORGOTTEN = 14  # windows without a warning, after which it is new again
 SAID_BY_INCIDENT = 0  # in place of the window whose message had it
-# A subject has a warning of each of these at most. Nulls in a feature are new, however long it has drifted.
-_BROKEN = "schema"
+# A subject has a warning of each of these at most. A step in a feature is new, however long it has drifted.
+_STEPPED = "step"
 _DRIFTING = "drift"
+_BROKEN = "schema"  # and one for each metric of this, which is new again as soon as it has ended
 
 
 class Notice(NamedTuple):
@@ -28,6 +31,7 @@ class Notice(NamedTuple):
     kind: Kind
     minor: bool
     seen: int | None  # the last window that had it. None if it is never said again
+    subject: Subject | None = None  # if an incident on it says the same
 
 
 def warn(context: IncidentContext, covered: list[Member], past: list[Member]) -> None:
@@ -51,13 +55,16 @@ def _remember(context: IncidentContext, current: list[Notice], covered: list[Mem
     connection.execute(
         notices.delete().where(of_monitor, notices.c.seen < int(context.latest - FORGOTTEN * context.stride))
     )
+    has_ended = notices.c.seen < int(context.latest - CALM_WINDOWS * context.stride)
+    connection.execute(notices.delete().where(of_monitor, has_ended, notices.c.key.startswith(f"{_BROKEN} ")))
     said = {row.key: row.said for row in connection.execute(notices.select().where(of_monitor))}
     # What an incident has announced is not repeated as a warning while it fades.
-    for key in (_key(topic, member.subject) for member in covered for topic in (_BROKEN, _DRIFTING)):
+    announced = {member.subject for member in covered}
+    for key in (notice.key for notice in current if notice.subject in announced):
         said[key] = said.get(key) or SAID_BY_INCIDENT
     rows = {
         key: {"key": key, "facts": pack(statement), "kind": kind, "minor": minor, "seen": seen, "said": said.get(key)}
-        for key, statement, kind, minor, seen in reversed(current)
+        for key, statement, kind, minor, seen, _ in reversed(current)
     }
     upsert(connection, notices, [row | {"monitor_id": context.monitor} for row in rows.values()])
 
@@ -67,9 +74,22 @@ def _send(context: IncidentContext, waiting: list[Any]) -> None:
     for name, channel in policy.channels.items():
         wanted = [row for row in waiting if name in routing.channels_for(policy.channels, row.kind)]
         if wanted and channel.severity == "warning":
-            facts = messages.warnings(policy, context.latest, [unpack(row.facts) for row in wanted])
+            facts = messages.warnings(policy, context.latest, _one_for_each_subject(wanted))
             held = routing.held_until(policy.calendar, channel, all(row.minor for row in wanted))
             routing.queue(context, name, "warning", f"{policy.monitor}-warnings-{context.latest}", facts, held)
+
+
+def _one_for_each_subject(waiting: list[Any]) -> list[Statement]:
+    """Broken data comes first, and then steps. Each subject gets one line, unless it is about another window."""
+
+    def urgency(row: Any) -> tuple[bool, bool, bool]:
+        return row.kind != "pipeline_fault", row.minor, row.key.startswith(_DRIFTING)
+
+    lines: dict[object, Statement] = {}
+    for row in sorted(waiting, key=urgency):
+        statement = unpack(row.facts)
+        lines.setdefault(statement.finding.series.subject if isinstance(statement, Changed) else row.key, statement)
+    return list(lines.values())
 
 
 def _raised(context: IncidentContext) -> Iterator[Notice]:
@@ -86,9 +106,10 @@ def _raised(context: IncidentContext) -> Iterator[Notice]:
             failure = LayerFailed(series.layer, str(finding.detail.note), repeatedly=False)
             yield Notice(f"failure {series.layer}", failure, _kind(series), minor=False, seen=latest)
         elif not context.is_silenced(series.subject):
-            topic = _BROKEN if _kind(series) == "pipeline_fault" else _DRIFTING
             change = Changed(finding) if window == latest else ChangedEarlier(finding, window, is_over=False)
-            yield _notice(context, _key(topic, series.subject), change, series)
+            yield _notice(context, _key(_topic(finding), series.subject), change, series)._replace(
+                subject=series.subject
+            )
 
 
 def _most_telling_first(evidence: Evidence) -> tuple[bool, int, float]:
@@ -107,6 +128,12 @@ def _unstaged_versions(context: IncidentContext) -> Iterator[Notice]:
     for _, finding in context.findings_of("schema", VERSION_ROWS, context.latest, context.latest):
         if finding.detail.unstaged and (version := finding.detail.version):
             yield Notice(f"version {version}", UnstagedVersion(version), "unknown", minor=False, seen=None)
+
+
+def _topic(finding: Finding) -> str:
+    if _kind(finding.series) == "pipeline_fault":
+        return f"{_BROKEN} {finding.series.metric}"
+    return _STEPPED if finding.baseline == "recent" else _DRIFTING
 
 
 def _key(topic: str, subject: Subject) -> str:

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 
 from drift_lib.config.notify import Channel, Hours
 from drift_lib.facts.incident import Incident, MessageFacts
-from drift_lib.facts.statements import Statement
 from drift_lib.incidents import messages
 from drift_lib.incidents.context import IncidentContext
 from drift_lib.model import Kind
@@ -33,10 +32,10 @@ def held_until(calendar: Calendar, channel: Channel, minor: bool) -> int | None:
     return int(start.timestamp()) if start > moment else None
 
 
-def page(context: IncidentContext, incident: Incident, event: Occasion, reason: Statement | None = None) -> None:
+def page(context: IncidentContext, incident: Incident, event: Occasion, news: messages.News | None = None) -> None:
     """To the channels for its kind, and to those that were told of it as another kind."""
     wanted = {*_channels_of(context, incident), *_last_messages(context, incident)}
-    _queue_page(context, incident, [name for name in context.policy.channels if name in wanted], event, reason)
+    _queue_page(context, incident, [name for name in context.policy.channels if name in wanted], event, news)
 
 
 def catch_up(context: IncidentContext, incident: Incident) -> None:
@@ -78,13 +77,16 @@ def _channels_of(context: IncidentContext, incident: Incident) -> list[str]:
 
 
 def _queue_page(
-    context: IncidentContext, incident: Incident, channels: list[str], event: Occasion, reason: Statement | None
+    context: IncidentContext, incident: Incident, channels: list[str], event: Occasion, news: messages.News | None
 ) -> None:
     policy = context.policy
     minor = incident.diagnosis.minor
+    told = _last_messages(context, incident) if news else {}
     for name in channels:
         held = held_until(policy.calendar, policy.channels[name], minor)
-        queue(context, name, event, incident.key, messages.page(policy, incident, reason), held, incident.id)
+        is_told = name in told
+        page = messages.page(policy, incident, news if is_told or not news else news._replace(told=None))
+        queue(context, name, event, incident.key, page, held, incident.id)
     if not minor:
         outbox.release(context.connection, incident.id)
 

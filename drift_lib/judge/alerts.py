@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from drift_lib.findings import ActiveAlert, Finding
-from drift_lib.judge.faults import CALM_WINDOWS
+from drift_lib.judge.phases import CALM_WINDOWS
 from drift_lib.records import stored
 from drift_lib.series import Series, Target
 

@@ -64,6 +64,9 @@ class Checks:
     def total(self, cells: np.ndarray) -> np.ndarray:
         return np.add.reduceat(cells, self.firsts)
 
+    def mean(self, cells: np.ndarray) -> np.ndarray:
+        return np.asarray(self.total(cells) / self.sizes)
+
 
 def by_cell(rules: Iterable[BandRule]) -> BandRule:
     return BandRule(*np.array(list(rules), float).reshape(-1, len(BandRule._fields)).T.copy())

@@ -6,7 +6,7 @@ from drift_lib.details import NO_DETAIL, Detail
 from drift_lib.findings import Finding
 from drift_lib.judge.checks import Checks, share_of
 from drift_lib.judge.distributions import Distributions
-from drift_lib.judge.tracking import Against, Assessment
+from drift_lib.judge.steps import Against, Assessment
 from drift_lib.measurements import Histograms
 from drift_lib.model import Status
 from drift_lib.stats.divergences import NATS_PER_BIT, js_parts
@@ -41,9 +41,9 @@ def findings(plan: Distributions, checks: Checks, assessment: Assessment, measur
         value = np.where(known, divergence[segments, columns], np.nan)
         judged = assessment.seen & known
         excess, warning_at = _band(checks, against, against.warning, value)
-        past, critical_at = _band(checks, against, against.critical, value)
-        if against.lasting is not None:
-            critical_at = _band(checks, against, against.lasting, value)[1]
+        past = checks.most(np.nan_to_num(np.abs(against.miss) / against.critical))
+        critical_at = _band(checks, against, against.lasting, value)[1]
+        critical_at = np.where(checks.most(np.isfinite(against.lasting)), critical_at, np.nan)
         codes = np.where(judged, (excess >= 1).astype(int) + (past >= 1), 3).tolist()
         # What a usual window shows: its slot's own pattern, sampling, and the movement of each bin.
         offset = plan.rows(js_parts(was, np.nan_to_num(usual)))[segments, columns]

@@ -25,9 +25,9 @@ _RULES = {
     BIN: BandRule(),
     ABOVE_EDGE: BandRule(weight=0.5),
     LOCATION: BandRule(weight=12),
-    SPREAD: BandRule(weight=5),
-    DISTANCE: BandRule(least=0.3, direction=1),  # its weekly pattern bends as soon as the level moves
-    PRESENCE: BandRule(least=0.6, huge=NEVER, small=NEVER, large=NEVER, prior=0.15, direction=-1),
+    SPREAD: BandRule(weight=5, steady=NEVER),
+    DISTANCE: BandRule(least=0.3, steady=NEVER, direction=1),  # its weekly pattern bends as soon as the level moves
+    PRESENCE: BandRule(least=0.6, huge=NEVER, small=NEVER, steady=NEVER, prior=0.15, direction=-1),
 }
 
 

@@ -15,11 +15,11 @@ from drift_lib.judge.limits import as_finding
 from drift_lib.judge.memory import Memory
 from drift_lib.judge.overrides import Breaches
 from drift_lib.judge.scalar_judge import ReferenceHistory, ScalarJudge
-from drift_lib.judge.tracker import Judged
+from drift_lib.judge.tracker import Judged, Occasion
 from drift_lib.layers.histograms import HistogramLayout, histogram_columns
 from drift_lib.measurements import Measured, Measurement
 from drift_lib.model import Status, worst
-from drift_lib.policy.policy import Policy, WindowPolicy
+from drift_lib.policy.policy import Policy
 from drift_lib.profile.reference import Reference
 from drift_lib.records import stored
 from drift_lib.series import ALL, VOLUME, Layer, Series, Target
@@ -57,14 +57,14 @@ class Judge:
         self._history = history
         self._judges = lru_cache(REFERENCES_KEPT)(self._judges_of)
 
-    def judge(self, measured: Measured) -> Verdict:
-        """The verdict on the next window in time."""
+    def judge(self, measured: Measured, was_harmless: Callable[[int], bool]) -> Verdict:
+        """The verdict on the next window in time. For `was_harmless`, see `steps.Window`."""
         if measured.error is not None:
             return self._failed(measured.window, measured.error)
         self.state.failures = 0
         policy = self.policy.at(measured.window)
 
-        learned = list(self._with_learned_bands(measured, policy))
+        learned = list(self._with_learned_bands(measured, Occasion(measured.window, policy, was_harmless)))
         findings = [finding for judged in learned for finding in judged.findings]
         alarms = [alarm for judged in learned for alarm in judged.alarms]
         fixed = self._with_limits(measured)
@@ -93,14 +93,14 @@ class Judge:
         others = {finding.status for finding in findings} - {"ok"}
         return worst(*others, "ok" if saw_whole and says_enough else "insufficient")
 
-    def _with_learned_bands(self, measured: Measured, policy: WindowPolicy) -> Iterator[Judged]:
+    def _with_learned_bands(self, measured: Measured, occasion: Occasion) -> Iterator[Judged]:
         window = measured.window
         for version in sorted(measured.parts):
             span = self._references(version).span
             scalars, distributions = self._judges(version, span is not None and window < span.end)
-            yield scalars.judge(self.state.memories, window, measured.parts[version], policy)
+            yield scalars.judge(self.state.memories, measured.parts[version], occasion)
             if distributions and version in measured.histograms:
-                yield distributions.judge(self.state.memories, window, measured.histograms[version], policy)
+                yield distributions.judge(self.state.memories, measured.histograms[version], occasion)
 
     def _with_limits(self, measured: Measured) -> list[Finding]:
         """The findings that learned bands have no say in. The critical ones page as hard rules."""

@@ -1,17 +1,19 @@
 """Verdicts that the user sets in place of the learned ones: fixed bands, and "never page"."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+
+import numpy as np
 
 from drift_lib.findings import Finding
+from drift_lib.judge import persistence
 from drift_lib.judge.alerts import Alarm
-from drift_lib.judge.faults import CALM_WINDOWS
+from drift_lib.judge.phases import CALM_WINDOWS
 from drift_lib.judge.tracker import Judged
 from drift_lib.model import Status
 from drift_lib.policy.policy import Policy, WindowPolicy
 from drift_lib.records import stored
 from drift_lib.series import Subject, Target
 
-WINDOWS_KEPT = 8  # the longest persistence that a monitor file may ask for
 MOSTLY = 0.5  # of the classifier's reliance
 
 
@@ -20,7 +22,7 @@ MOSTLY = 0.5  # of the classifier's reliance
 class Breaches:
     """How one target has stood against its fixed critical band."""
 
-    past_band: list[bool] = field(default_factory=list)  # in each of the last windows, the latest first
+    streak: int = 0  # as in `persistence`
     paging: bool = False  # it has paged, and has not been clear for long since
 
 
@@ -58,10 +60,11 @@ def _against_fixed_bands(finding: Finding, breaches: dict[Target, Breaches], pol
 
     record = breaches.setdefault(finding.series.target, Breaches())
     is_past = bands.critical is not None and finding.value >= bands.critical
-    record.past_band = [is_past, *record.past_band][:WINDOWS_KEPT]
-    needed, of = policy.monitor.persistence
-    is_critical = is_past and (record.paging or sum(record.past_band[:of]) >= needed)
-    record.paging = is_critical or (record.paging and any(record.past_band[:CALM_WINDOWS]))
+    earlier = np.array(record.streak, np.uint8)
+    is_critical = is_past and (record.paging or bool(persistence.would_last(earlier, policy.monitor.persistence)))
+    streak = persistence.extended(earlier, is_past)
+    record.streak = int(streak)
+    record.paging = is_critical or (record.paging and bool(persistence.latest(streak, CALM_WINDOWS)))
     status: Status = "warning" if finding.value >= bands.warning else "ok"
     return note._replace(
         status="critical" if is_critical else status,

@@ -8,7 +8,7 @@ from drift_lib.findings import Finding
 from drift_lib.judge.checks import CheckKey
 from drift_lib.judge.limits import as_finding
 from drift_lib.judge.scalars import Scalars
-from drift_lib.judge.tracking import Assessment
+from drift_lib.judge.steps import Assessment
 from drift_lib.measurements import Measurement
 from drift_lib.model import Baseline, Status
 

@@ -11,9 +11,9 @@ from drift_lib.judge.checks import CheckKey
 from drift_lib.judge.memory import Memory
 from drift_lib.judge.scalar_findings import findings
 from drift_lib.judge.scalars import Scalars
-from drift_lib.judge.tracker import Judged, MemoryName, Tracker
+from drift_lib.judge.tracker import Judged, MemoryName, Occasion, Tracker
 from drift_lib.measurements import History, Measurement
-from drift_lib.policy.policy import Policy, WindowPolicy
+from drift_lib.policy.policy import Policy
 from drift_lib.profile.reference import Reference
 from drift_lib.series import ALL, VOLUME, Layer, Series
 from drift_lib.windows import SECONDS
@@ -40,9 +40,8 @@ class ScalarJudge:
         self._prepared: tuple[Scalars, Tracker] | None = None
         self._key = cache(self._key_of)
 
-    def judge(
-        self, memories: list[Memory], window: int, measurements: list[Measurement], policy: WindowPolicy
-    ) -> Judged:
+    def judge(self, memories: list[Memory], measurements: list[Measurement], occasion: Occasion) -> Judged:
+        window = occasion.window
         found = self._keyed(measurements, window)
         if self._prepared is None or not found.keys() <= set(self._prepared[0].keys):
             remembered = next((each.keys for each in memories if (each.name, each.early) == self._name), [])
@@ -52,19 +51,25 @@ class ScalarJudge:
             self._prepared = self._prepare(found, known)
         plan, tracker = self._prepared
         observed = plan.observe(found)
-        assessment = tracker.step(memories, observed, window, policy)
+        assessment = tracker.step(memories, observed, occasion)
         baseline = catalog.LAYERS[self._layer].baseline
         by_check = findings(plan, found, observed.value, assessment, baseline, self._reference.version)
         if (length := self._length(window)) != 1:
             by_check = [[_for_length(finding, length) for finding in some] for some in by_check]
-        return tracker.collect(by_check, assessment, policy)
+        return tracker.collect(by_check, assessment, occasion.policy)
 
     def _prepare(self, found: dict[CheckKey, Measurement], known: list[CheckKey]) -> tuple[Scalars, Tracker]:
         """Checks are added as their measurements first appear."""
         past = [(start, self._keyed(some, start)) for start, some in self._history.windows.items()]
         keys = {*known, *found, *(key for _, some in past for key in some)}
         plan = Scalars(sorted(keys, key=lambda key: (key.fit, key.series.to_stored())), past)
-        return plan, Tracker(self._policy, self._layer, self._name, plan.checks(found, self._reference.whole))
+        return plan, Tracker(
+            self._policy,
+            self._layer,
+            self._reference,
+            self._name,
+            plan.checks(found, self._reference.whole, are_brief=self._policy.calendar.unit in ("hour", "day")),
+        )
 
     def _keyed(self, measurements: Iterable[Measurement], window: int) -> dict[CheckKey, Measurement]:
         """Those that have bands. Volume is judged as if the window had the usual length."""

@@ -28,12 +28,21 @@ class Scalars:
         self.judgings = [judging for key in keys if (judging := catalog.metric(key.series).judging)]
         self._scale = np.array([judging.scale for judging in self.judgings])
 
-    def checks(self, first: dict[CheckKey, Measurement], whole: Slice) -> Checks:
-        """`first` tells what the reference as a whole showed, for the checks that it has no windows of."""
+    def checks(self, first: dict[CheckKey, Measurement], whole: Slice, are_brief: bool) -> Checks:
+        """`first` tells what the reference as a whole showed, for the checks that it has no windows of.
+
+        `are_brief` tells that the windows are days or hours, in which one large customer can sway the labels.
+        """
         segments = max(len({key.series.slice for key in self.keys}) - 1, 1)  # which share as much as the whole has
         rules = [
             rule if key.series.slice == whole else rule._replace(weight=rule.weight / segments)
             for key, (_, rule, _) in zip(self.keys, self.judgings, strict=True)
+        ]
+        rules = [
+            rule._replace(huge=rule.huge_in_a_day)
+            if are_brief and rule.huge_in_a_day and not key.series.variant
+            else rule
+            for key, rule in zip(self.keys, rules, strict=True)
         ]
         usual = {key: each._replace(value=each.usual) for key, each in first.items()}
         start = self.observe(usual).value

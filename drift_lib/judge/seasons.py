@@ -2,9 +2,7 @@
 
 import numpy as np
 
-from drift_lib.windows import DAY, Calendar
-
-WEEKS_KEPT = 56  # for `seasonal: yearly`: a year, and the weeks around its start
+from drift_lib.windows import Calendar
 
 
 def groupings(calendar: Calendar) -> list[np.ndarray]:
@@ -24,8 +22,8 @@ def slot(calendar: Calendar, window: int) -> int:
     return local.weekday() * 24 + local.hour if calendar.unit == "hour" else local.weekday()
 
 
-def week(window: int) -> int:
-    return window // (7 * DAY)
+def slot_count(calendar: Calendar) -> int:
+    return len(groupings(calendar)[-1])
 
 
 def pattern(

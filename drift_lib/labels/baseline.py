@@ -61,6 +61,8 @@ def learn(scoring: Scoring, rows: Outcomes, row_ages: np.ndarray, dated: bool) -
     ages = [age for age in _ages(scoring, dated) if age <= row_ages.max()]
     by_age = [_figures(scoring, rows[np.flatnonzero(row_ages >= age)].at_age(age if dated else np.inf)) for age in ages]
     series = list(dict.fromkeys(key for figures in by_age for key in figures))
+    if not dated:  # across many days, a model also gets credit for telling one day from another
+        series = [key for key in series if key.metric != "rank_correlation"]
 
     windows = len(np.unique(rows.window))
     groups = scoring.groups(scoring.labelled(rows))

@@ -9,7 +9,7 @@ import numpy as np
 
 from drift_lib.catalog.metrics import VERSION_ROWS, metrics_of
 from drift_lib.details import Detail
-from drift_lib.layers import column_types
+from drift_lib.layers import column_types, fault_marks
 from drift_lib.layers.settings import LayerSettings
 from drift_lib.measurements import Measurement
 from drift_lib.model import MIN_ROWS
@@ -24,7 +24,9 @@ MOST_NEW_COLUMNS = 50  # that get a note
 
 def measure(reference: Reference, profiles: Sequence[Profile], settings: LayerSettings) -> list[list[Measurement]]:
     expected = reference_counts(reference)
-    window_shares = [shares(reference, expected, profile, settings.in_reference) for profile in profiles]
+    window_shares = [
+        shares(reference, expected, profile, settings.in_reference, with_marks=True) for profile in profiles
+    ]
     _assert_in_catalog({share.series.metric for measured in window_shares for share in measured})
     return [
         [*column_types.measure(reference, profile), *measured, *notes(reference, profile, settings.known_columns)]
@@ -43,17 +45,26 @@ def reference_counts(reference: Reference) -> dict[str, ColumnCounts]:
     for name, column in reference.columns.items():
         coarse = reference.counts[0, reference.layout.coarse[name]].tolist()
         rows = max(sum(coarse), 1)
-        counts[name] = ColumnCounts(name, rows, coarse, column.fine, unreadable=column.unreadable, lumped=column.lumped)
+        counts[name] = ColumnCounts(
+            name, rows, coarse, column.fine, unreadable=column.unreadable, lumped=column.lumped, sizes=column.sizes
+        )
     return counts
 
 
 def shares(
-    reference: Reference, expected: dict[str, ColumnCounts], profile: Profile, in_reference: bool = False
+    reference: Reference,
+    expected: dict[str, ColumnCounts],
+    profile: Profile,
+    in_reference: bool = False,
+    with_marks: bool = False,
 ) -> list[Measurement]:
-    """`expected` is the reference's `reference_counts`."""
+    """`expected` is the reference's `reference_counts`. The marks of faults can be judged only against a history."""
     if not profile.rows:
         return []
-    counted = [*_in_columns(reference, expected, profile, in_reference), *_in_whole_rows(reference, profile)]
+    counted = [
+        *_in_columns(reference, expected, profile, in_reference, with_marks),
+        *_in_whole_rows(reference, profile),
+    ]
     whole = reference.whole
     return [_measurement(Series("schema", subject, odd.metric, whole), odd, profile) for subject, odd in counted]
 
@@ -68,7 +79,7 @@ def _measurement(series: Series, odd: OddRows | OddSize, profile: Profile) -> Me
 
 
 def _in_columns(
-    reference: Reference, expected: dict[str, ColumnCounts], profile: Profile, in_reference: bool
+    reference: Reference, expected: dict[str, ColumnCounts], profile: Profile, in_reference: bool, with_marks: bool
 ) -> Iterator[tuple[Subject, OddRows | OddSize]]:
     layout = reference.layout
     coarse = layout.coarsen(profile.fine).tolist()
@@ -87,11 +98,15 @@ def _in_columns(
             at_extremes=None if profile.extremes is None else profile.extremes[1, :, index].tolist(),
             new_values=profile.new_values.get(name),
             lumped=profile.lumped.get(name),
+            sizes=profile.sizes.get(name),
+            padded=profile.padded.get(name),
             rare_values=profile.rare_values.get(name),
         )
         yield subject, OddRows("null_share", _nulls(now), _nulls(was) / was.rows)
         yield from ((subject, odd) for odd in bins.odd_rows(now, was, in_reference))
         yield from ((subject, odd) for odd in bins.odd_sizes(now, was))
+        if with_marks and index < len(layout.features):
+            yield from ((subject, odd) for odd in fault_marks.measure(reference, now, was))
     for name, nulls in profile.nulls.items():
         yield Subject.of(name), OddRows("null_share", nulls, reference.null_shares.get(name))
 
@@ -109,16 +124,16 @@ def _in_whole_rows(reference: Reference, profile: Profile) -> Iterator[tuple[Sub
     if profile.repeated_ids is not None:
         yield Subject.of("+".join(layout.ids)), OddRows("repeated_id_share", profile.repeated_ids * profile.rows)
     if profile.sample and layout.features:
-        yield VOLUME, OddRows("twin_row_share", _twin_share(profile.sample) * profile.rows)
+        yield VOLUME, OddRows("twin_row_share", _twin_share(profile.sample, len(layout.features)) * profile.rows)
 
 
-def _twin_share(sample: Sample) -> float:
+def _twin_share(sample: Sample, features: int) -> float:
     """A load that ran twice gives every distinct row an even number of copies.
 
     Rows also become alike when their features go missing or take a default. That makes large groups, which are even
     or odd by chance. So each such group counts as a pair, and only as far as more of them are even than chance gives.
     """
-    copies = sample.weights[(sample.codes != MISSING).any(axis=1)]
+    copies = sample.weights[(sample.codes[:, :features] != MISSING).any(axis=1)]
     large = copies[copies > 2]
     evens = np.count_nonzero(large % 2 == 0)
     beyond_chance = max(evens - (len(large) - evens) - len(large) ** 0.5, 0)

@@ -14,6 +14,7 @@ from drift_lib.judge.judge import Judge, State
 from drift_lib.judge.scalar_judge import ReferenceHistory
 from drift_lib.layers.histograms import HistogramLayout, histogram_columns
 from drift_lib.packing import pack
+from drift_lib.pipeline import mature_labels
 from drift_lib.profile.profile import Profile, WindowProfile
 from drift_lib.profile.reference import Reference
 from drift_lib.series import Layer, Series, Subject
@@ -71,7 +72,8 @@ def verdicts(job: Job, connection: sa.Connection, judge: Judge, starts: Sequence
                     ordinary = profile.ordinary.by_reference.get(version) if profile and profile.ordinary else None
                     excused = _excused_columns(judge, layout, measured.window) if ordinary else []
                     measured.histograms[version] = layout.measure(part, ordinary, excused)
-            yield judge.judge(measured)
+            was_harmless = partial(mature_labels.show_no_harm, connection, job.monitor, judge.policy, measured.window)
+            yield judge.judge(measured, cache(was_harmless))
 
 
 def reach(job: Job, layer: Layer) -> int:

@@ -73,11 +73,13 @@ def replay(job: Job, windows: Sequence[int]) -> Replay:
     if job.config.labels and type(job.engine) is Engine:
         job.engine = RememberingEngine(job.engine, [calendar.bounds(window) for window in windows])
     fitting.ensure(job)
+    progress = job.progress
+    job.progress = lambda task, done, total: None  # the steps of one run are too short to show
     job.fix_policy()
     folds = {layer: KeptJudge(job, layer).fold for layer in job.config.active_layers}
     statuses: dict[str, Status] = {}
     for profile, measured in _measured_ahead(job, windows):
-        job.progress("Replaying", len(statuses), len(windows))
+        progress("Replaying", len(statuses), len(windows))
         window = profile.window
         with job.warehouse.writing(job.monitor) as connection:
             evidence.save_profiles(connection, job.monitor, [profile], [None])

@@ -77,6 +77,8 @@ class ColumnCounts(NamedTuple):
     new_values: dict[str, int] | None = None
     lumped: np.ndarray | None = None  # see `Bins.look_inside`
     rare_values: dict[str, int] | None = None  # the commonest of them
+    sizes: np.ndarray | None = None  # see `Bins.count_sizes`
+    padded: int | None = None  # rows whose text begins or ends with a space, if it is stored as text
 
 
 class OddRows(NamedTuple):
@@ -145,6 +147,10 @@ class Bins(ABC):
     def kind_of(self, index: int) -> BinKind:
         """What the label of a coarse bin names."""
 
+    def holds_one_value(self, index: int) -> bool:
+        """Whether a coarse bin does, even if its label may not show which."""
+        return self.kind_of(index) == "value"
+
     @property
     def continuous(self) -> bool:
         """Whether nearly every row has a value of its own, so that a pile at one end is odd."""
@@ -168,6 +174,10 @@ class Bins(ABC):
 
         The summaries of parts must add up to that of the whole.
         """
+        return None
+
+    def count_sizes(self, coded: Coded, groups: np.ndarray, group_count: int) -> np.ndarray | None:
+        """For each group of rows, how large its values are and how many decimals they have, if they are numbers."""
         return None
 
     def odd_sizes(self, window: ColumnCounts, reference: ColumnCounts) -> Iterator[OddSize]:

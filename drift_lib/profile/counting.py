@@ -64,10 +64,13 @@ class _Counter:
         self.new_values: list[dict[str, dict[str, int]]] = [{} for _ in range(group_count)]
         self.rare_values: list[dict[str, dict[str, int]]] = [{} for _ in range(group_count)]
         self.lumped: dict[str, np.ndarray] = {}
+        self.sizes: dict[str, np.ndarray] = {}
+        self.padded: dict[str, np.ndarray] = {}
         # Samples and segments need each row's coarse bin in each column.
         self.keeps_rows = bool(layout.sampled or layout.segments or layout.version_column)
         self.row_bins = np.zeros((columns, len(groups) if self.keeps_rows else 0), np.uint8)
         self.row_hashes = mix(batch.times.astype(np.uint64)) if layout.sampled else np.zeros(0, np.uint64)
+        self.output_hashes = np.zeros_like(self.row_hashes)
 
     def count_column(self, index: int, name: str, bins: Bins) -> None:
         layout = self.layout
@@ -78,7 +81,7 @@ class _Counter:
         if coded.numbers is not None:
             self.sums[:, layout.fine[name]] = self._tally(coded.codes, size, coded.numbers)
             self.sums[:, layout.fine[name].start + bins.missing_code] = 0
-            if layout.sampled and bins.continuous:
+            if layout.sampled:
                 self.extremes[..., index] = self._extremes(coded.numbers, coded.codes != bins.missing_code)
         if coded.unreadable is not None:
             self.unreadable[:, index] = self._rows_by_group(coded.unreadable)
@@ -89,11 +92,13 @@ class _Counter:
                 self.new_values[group][name] = new_values
         if layout.sampled and array is not None:
             self._look_inside(name, bins, array, coded)
+            self._count_forms(name, bins, array, coded)
         if self.keeps_rows:
             self.row_bins[index] = bins.coarse.astype(np.uint8).take(coded.codes)
-        if layout.sampled and index < len(layout.features):
-            self.row_hashes *= _HASH_MULTIPLIER
-            self.row_hashes += coded.codes.astype(np.int64, copy=False).view(np.uint64)
+        if layout.sampled:
+            hashes = self.row_hashes if index < len(layout.features) else self.output_hashes
+            hashes *= _HASH_MULTIPLIER
+            hashes += coded.codes.astype(np.int64, copy=False).view(np.uint64)
 
     def profiles(self) -> list[Profile]:
         layout = self.layout
@@ -110,6 +115,8 @@ class _Counter:
                 new_values=self.new_values[group],
                 rare_values=self.rare_values[group],
                 lumped={name: summaries[group] for name, summaries in self.lumped.items()},
+                sizes={name: counts[group] for name, counts in self.sizes.items()},
+                padded={name: int(rows[group]) for name, rows in self.padded.items()},
                 types=types,
                 others=others,
             )
@@ -144,7 +151,8 @@ class _Counter:
 
     def take_samples(self, profiles: list[Profile], size: int) -> None:
         data = self.batch.data
-        hashes = mix(self.row_hashes)
+        # Rows with the same features share the lowest bit, and so a fold, however they were scored.
+        hashes = mix(self.row_hashes) ^ (mix(self.output_hashes) & ~np.uint64(1))
         ids, has_id = _hashed_ids(self.layout.ids, data)
         if (versions := column(data, self.layout.version_column)) is not None:
             # A challenger scores the same rows as the champion. Marks keep the two from counting as repeats, and
@@ -156,11 +164,17 @@ class _Counter:
 
         order = np.argsort(self.groups, kind="stable")
         group_ends = np.cumsum([profile.rows for profile in profiles])
-        feature_bins = self.row_bins[: len(self.layout.features)]
         for profile, rows in zip(profiles, np.split(order, group_ends[:-1]), strict=True):
-            profile.sample = Sample.of(size, hashes[rows], feature_bins, rows)
+            profile.sample = Sample.of(size, hashes[rows], self.row_bins, rows)
             if ids is not None:
                 profile.ids = Sample.of(EXACT_IDS, ids[rows[has_id[rows]]])
+
+    def _count_forms(self, name: str, bins: Bins, array: pa.Array, coded: Coded) -> None:
+        if (sizes := bins.count_sizes(coded, self.groups, self.group_count)) is not None:
+            self.sizes[name] = sizes
+        # In a delimited file, spaces around a value may be the file's own. The model has not seen those.
+        elif self.batch.typed and values.column_type(array.type) == "text":
+            self.padded[name] = self._rows_by_group(values.padded(array) & (coded.codes != bins.missing_code))
 
     def _look_inside(self, name: str, bins: Bins, array: pa.Array, coded: Coded) -> None:
         summaries = bins.look_inside(coded, self.groups, self.group_count)

@@ -143,5 +143,6 @@ def _columns(layout: Layout, total: Profile, windows: dict[int, Profile]) -> dic
             segments={segment: overall[line, coarse] for line, segment in enumerate(segments, 1)},
             segment_history={segment: by_window[:, line, coarse] for line, segment in enumerate(segments, 1)},
             lumped=total.lumped.get(name),
+            sizes=total.sizes.get(name),
         )
     return columns

@@ -45,6 +45,8 @@ class Profile:
     lumped: dict[str, np.ndarray] = field(default_factory=dict)  # see `Bins.look_inside`
     rare_values: dict[str, dict[str, int]] = field(default_factory=dict)  # the commonest in the bin `(rare)`
     nulls: dict[str, int] = field(default_factory=dict)  # of the columns that have no bins
+    sizes: dict[str, np.ndarray] = field(default_factory=dict)  # see `Bins.count_sizes`
+    padded: dict[str, int] = field(default_factory=dict)  # see `ColumnCounts.padded`
 
     @staticmethod
     def empty(layout: Layout) -> "Profile":
@@ -65,10 +67,10 @@ class Profile:
             self.new_values[name] = merged(self.new_values.get(name, {}), new, MOST_NEW_VALUES)
         for name, rare in other.rare_values.items():
             self.rare_values[name] = merged(self.rare_values.get(name, {}), rare, MOST_NEW_VALUES)
-        for name, summary in other.lumped.items():
-            self.lumped[name] = _sum(self.lumped.get(name), summary)
-        for name, rows in other.nulls.items():
-            self.nulls[name] = self.nulls.get(name, 0) + rows
+        for name in ("lumped", "sizes", "nulls", "padded"):
+            own = getattr(self, name)
+            for column, counts in getattr(other, name).items():
+                own[column] = _sum(own.get(column), counts)
         if self.types != other.types:
             names = self.types | other.types
             self.types = {name: sorted({*self.types.get(name, []), *other.types.get(name, [])}) for name in names}

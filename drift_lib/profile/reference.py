@@ -77,6 +77,7 @@ class Column:
     segment_history: dict[ColumnValue, np.ndarray]  # and those for each window
     is_redacted: bool = False
     lumped: np.ndarray | None = None  # see `Bins.look_inside`
+    sizes: np.ndarray | None = None  # see `Bins.count_sizes`
 
 
 @stored

@@ -82,14 +82,14 @@ class Sample:
     size: int  # the most keys to keep
     keys: np.ndarray  # in ascending order
     weights: np.ndarray  # how many rows had each key
-    codes: np.ndarray  # coarse bin indices, of shape (keys, features)
+    codes: np.ndarray  # coarse bin indices: a line for each key, with the features and then any outputs
     waiting: list["Sample"] = field(default_factory=list)  # parts to be merged in bulk, since each merge costs a sort
 
     @staticmethod
     def of(size: int, keys: np.ndarray, codes: np.ndarray | None = None, rows: np.ndarray | None = None) -> "Sample":
         """Sample the rows of one batch.
 
-        `codes` has the shape (features, rows of the batch), and `keys[i]` belongs to `codes[:, rows[i]]`. Without
+        `codes` has the shape (columns, rows of the batch), and `keys[i]` belongs to `codes[:, rows[i]]`. Without
         these two arguments, the sample holds only keys and their counts.
         """
         if codes is None or rows is None:

@@ -114,9 +114,10 @@ def _matching_sample(source: Reference, merged: Reference) -> Sample | None:
     sample = source.sample
     if sample is None or not merged.layout.features:
         return sample
-    old_codes = dict(zip(source.layout.features, sample.codes.T, strict=True))
+    old_codes = dict(zip(source.layout.bins, sample.codes.T, strict=False))  # an old sample has no outputs
+    outputs = [name for name in merged.layout.bins if name in merged.layout.output_columns and name in old_codes]
     columns = []
-    for name in merged.layout.features:
+    for name in (*merged.layout.features, *outputs):
         codes = old_codes.get(name, np.zeros(len(sample.weights), np.uint8))
         if source.keys.get(Subject.of(name)) != merged.keys[Subject.of(name)]:
             codes = _recoded(name, codes, sample.weights, source, merged)

@@ -60,6 +60,7 @@ class ShownDiagnosis:
     harm: bool
     minor: bool
     odds: float | None
+    notes: list[str]
 
 
 @dataclass(frozen=True)
@@ -116,6 +117,7 @@ class Renderer:
             harm=facts.harm,
             minor=facts.minor,
             odds=facts.odds,
+            notes=self.lines(facts.notes),
         )
         return ShownIncident(
             id=incident.id,

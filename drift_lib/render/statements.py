@@ -36,7 +36,7 @@ _REMARKS: dict[RemarkCode, str] = {
     "new_categories": "The model has never seen these values. Decide how their rows are handled.",
     "no_one_cause": "The evidence points to no one cause yet. Look for a change that is not monitored.",
     "scores_moved_too": "The scores moved too. Check what acts on them, and ask upstream what changed.",
-    "labels_show_no_harm": f"Labels show no harm. {_IF_EXPECTED}",
+    "labels_show_no_harm": "Labels show no harm. If they go on to, this resolves by itself.",
     "scores_unmoved": f"The scores have not moved. {_IF_EXPECTED}",
     "nothing_broken": f"Nothing is broken. {_IF_EXPECTED}",
     "class_shares_changed": "The model ranks as well as before, but the classes' shares have changed.",
@@ -50,9 +50,11 @@ _REMARKS: dict[RemarkCode, str] = {
     "warnings_page_nobody": "These page nobody. `drift explain` has the details.",
     "channel_works": "This channel works. Nothing is wrong.",
 }
+_HARMLESS = "Harmless: the change is still there, and mature labels show that the model does as well as before."
 _ROLE_NAMES = {"labels": "labels", "classifier": "how the features go together", "performance": "model performance"}
 _BREAKS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]+")  # control characters, and marks of direction
 _ELLIPSIS = "..."
+_LEAST_SHOWN_SHARE = 0.01
 
 
 def one_line(text: str, longest: int) -> str:
@@ -114,20 +116,26 @@ def _went_missing(missing: facts.WentMissing, calendar: Calendar) -> str:
 
 
 @words.register
-def _stuck(stuck: facts.StuckAtOneValue, calendar: Calendar) -> str:
-    return f"{stuck.column} is stuck at about one value: {wording.shift(stuck.was, stuck.now)} of rows"
-
-
-@words.register
 def _unit_changed(change: facts.UnitChanged, calendar: Calendar) -> str:
     guess = f" ({change.units}?)" if change.units else ""
     factor = wording.amount(change.factor, "ratio")
-    return f"{change.column} is {factor} times its usual size, as if its unit changed{guess}"
+    column = wording.where(change.column, change.within.name if change.within else None)
+    return f"{column} is {factor} times its usual size, as if its unit changed{guess}"
 
 
 @words.register
-def _vanished(vanished: facts.ValueVanished, calendar: Calendar) -> str:
-    return f"{wording.moved(vanished.column, vanished.share)}: it has vanished"
+def _held_by(held: facts.HeldBy, calendar: Calendar) -> str:
+    return f"Where: {held.column} changed only in {held.slice.name}, which is {wording.percent(held.share)} of rows."
+
+
+@words.register
+def _reach(reach: facts.Reach, calendar: Calendar) -> str:
+    shares = [f"{_rough_percent(share)} on {column}" for column, share in reach.shares.items()]
+    return f"Impact: the scores depend {', '.join(shares)}."
+
+
+def _rough_percent(share: float) -> str:
+    return f"{share:.0%}" if share >= _LEAST_SHOWN_SHARE else f"under {_LEAST_SHOWN_SHARE:.0%}"
 
 
 @words.register
@@ -290,7 +298,7 @@ def _acknowledged(ack: facts.Acknowledged, calendar: Calendar) -> str:
 
 @words.register
 def _ended(ended: facts.Ended, calendar: Calendar) -> str:
-    return f"{ended.ending.capitalize()}."
+    return _HARMLESS if ended.ending == "harmless" else f"{ended.ending.capitalize()}."
 
 
 @words.register

@@ -10,6 +10,17 @@ from drift_lib.series import Slice
 MOST_LISTED = 3
 _SILENT_UNITS = ("auc", "flag", "note", "statistic", "score", "ratio")  # the metric's name says it all
 _CONTRACT_KEYS = {metric: key for key, metric in CONTRACT_METRICS.items()}
+_PILE = "has piled up at {}: {{shares}} of rows"
+_SENTENCES = {
+    "piled_share": _PILE.format("one value"),
+    "at_minimum_share": _PILE.format("its lowest value"),
+    "at_maximum_share": _PILE.format("its highest value"),
+    "more_decimals_share": "has more decimals than it used to, as after a conversion: {shares} of rows",
+    "padded_share": "has spaces around its values: {shares} of rows",
+    "misfit_share": "does not fit {related}: {shares} of rows",
+    "lost_relation": "no longer goes with {related}: correlation {correlations}",
+    "lost_effect": "no longer follows {related}",
+}
 AGAINST = {"reference": " against the reference", "recent": " against recent windows", None: ""}
 
 
@@ -70,8 +81,12 @@ def change(finding: Finding) -> str:
     """What a finding says has changed, in one short line."""
     series = finding.series
     detail = finding.detail
+    if series.metric == "vanished_share" and detail.bins:
+        return f"{moved(finding.subject, detail.bins[0])}: it has vanished"
     if detail.bins:
         return moved(finding.subject, detail.bins[0]) + inside(series.slice)
+    if sentence := _SENTENCES.get(series.metric):
+        return f"{where(finding.subject, finding.segment)} {_filled_in(sentence, finding)}"
     if detail.note:
         named = f" They are: {', '.join(list(detail.values)[:MOST_LISTED])}." if detail.values else ""
         return f"{where(finding.subject, finding.segment)}: {detail.note}{named}"
@@ -91,6 +106,15 @@ def change(finding: Finding) -> str:
     name = finding.metric if is_own_name else f"{finding.subject} {finding.metric}"
     usual = "" if finding.usual is None else f"{amount(finding.usual, finding.unit)} -> "
     return f"{name} {usual}{amount(finding.value, finding.unit)}{inside(series.slice)}"
+
+
+def _filled_in(sentence: str, finding: Finding) -> str:
+    detail = finding.detail
+    return sentence.format(
+        shares=shift(finding.usual or 0, finding.value or 0),
+        related=" and ".join(detail.related or ()),
+        correlations=" -> ".join(f"{each:.2f}" for each in detail.correlations or ()),
+    )
 
 
 def sampling_effect(finding: Finding) -> str:
@@ -113,8 +137,12 @@ def explanation(finding: Finding) -> list[str]:
     if finding.usual_high is not None:
         lines.append(f"The usual range is {shown(finding.usual_low)} to {shown(finding.usual_high)}.")
     if finding.warning_at is not None:
-        bands = f"It warns at {shown(finding.warning_at)} and is critical at {shown(finding.critical_at)}"
-        lines.append(f"{bands}, {_basis(finding.history)}.")
+        critical = "" if finding.critical_at is None else f" and is critical at {shown(finding.critical_at)}"
+        lines.append(f"It warns at {shown(finding.warning_at)}{critical}, {_basis(finding.history)}.")
+        if finding.critical_at is None:
+            lines.append("It cannot page by itself.")
+    if finding.detail.harmless:
+        lines.append("Mature labels show no harm from this change, so it is no longer critical.")
     if finding.sampling is not None:
         lines.append(f"Sampling {sampling_effect(finding)}")
     if finding.detail.planned:

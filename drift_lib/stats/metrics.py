@@ -156,6 +156,24 @@ def regression(predictions: np.ndarray, actual: np.ndarray, weights: np.ndarray)
     }
 
 
+def rank_correlation(predictions: np.ndarray, actual: np.ndarray, weights: np.ndarray) -> Estimate:
+    """Return Spearman's correlation r. Its standard error is about (1 - r^2) * sqrt((1 + r^2 / 2) / n).
+
+    That is the error of Bonett and Wright (2000). The result is undefined if either side is constant.
+    """
+    if len(weights) < 2 or np.ptp(predictions) == 0 or np.ptp(actual) == 0:
+        return UNDEFINED
+    covariance = np.cov(_midranks(predictions, weights), _midranks(actual, weights), aweights=weights, ddof=0)
+    r = float(covariance[0, 1] / np.sqrt(covariance[0, 0] * covariance[1, 1]))
+    return Estimate(r, max(1 - r**2, 0) * float(np.sqrt((1 + r**2 / 2) / effective_rows(weights))))
+
+
+def _midranks(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    _, level_of_row = np.unique(values, return_inverse=True)
+    by_level = np.bincount(level_of_row, weights)
+    return np.asarray((np.cumsum(by_level) - by_level / 2)[level_of_row])
+
+
 def _square_root(metric: Estimate) -> Estimate:
     """Return the square root of a metric. By the delta method, its standard error is error / (2 * root)."""
     if metric.value is None:

@@ -12,6 +12,7 @@ from drift_lib.stats.skill import Skill, skill
 from drift_lib.tasks.base import ReadLabels, Scorer, Scores
 from drift_lib.tasks.outcomes import Outcomes
 
+LEAST_RANKED_ROWS = 10
 WILD_ERROR = 0.5  # the standard error of a mean, over that mean, when three rows or fewer make nearly all of it
 
 
@@ -24,7 +25,8 @@ class RegressionScorer(Scorer):
         return ReadLabels(np.where(np.isfinite(numbers), numbers, np.nan), unknown)
 
     def score(self, rows: Outcomes) -> Scores:
-        return Scores(metrics.regression(rows.scores[:, 0], rows.label, rows.weight), {})
+        overall = metrics.regression(rows.scores[:, 0], rows.label, rows.weight)
+        return Scores(overall | {"rank_correlation": _rank_correlation(rows)}, {})
 
     def skill(self, rows: Outcomes) -> Skill:
         return skill(rows.scores[:, 0], rows.label)
@@ -33,3 +35,18 @@ class RegressionScorer(Scorer):
         if metric == "mae" and estimate.value and (estimate.error or 0) > WILD_ERROR * estimate.value:
             return "A few wild rows make nearly all of the error."
         return None
+
+
+def _rank_correlation(rows: Outcomes) -> Estimate:
+    """The mean over the rows' windows, so that one window can be compared with many.
+
+    The error grows and shrinks with the day's values. This does not, and so shows a loss of skill that the error hides.
+    """
+    order = np.argsort(rows.window, kind="stable")
+    windows = np.split(order, np.flatnonzero(np.diff(rows.window[order])) + 1)
+    by_window = [
+        metrics.rank_correlation(rows.scores[each, 0], rows.label[each], rows.weight[each])
+        for each in windows
+        if len(each) >= LEAST_RANKED_ROWS
+    ]
+    return metrics.macro([estimate for estimate in by_window if estimate.value is not None])

@@ -11,6 +11,8 @@ from drift_lib.warehouse.keys import subject_of
 from drift_lib.warehouse.tables import actions
 from drift_lib.windows import now
 
+THE_MONITOR = "drift"  # the actor of what nobody did by hand
+
 
 def record(
     connection: sa.Connection, monitor: int, action: str, actor: str | None, reason: str | None, **columns: Any

@@ -1,7 +1,6 @@
 """The playbook's questions on labels: what do they say, or when will they, and what does it cost?"""
 
 import math
-from collections import defaultdict
 from dataclasses import dataclass, field
 
 from drift_lib import catalog
@@ -10,28 +9,19 @@ from drift_lib.facts.incident import Evidence, Member
 from drift_lib.facts.statements import Figure, Remark, Statement
 from drift_lib.findings import Finding
 from drift_lib.incidents.context import IncidentContext
-from drift_lib.incidents.diagnosis.faults import Sign
+from drift_lib.incidents.diagnosis.signs import Sign
+from drift_lib.labels import harm
+from drift_lib.labels.harm import Figures
 from drift_lib.model import RAISED
 from drift_lib.policy.policy import ModelFacts
 from drift_lib.series import MODEL, WHOLE, Slice
-from drift_lib.stats import combining
 from drift_lib.warehouse import evidence, tables
 from drift_lib.warehouse.keys import in_slices
 
 MOST_WINDOWS = 14  # that are taken together
 SHOWN_EVIDENCE = 3
-LEAST_FALL = 0.03  # in AUC or accuracy
-LEAST_RISE = 1.1  # of a regression's error
-LEAST_ODDS = 1.25  # a smaller factor on the odds is no reason to recalibrate
-SURE = 2.5  # standard errors, for a fall or a rise
-SURE_OF_ODDS = 3.5
 MOSTLY_UNFORETOLD = 0.7  # of the change in the label rate, on a log scale
 HUGE_RISE = 10
-# A metric that the catalog judges is a skill if only a fall counts, and a loss if only a rise does.
-_SKILL = -1
-_LOSS = 1
-
-Figures = dict[str, Figure]  # by metric
 
 
 @dataclass
@@ -41,7 +31,7 @@ class Outcome:
     evidence: list[Evidence] = field(default_factory=list)
     final: bool = False  # there are labels enough to judge by, and the first of the windows is mature
     worse: bool = False  # the model ranks or predicts worse
-    fall: Figure | None = None  # the skill that fell, if one did
+    fall: Figure | None = None  # the skill that fell, or the error that rose
     expected: bool = False  # the scores alone foretold the fall, so what they mean has not changed
     odds: float | None = None  # the factor by which the labels' odds have left the scores, if they have
     foretold: bool = False  # the scores account for much of the change in the label rate
@@ -83,36 +73,30 @@ def outcome(context: IncidentContext, members: list[Member]) -> Outcome:
 
 
 def _note_harm(result: Outcome, model: ModelFacts, found: list[Evidence], actual: Figures, estimated: Figures) -> None:
-    fallen = [skill for skill in _judged(_SKILL, model, actual) if _fell(skill, skill.usual)]
+    fallen = [
+        skill for skill in harm.judged(harm.SKILL, model.task.name, actual) if harm.has_fallen(skill, skill.usual)
+    ]
     # Every run looks again, so a small fall counts only once the judge, which knows how windows scatter, has raised it.
     raised = {finding.series.metric for _, finding in found if finding.status in RAISED}
-    fallen = [figure for figure in fallen if figure.metric in raised or figure.usual - figure.value >= 2 * LEAST_FALL]
+    fallen = [
+        figure
+        for figure in fallen
+        if figure.metric in raised or figure.usual - figure.value >= 2 * harm.least_fall(figure)
+    ]
     if fallen:
         result.worse = True
         result.fall = fallen[0]
-        result.expected = all(f.metric in estimated and not _fell(f, estimated[f.metric].value) for f in fallen)
+        result.expected = all(
+            f.metric in estimated and not harm.has_fallen(f, estimated[f.metric].value) for f in fallen
+        )
     else:
-        result.worse = any(map(_rose, _judged(_LOSS, model, actual)))
-
-
-def _judged(direction: int, model: ModelFacts, figures: Figures) -> list[Figure]:
-    """The figures of the model's skills, or of its losses."""
-    metrics = [metric for metric in catalog.metrics_of("performance") if metric.is_judged_for(model.task.name)]
-    names = [metric.name for metric in metrics if metric.judging and metric.judging.rule.direction == direction]
-    return [figures[name] for name in names if name in figures]
+        result.fall = next(filter(harm.has_risen, harm.judged(harm.LOSS, model.task.name, actual)), None)
+        result.worse = result.fall is not None
 
 
 def _judged_metrics() -> list[str]:
     """For any kind of model."""
     return [metric.name for metric in catalog.metrics_of("performance") if metric.judging]
-
-
-def _rose(loss: Figure) -> bool:
-    return loss.value >= max(LEAST_RISE * loss.usual, loss.usual + SURE * loss.error)
-
-
-def _fell(figure: Figure, level: float) -> bool:
-    return level - figure.value >= max(LEAST_FALL, SURE * figure.error)
 
 
 def _note_odds(result: Outcome, actual: Figures) -> None:
@@ -122,7 +106,7 @@ def _note_odds(result: Outcome, actual: Figures) -> None:
         return
     factor = odds.value / odds.usual
     unforetold = abs(math.log(factor))
-    has_moved = unforetold >= max(math.log(LEAST_ODDS), SURE_OF_ODDS * odds.error / odds.value)
+    has_moved = harm.odds_have_moved(odds)
     result.early = odds.windows < 2
     # One window that has just paged is likely a high one, so it must show more than that the odds have moved.
     change_in_rate = abs(math.log(max(rate.value, 1e-9) / max(rate.usual, 1e-9)))
@@ -136,7 +120,9 @@ def _broken_labels(model: ModelFacts, found: list[Evidence], actual: Figures) ->
     statements: list[Statement] = [facts.Changed(finding) for finding in unknown[-1:]]
     if (rate := actual.get("label_rate")) and rate.value in (0, 1):
         statements.append(facts.OneClassOfLabels(rate))
-    huge = [loss for loss in _judged(_LOSS, model, actual) if loss.value >= HUGE_RISE * loss.usual > 0]
+    huge = [
+        loss for loss in harm.judged(harm.LOSS, model.task.name, actual) if loss.value >= HUGE_RISE * loss.usual > 0
+    ]
     statements += [facts.LabelUnitChanged(loss) for loss in huge[:1]]
     return [Sign(MODEL, statement, Remark("check_labels")) for statement in statements]
 
@@ -164,20 +150,11 @@ def _findings(context: IncidentContext, paged: Member | None, first: int) -> lis
 
 
 def _figures(findings: list[Finding]) -> Figures:
-    """Pools take the place of single windows, which had too few labels if there are pools at all."""
-    by_series = defaultdict(list)
-    for finding in findings:
-        if finding.usual is not None:
-            by_series[finding.series].append(finding)
-    figures = {}
-    for series in sorted(by_series, key=lambda series: series.variant == "pooled"):
-        windows = by_series[series]
-        observations = [combining.Observation(f.value or 0, f.usual or 0, f.sampling or 0) for f in windows]
-        value, usual, error, count = (combining.ratio if series.metric == "odds_ratio" else combining.mean)(
-            observations
-        )
-        figures[series.metric] = Figure(series.metric, value, usual, error, windows[0].unit, count)
-    return figures
+    return harm.figures(
+        harm.Reading(each.series, each.value or 0, each.usual, each.sampling or 0, each.unit)
+        for each in findings
+        if each.usual is not None
+    )
 
 
 def _shown(figures: Figures) -> list[Figure]:

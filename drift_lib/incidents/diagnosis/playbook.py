@@ -1,6 +1,6 @@
 """The playbook: five questions in order, and then the kind of incident and the next step."""
 
-from dataclasses import replace
+from functools import partial
 from math import inf
 
 from drift_lib.catalog import LAYERS
@@ -15,67 +15,71 @@ from drift_lib.facts.incident import (
     Evidence,
     Member,
 )
-from drift_lib.facts.statements import Changed, Remark, Statement
+from drift_lib.facts.statements import Remark, Statement
 from drift_lib.findings import ActiveAlert, Finding
 from drift_lib.incidents.context import IncidentContext
-from drift_lib.incidents.diagnosis import faults, harm
-from drift_lib.incidents.diagnosis.advice import Situation, kind_of, next_step
+from drift_lib.incidents.diagnosis import harm, signs, summary
+from drift_lib.incidents.diagnosis.rules import Situation, rule_for
+from drift_lib.incidents.diagnosis.signs import SUSPECT, Sign
 from drift_lib.judge.alerts import SAME_EVENT
 from drift_lib.series import Layer, Subject
 
 MOST_EVIDENCE = 12
-MOST_CHANGES = 3  # in a message, and of each kind in an answer
-SUSPECT = 1.3  # times its warning band, which chance alone rarely gives
+MOST_OF_A_KIND = 3  # of statements, in an answer
 _ORDER = ("failure", "labels", "input", "performance", "score", "classifier")
 _CHANGES_TO_THE_MODEL = ("consider retraining", "recalibrate", "move the threshold")
 
 
 def diagnose(context: IncidentContext, members: list[Member], open_fault: int | None = None) -> Diagnosis:
     """`open_fault` is another open incident that is a pipeline fault."""
-    paged = sorted([member for member in members if member.ended != HANDED_OVER] or members, key=_rank)
-    members = sorted(paged + _suspects(context, paged), key=_rank)
+    rank = partial(_rank, context)
+    paged = sorted([member for member in members if member.ended != HANDED_OVER] or members, key=rank)
+    members = sorted(paged + _suspects(context, paged), key=rank)
     ranked = _ranked(context, members)
-    situation = _situation(context, members, ranked)
+    inspected = signs.inspect(context, members)
+    situation = _situation(context, members, ranked, inspected.signs)
     labels = situation.labels
-    kind = kind_of(situation, context.policy.model)
-    step, advice = next_step(kind, situation, context.policy.model)
+    rule = rule_for(situation)
+    step, advice = rule.advise(situation)
     if open_fault and step in _CHANGES_TO_THE_MODEL:  # labels say little of a model whose inputs are broken
         step, advice = "fix the data", facts.MendIncidentFirst(open_fault)
 
-    answers = _answers(context, members, ranked, situation)
+    answers = _answers(context, members, ranked, situation, inspected.places)
     important = any(context.policy.of(member.subject).important for member in members)
-    minor = kind == "covariate_drift" and not (situation.score_moved or situation.performance_paged or important)
-    if kind in ABOUT_LABELS:
+    is_felt = situation.score_moved or situation.performance_paged or important
+    if rule.kind in ABOUT_LABELS:
         members = _since_performance(context, paged)
-        ranked = sorted(ranked, key=lambda evidence: evidence.finding.series.layer != "performance")
-    changes = _changes(situation.signs, ranked)
-    if kind == "concept_drift" and labels.fall and not _leads_with_skill(changes):
-        changes = [facts.MetricFell(labels.fall), *changes][:MOST_CHANGES]
+        ranked = [each for each in ranked if each.finding.series.layer == "performance"] or ranked
+    named = _named(paged if rule.kind == "unknown" else members, situation.signs)
+    changes = summary.changes(situation.signs, ranked, {member.subject for member in named})
+    if situation.is_hurt and labels.fall and rule.kind != "pipeline_fault":
+        changes = summary.with_fall(changes, labels.fall)
     return Diagnosis(
-        kind=kind,
-        title=_title(paged if kind == "unknown" else members),
+        kind=rule.kind,
+        title=_title(named),
         changes=changes,
         step=step,
         advice=advice,
         answers=answers,
-        harm=situation.performance_paged and labels.worse,
-        minor=minor,
-        odds=labels.odds if kind == "prior_shift" else None,
+        harm=situation.is_hurt,
+        minor=rule.kind == "covariate_drift" and not is_felt,
+        odds=labels.odds if rule.kind == "prior_shift" else None,
+        notes=summary.notes(context, named, changes, inspected.places),
     )
 
 
-def _situation(context: IncidentContext, members: list[Member], ranked: list[Evidence]) -> Situation:
+def _situation(context: IncidentContext, members: list[Member], ranked: list[Evidence], found: list[Sign]) -> Situation:
     roles = {member.role for member in members}
     metrics = {finding.series.metric for _, finding in ranked}
     scores = [member for member in members if member.role == "score"]
     labels = harm.outcome(context, members)
     inputs_moved = bool(roles & {"input", "classifier"}) or (bool(scores) and _inputs_stir(context, scores[0]))
-    signs = faults.signs(context, members)
-    if not signs and not inputs_moved:
-        signs = labels.signs or _scores_alone(scores)
+    if not found and not inputs_moved:
+        found = labels.signs or _scores_alone(scores)
     performance_paged = "performance" in roles
     return Situation(
-        signs=signs,
+        model=context.policy.model,
+        signs=found,
         labels=labels,
         performance_paged=performance_paged,
         inputs_moved=inputs_moved or (performance_paged and labels.foretold and not labels.worse),
@@ -86,30 +90,46 @@ def _situation(context: IncidentContext, members: list[Member], ranked: list[Evi
     )
 
 
-def _scores_alone(scores: list[Member]) -> list[faults.Sign]:
+def _scores_alone(scores: list[Member]) -> list[Sign]:
     if all(member.slow for member in scores):
         return []
-    return [faults.Sign(scores[0].subject, Remark("scores_moved_alone"), Remark("check_serving"))]
+    return [Sign(scores[0].subject, Remark("scores_moved_alone"), Remark("check_serving"))]
+
+
+def _named(members: list[Member], found: list[Sign]) -> list[Member]:
+    """Without the columns that have only lost their relation to one that is broken."""
+    broken = {sign.subject for sign in found}
+    return [
+        member
+        for member in members
+        if member.subject in broken or not (broken and member.target.layer == "multivariate")
+    ]
 
 
 def _answers(
-    context: IncidentContext, members: list[Member], ranked: list[Evidence], situation: Situation
+    context: IncidentContext,
+    members: list[Member],
+    ranked: list[Evidence],
+    situation: Situation,
+    places: list[facts.HeldBy],
 ) -> list[Answer]:
-    signs = [sign.statement for sign in situation.signs[:MOST_EVIDENCE]]
-    sampled = _one_each([finding for _, finding in ranked if finding.sampling])
-    noise: list[Statement] = [facts.SamplingNoise(finding) for finding in sampled[:MOST_CHANGES]]
+    faults = [sign.statement for sign in situation.signs[:MOST_EVIDENCE]]
+    sampled = summary.one_each([finding for _, finding in ranked if finding.sampling])
+    noise: list[Statement] = [facts.SamplingNoise(finding) for finding in sampled[:MOST_OF_A_KIND]]
     labels = situation.labels
     return [
-        Answer("pipeline", signs or [Remark("no_fault")]),
+        Answer("pipeline", faults or [Remark("no_fault")]),
         Answer("noise", noise or [Remark("counted_exactly")]),
-        Answer("where", _locations(context, members), ranked[:MOST_EVIDENCE]),
+        Answer("where", [*_locations(context, members), *places], ranked[:MOST_EVIDENCE]),
         Answer("labels", labels.statements, labels.evidence),
         Answer("cost", labels.cost + _decisions(context, members) or [Remark("cost_unknown")]),
     ]
 
 
-def _rank(member: Member) -> tuple[int, bool]:
-    return _ORDER.index(member.role), not member.is_whole
+def _rank(context: IncidentContext, member: Member) -> tuple[float, ...]:
+    """Causes before consequences and wholes before segments. Then what is newest, and what matters most."""
+    reach = context.reach_of(member)
+    return _ORDER.index(member.role), not member.is_whole, -member.paged, -(1 if reach is None else reach)
 
 
 def _since_performance(context: IncidentContext, members: list[Member]) -> list[Member]:
@@ -135,7 +155,9 @@ def _suspects(context: IncidentContext, members: list[Member]) -> list[Member]:
 
 
 def _is_suspect(finding: Finding) -> bool:
-    return finding.baseline == "recent" and (finding.excess or 0) >= SUSPECT and finding.series.slice.is_whole
+    is_sudden = finding.baseline == "recent" and (finding.excess or 0) >= SUSPECT
+    may_page = finding.critical_at is not None
+    return is_sudden and may_page and finding.series.slice.is_whole
 
 
 def _inputs_stir(context: IncidentContext, score: Member) -> bool:
@@ -146,53 +168,14 @@ def _inputs_stir(context: IncidentContext, score: Member) -> bool:
 
 
 def _ranked(context: IncidentContext, members: list[Member]) -> list[Evidence]:
-    """Causes before consequences, wholes before segments, and then by how far each is past its band."""
+    """In the order of their members, and then by how far each is past its band."""
 
     def order(pair: tuple[Member, Evidence]) -> tuple[float, ...]:
         member, (_, finding) = pair
-        return *_rank(member), finding.status == "warning", not finding.detail.values, -(finding.excess or inf)
+        return *_rank(context, member), finding.status == "warning", not finding.detail.values, -(finding.excess or inf)
 
     pairs = [(member, evidence) for member in members for evidence in context.evidence_for(member)]
     return [evidence for _, evidence in sorted(pairs, key=order)]
-
-
-def _one_each(findings: list[Finding]) -> list[Finding]:
-    """The first on each subject."""
-    firsts: dict[Subject, Finding] = {}
-    for finding in findings:
-        firsts.setdefault(finding.series.subject, finding)
-    return list(firsts.values())
-
-
-def _changes(signs: list[faults.Sign], ranked: list[Evidence]) -> list[Statement]:
-    """One for each subject, and if that leaves room, the further bins that moved."""
-    first_signs: dict[Subject, Statement] = {}
-    for sign in signs:
-        first_signs.setdefault(sign.subject, sign.statement)
-    leading = _one_each([finding for _, finding in ranked])
-    drifted = [finding for finding in leading if finding.series.subject not in first_signs]
-    further_bins = [
-        Changed(finding._replace(detail=replace(finding.detail, bins=[share])))
-        for finding in drifted
-        for share in (finding.detail.bins or [])[1:]
-    ]
-    scores = [Changed(finding) for finding in leading if finding.series.layer == "prediction"]
-    changes: list[Statement] = []
-    for change in (
-        *first_signs.values(),
-        *map(Changed, drifted),
-        *(s.statement for s in signs),
-        *further_bins,
-        *scores,
-    ):
-        if len(changes) < MOST_CHANGES and change not in changes:
-            changes.append(change)
-    return changes
-
-
-def _leads_with_skill(changes: list[Statement]) -> bool:
-    first = changes[0] if changes else None
-    return isinstance(first, Changed) and first.finding.series.metric in ("roc_auc", "accuracy")
 
 
 def _title(members: list[Member]) -> Statement:
@@ -233,6 +216,6 @@ def _decisions(context: IncidentContext, members: list[Member]) -> list[Statemen
     """What the model now does differently, which is known before any label is."""
     window = max(member.paged for member in members)
     rates = [finding for _, finding in context.findings_of("prediction", "predicted_rate", window, window)]
-    furthest = sorted(rates, key=lambda finding: -(finding.excess or 0))[:MOST_CHANGES]
+    furthest = sorted(rates, key=lambda finding: -(finding.excess or 0))[:MOST_OF_A_KIND]
     of_class = len(context.policy.outputs) > 1
     return [facts.PredictedRate(finding, of_class) for finding in furthest if finding.usual is not None]

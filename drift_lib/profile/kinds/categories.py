@@ -129,6 +129,9 @@ class CategoryBins(Bins):
     def kind_of(self, index: int) -> BinKind:
         return "value" if index >= FIRST_NAMED else "other"
 
+    def holds_one_value(self, index: int) -> bool:
+        return index >= FIRST_NAMED
+
     def value_type(self, stored: ColumnType) -> ColumnType:
         return "boolean" if self._is_boolean else stored
 

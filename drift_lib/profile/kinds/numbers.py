@@ -27,7 +27,7 @@ from drift_lib.profile.bins import (
     holds_times_or_structs,
     numbered_labels,
 )
-from drift_lib.profile.kinds import tails
+from drift_lib.profile.kinds import sizes, tails
 from drift_lib.profile.kinds.edge_search import EdgeSearch
 from drift_lib.profile.kinds.number_edges import choose_edges, quantiles, rounding_room
 from drift_lib.profile.survey import Survey, are_placeholders
@@ -38,6 +38,7 @@ CONTINUOUS_EDGES = 70  # with more, most of the reference's 99 percentiles diffe
 MOST_UNREADABLE = 0.25  # cells of other text for each number, in a column that still counts as numeric
 LEAST_SERIAL_ROWS = 50  # fewer distinct whole numbers may well be measurements
 LEAST_REPEATED = 0.3  # of the rows of very long integers. With fewer repeats they are taken for amounts
+_MIDDLE_SIZE_LEVEL = 0.6  # among the edges. It is above a half, since a sparse column has two edges at 0
 _ID_NAME = re.compile(r"(?i:(^|[^a-z])(id|key|index|uuid))$|[a-z]I[dD]$")
 
 
@@ -101,6 +102,9 @@ class NumberBins(Bins):
         holds_one_value = high - low <= max(room, np.finfo(float).tiny)
         return "value" if holds_one_value else "range"
 
+    def holds_one_value(self, index: int) -> bool:
+        return NumberBins.kind_of(self, index) == "value"
+
     @property
     def continuous(self) -> bool:
         return len(self.edges) > CONTINUOUS_EDGES
@@ -119,6 +123,11 @@ class NumberBins(Bins):
     def look_inside(self, coded: Coded, groups: np.ndarray, group_count: int) -> np.ndarray:
         assert coded.numbers is not None
         return self._tails.sums(coded.codes, coded.numbers, groups, group_count)
+
+    def count_sizes(self, coded: Coded, groups: np.ndarray, group_count: int) -> np.ndarray:
+        assert coded.numbers is not None
+        numbers = np.where(coded.codes == self.missing_code, 0, coded.numbers)
+        return sizes.count(numbers, groups, group_count, self.middle_size)
 
     def odd_sizes(self, window: ColumnCounts, reference: ColumnCounts) -> Iterator[OddSize]:
         if reach := tails.reach(window, reference):
@@ -158,6 +167,11 @@ class NumberBins(Bins):
 
     def _read(self, array: pa.Array) -> values.ParsedNumbers:
         return values.numbers(array)
+
+    @cached_property
+    def middle_size(self) -> float:
+        """The size around which `count_sizes` counts."""
+        return float(np.quantile(np.abs(self.edges), _MIDDLE_SIZE_LEVEL, method="higher")) or 1.0
 
     @cached_property
     def _tails(self) -> tails.Tails:

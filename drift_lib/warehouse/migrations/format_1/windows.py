@@ -1,11 +1,13 @@
 """What is stored for each window: its profile, measurements, findings, pages, and the judge's state after it."""
 
 import json
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import sqlalchemy as sa
 
-from drift_lib.warehouse.migrations.format_1.documents import Record, read, renamed, write
+from drift_lib.warehouse.migrations.format_1.documents import Array, Record, read, renamed, write
 from drift_lib.warehouse.migrations.format_1.findings import QUOTING_DETAILS, Findings
 from drift_lib.warehouse.migrations.format_1.keys import Keys, Series
 from drift_lib.warehouse.migrations.format_1.references import by_segment
@@ -97,9 +99,32 @@ def convert_checkpoints(store: Store, keys: Keys) -> dict[int, str]:
 def _memory(keys: Keys, layer: str, memory: Record) -> Record:
     fields = memory.contents
     check_key = _distribution_key if fields["name"].endswith("distributions") else _scalar_key
-    fields["keys"] = [Record("CheckKey", check_key(keys, layer, text)) for text in fields["keys"]]
-    fields["cells"] = Record("Cells", renamed(fields["cells"].contents, _CELL_FIELDS))
-    return memory
+    cells = renamed(fields["cells"].contents, _CELL_FIELDS)
+    counters = fields["counters"].contents
+    ages = replace(counters["calm"], data=bytes(len(counters["calm"].data)))  # they were not counted, and start at 0
+
+    def taken(*names: str) -> dict[str, Any]:
+        return {name: cells.pop(name) for name in names}
+
+    parts = {
+        "last_year": Record("LastYear", {"levels": cells.pop("year"), "week": fields["week"]}),
+        "streaks": Record("Streaks", taken("rises", "falls") | {"peak": counters["peak"]}),
+        "changes": Record("OpenChanges", taken("pre_fault_level", "previous", "signature")),
+        "baseline": Record("CellBaseline", cells),
+        "phases": Record(
+            "Phases", {"phase": replace(counters["fault"], dtype="|u1"), "calm": counters["calm"], "age": ages}
+        ),
+        "slow_drift": Record(
+            "SlowDrift", {"is_critical": counters["slow"], "pressure": _as_floats(counters["pressure"]), "age": ages}
+        ),
+        "keys": [Record("CheckKey", check_key(keys, layer, text)) for text in fields["keys"]],
+        "idle": counters["idle"],
+    }
+    return Record("Memory", {name: fields[name] for name in ("name", "early", "sizes")} | parts)
+
+
+def _as_floats(array: Array) -> Array:
+    return Array("<f8", array.shape, np.frombuffer(array.data, array.dtype).astype("<f8").tobytes())
 
 
 def _scalar_key(keys: Keys, layer: str, text: str) -> list[Any]:
@@ -148,5 +173,5 @@ def _breaches(keys: Keys, layer: str, name: str, bits: int) -> tuple[Any, Record
     """Fixed bands are only ever on a column."""
     column, _, segment = name.rpartition("\n")
     target = keys.target(layer, column, _or_none(segment))._replace(subject=keys.meanings(column)[0])
-    flags = [bool(bits >> bit & 1) for bit in range(_BREACH_BITS + 1)]
-    return target, Record("Breaches", {"past_band": flags[:_BREACH_BITS], "paging": flags[_BREACH_BITS]})
+    paging, streak = divmod(bits, 2**_BREACH_BITS)
+    return target, Record("Breaches", {"streak": streak, "paging": bool(paging & 1)})

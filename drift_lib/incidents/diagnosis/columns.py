@@ -1,0 +1,100 @@
+"""Looking into the stored profiles of a column that has changed: where the change is, and whether it is one factor."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from drift_lib.facts import statements as facts
+from drift_lib.facts.incident import Member
+from drift_lib.incidents.context import IncidentContext
+from drift_lib.profile.bins import MISSING
+from drift_lib.profile.kinds import sizes
+from drift_lib.profile.kinds.numbers import NumberBins
+from drift_lib.profile.kinds.sizes import Sizes
+from drift_lib.profile.profile import Profile
+from drift_lib.profile.reference import Reference
+from drift_lib.series import ColumnValue
+from drift_lib.stats import rescaling, slices
+
+EARLIER = 7  # windows before a change that show what was normal then
+LEAST_EARLIER = 3  # with fewer of them, the reference stands in
+
+
+class Inspection(NamedTuple):
+    where: facts.HeldBy | None = None
+    unit_change: facts.UnitChanged | None = None
+
+
+class _Windows(NamedTuple):
+    reference: Reference
+    earlier: list[Profile]  # empty if there are too few
+    now: Profile
+
+
+def inspect(context: IncidentContext, member: Member, went_missing: bool) -> Inspection:
+    """It compares with the windows just before, since real data may have left its reference long ago."""
+    windows = _windows(context, member)
+    if windows is None:
+        return Inspection()
+    name = member.subject.column
+    found = _holder(windows, name, went_missing)
+    if found is None:
+        return Inspection(None, _unit_change(windows, name, None))
+    held_by, was_typical = found
+    # In a slice with larger values than the rest, a factor against all rows would be the wrong one.
+    return Inspection(held_by, _unit_change(windows, name, held_by.slice) if was_typical else None)
+
+
+def _windows(context: IncidentContext, member: Member) -> _Windows | None:
+    evidence = context.evidence_for(member)
+    if member.subject.kind != "column" or not evidence or not evidence[0].finding.reference_version:
+        return None
+    reference = context.reference(evidence[0].finding.reference_version)
+    if member.subject.column not in reference.layout.bins:
+        return None
+    parts = {
+        window: part
+        for window, profile in context.profiles([*context.windows_before(member.since, EARLIER), member.paged]).items()
+        if (part := profile.by_reference.get(reference.version)) and part.rows and not profile.late
+    }
+    now = parts.pop(member.paged, None)
+    if now is None:
+        return None
+    return _Windows(reference, list(parts.values()) if len(parts) >= LEAST_EARLIER else [], now)
+
+
+def _holder(windows: _Windows, name: str, went_missing: bool) -> tuple[facts.HeldBy, bool] | None:
+    """Also tells whether the column used to be much the same in that slice as in all rows."""
+    reference, earlier, now = windows
+    layout = reference.layout
+    features = layout.features
+    samples = list(filter(None, [profile.sample for profile in earlier] or [reference.sample]))
+    slicers = [index for index, other in enumerate(features) if other != name and not layout.bins[other].continuous]
+    if not slicers or name not in features or not now.sample or not samples:
+        return None
+    before = np.concatenate([sample.codes[:, : len(features)] for sample in samples])
+    changed = [codes[:, features.index(name)] for codes in (before, now.sample.codes)]
+    if went_missing:  # whatever else the column does on that day
+        changed = [(codes == MISSING).astype(np.uint8) for codes in changed]
+    holder = slices.holder(changed[0], changed[1], before[:, slicers], now.sample.codes[:, slicers])
+    if holder is None:
+        return None
+    column = features[slicers[holder.column]]
+    bins = layout.bins[column]
+    if bins.kind_of(holder.value) != "value":
+        return None
+    return facts.HeldBy(name, ColumnValue(column, bins.labels[holder.value]), holder.share), holder.was_typical
+
+
+def _unit_change(windows: _Windows, name: str, within: ColumnValue | None) -> facts.UnitChanged | None:
+    reference, earlier, now = windows
+    bins = reference.layout.bins[name]
+    lines = [profile.sizes.get(name) for profile in earlier] or [reference.columns[name].sizes]
+    before = [Sizes.of(line).by_step for line in lines if line is not None]
+    if not isinstance(bins, NumberBins) or not before or name not in now.sizes:
+        return None
+    moved = Sizes.of(now.sizes[name]).by_step
+    if within:
+        moved = rescaling.surplus(np.sum(before, axis=0), moved)
+    found = rescaling.rescaling(sizes.log_sizes(bins.middle_size), before, moved)
+    return facts.UnitChanged(name, found.factor, found.units, within) if found else None

@@ -1,0 +1,123 @@
+"""The diagnosis as a table. The first rule that applies gives an incident its kind and its next step.
+
+docs/on-call.md has the same table for people, and a test keeps the two alike. Nothing retrains by itself.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from drift_lib.facts.statements import Recalibrate, Remark, RemarkCode, Statement, Step, WaitForLabels
+from drift_lib.incidents.diagnosis.harm import Outcome
+from drift_lib.incidents.diagnosis.signs import Sign
+from drift_lib.model import Kind
+from drift_lib.policy.policy import ModelFacts
+
+
+class Situation(NamedTuple):
+    """What the playbook's questions have shown."""
+
+    model: ModelFacts | None
+    signs: list[Sign]  # of a pipeline fault
+    labels: Outcome
+    performance_paged: bool = False
+    inputs_moved: bool = False
+    score_watched: bool = False
+    score_moved: bool = False
+    label_rate_moved: bool = False
+    has_new_categories: bool = False
+
+    @property
+    def is_hurt(self) -> bool:
+        return self.performance_paged and self.labels.worse
+
+    @property
+    def inputs_explain_harm(self) -> bool:
+        """A regression has no estimate to tell its error on new inputs from a change in what they mean."""
+        is_regression = self.model is not None and not self.model.task.classifies
+        return self.is_hurt and self.inputs_moved and (self.labels.expected or is_regression)
+
+    @property
+    def prior_has_moved(self) -> bool:
+        return self.performance_paged and (bool(self.labels.odds) or (self.label_rate_moved and not self.inputs_moved))
+
+    @property
+    def awaits_labels(self) -> bool:
+        return self.labels.matures is not None and not self.labels.final
+
+
+class Advice(NamedTuple):
+    step: Step
+    statement: Statement
+
+
+class Rule(NamedTuple):
+    when: str  # in the words of the runbook
+    applies: Callable[[Situation], bool]
+    kind: Kind
+    advise: Callable[[Situation], Advice]
+
+
+def _say(step: Step, remark: RemarkCode) -> Callable[[Situation], Advice]:
+    return lambda situation: Advice(step, Remark(remark))
+
+
+def _mend(situation: Situation) -> Advice:
+    return Advice("fix the data", situation.signs[0].cure)
+
+
+def _wait(situation: Situation) -> Advice:
+    assert situation.labels.matures is not None
+    return Advice("wait", WaitForLabels(situation.labels.matures))
+
+
+def _recalibrate(situation: Situation) -> Advice:
+    labels = situation.labels
+    model = situation.model
+    if not labels.odds or not model:
+        return Advice("recalibrate", Remark("class_shares_changed"))
+    threshold = model.threshold
+    if threshold is None:
+        return Advice("recalibrate", Recalibrate(labels.odds, None, None, labels.early))
+    # The raw score whose corrected probability is the old threshold.
+    equivalent = threshold / (threshold + labels.odds * (1 - threshold))
+    step: Step = "move the threshold" if model.has_business_value else "recalibrate"
+    return Advice(step, Recalibrate(labels.odds, threshold, equivalent, labels.early))
+
+
+RULES = (
+    Rule("There is a sign of broken data", lambda s: bool(s.signs), "pipeline_fault", _mend),
+    Rule(
+        "The model does worse, and the change in its inputs explains that",
+        lambda s: s.inputs_explain_harm,
+        "covariate_drift",
+        _say("consider retraining", "worse_on_new_rows"),
+    ),
+    Rule("The model does worse", lambda s: s.is_hurt, "concept_drift", _say("consider retraining", "meaning_changed")),
+    Rule("The labels' rate has left the scores", lambda s: s.prior_has_moved, "prior_shift", _recalibrate),
+    Rule(
+        "No input has moved, and labels are to come", lambda s: not s.inputs_moved and s.awaits_labels, "unknown", _wait
+    ),
+    Rule("No input has moved", lambda s: not s.inputs_moved, "unknown", _say("wait", "no_one_cause")),
+    Rule(
+        "There is a new category",
+        lambda s: s.has_new_categories,
+        "covariate_drift",
+        _say("adjust rules", "new_categories"),
+    ),
+    Rule("Labels are still to come", lambda s: s.awaits_labels, "covariate_drift", _wait),
+    Rule("Labels show no harm", lambda s: s.labels.final, "covariate_drift", _say("do nothing", "labels_show_no_harm")),
+    Rule(
+        "The scores have moved too",
+        lambda s: s.score_moved,
+        "covariate_drift",
+        _say("adjust rules", "scores_moved_too"),
+    ),
+    Rule(
+        "The scores have not moved", lambda s: s.score_watched, "covariate_drift", _say("do nothing", "scores_unmoved")
+    ),
+    Rule("The monitor has no scores", lambda s: True, "covariate_drift", _say("do nothing", "nothing_broken")),
+)
+
+
+def rule_for(situation: Situation) -> Rule:
+    return next(rule for rule in RULES if rule.applies(situation))

@@ -1,0 +1,172 @@
+"""The playbook's first question: is the pipeline at fault?
+
+People do not change their behaviour by a factor of exactly 100, or all at once to one value. A sign is a finding of
+the sort that a broken job gives, and that drift in the world does not.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from drift_lib import catalog
+from drift_lib.catalog.metrics import JSD, VERSION_ROWS
+from drift_lib.facts import statements as facts
+from drift_lib.facts.incident import Evidence, Member
+from drift_lib.facts.statements import MendCause, Statement
+from drift_lib.findings import Finding
+from drift_lib.incidents.context import IncidentContext
+from drift_lib.incidents.diagnosis import columns
+from drift_lib.profile.bins import COMMON_LABELS, MISSING
+from drift_lib.series import Subject
+
+MOST_INSPECTED = 20  # features of one incident
+SUSPECT = 1.3  # times its warning band, which chance alone rarely gives
+LEAST_RISE_IN_MISSING = 0.15  # as a share of all rows, where only the histogram shows it
+FAR_TAIL = 8  # times its usual reach: further than a shift of a few standard deviations takes it
+DEPLOY_WINDOWS = 3  # from a version's first rows to a break in the scores, for the deploy to be blamed
+# Where a column has several marks, the first of these is the cause and the later ones follow from it.
+_MARKS = (
+    "null_share",
+    "unreadable_share",
+    "padded_share",
+    "piled_share",
+    "at_minimum_share",
+    "at_maximum_share",
+    "tail_reach",
+    "vanished_share",
+    "more_decimals_share",
+    "misfit_share",
+    "lost_relation",
+)
+
+
+class Sign(NamedTuple):
+    subject: Subject
+    statement: Statement
+    cure: Statement
+    partners: tuple[str, ...] = ()  # the columns that it no longer goes with, any of which may be the one at fault
+
+
+class Inspected(NamedTuple):
+    signs: list[Sign]  # the most telling first
+    places: list[facts.HeldBy]
+
+
+def inspect(context: IncidentContext, members: list[Member]) -> Inspected:
+    """`members` come with the most important first."""
+    inputs: dict[Subject, Member] = {}
+    for member in members:
+        if member.role == "input" and member.subject.kind == "column" and not member.slow:
+            inputs.setdefault(member.subject, member)
+    in_columns = []
+    places = []
+    for member in list(inputs.values())[:MOST_INSPECTED]:
+        mark = _first_mark(context, member)
+        inspection = columns.inspect(context, member, went_missing=isinstance(mark, facts.WentMissing))
+        places += [inspection.where] if inspection.where else []
+        in_columns += _column_signs(member.subject, inspection.unit_change, mark)
+
+    rules = [_broken_rule(context, member, finding) for member in members for finding in _broken_rules(context, member)]
+    ordered = _without_echoes([*rules, *in_columns]) or list(_lost_effects(context, members))
+    ordered[1:1] = _deploys(context, members)
+    return Inspected([sign for index, sign in enumerate(ordered) if sign not in ordered[:index]], places)
+
+
+def _column_signs(subject: Subject, unit_change: facts.UnitChanged | None, mark: Statement | None) -> list[Sign]:
+    check_producer = facts.CheckProducer(subject.column)
+    if unit_change:
+        return [Sign(subject, unit_change, check_producer)]
+    if not isinstance(mark, facts.Changed):
+        return [Sign(subject, mark, check_producer)] if mark else []
+    return [Sign(subject, mark, MendCause(mark.finding.series), tuple(mark.finding.detail.related or ()))]
+
+
+def _first_mark(context: IncidentContext, member: Member) -> Statement | None:
+    raised = [
+        finding
+        for layer in context.policy.layers
+        for _, finding in context.raised(layer, member.paged)
+        if finding.series.subject == member.subject and _is_clear(finding)
+    ]
+    by_metric = {finding.series.metric: finding for finding in raised}
+    mark = next((by_metric[metric] for metric in _MARKS if metric in by_metric), None)
+    if mark is None:
+        return next(_missing_in_histograms(raised), None)
+    if mark.series.metric == "null_share":
+        return facts.WentMissing(member.subject.column, mark.usual or 0, mark.value or 0)
+    return facts.Changed(mark)
+
+
+def _is_clear(finding: Finding) -> bool:
+    if finding.series.metric == "tail_reach":
+        return (finding.value or 0) >= FAR_TAIL * (finding.usual or 1)
+    return finding.status == "critical" or (finding.excess or 0) >= SUSPECT
+
+
+def _missing_in_histograms(raised: list[Finding]) -> Iterator[Statement]:
+    """For a monitor without the schema layer."""
+    for finding in raised:
+        if finding.series.metric == JSD and finding.baseline == "recent" and finding.series.slice.is_whole:
+            for share in finding.detail.bins or ():
+                is_missing = share.kind == "other" and share.bin == COMMON_LABELS[MISSING]
+                if is_missing and share.now >= share.was + LEAST_RISE_IN_MISSING:
+                    yield facts.WentMissing(finding.subject, share.was, share.now)
+
+
+def _without_echoes(signs: list[Sign]) -> list[Sign]:
+    """When one column breaks, those that went with it lose their relation too. They have not changed themselves."""
+
+    def dependents(sign: Sign) -> int:
+        return sum(other.partners[:1] == (sign.subject.column,) for other in signs)
+
+    kept = [sign for sign in signs if not sign.partners]
+    for sign in sorted((sign for sign in signs if sign.partners), key=dependents, reverse=True):
+        if not any(other.subject.column in sign.partners for other in kept):
+            kept.append(sign)
+    return kept
+
+
+def _broken_rules(context: IncidentContext, member: Member) -> Iterator[Finding]:
+    """The findings that are faults by themselves: hard rules, failures, the volume, and labels that have stopped."""
+    checks_data = catalog.LAYERS[member.target.layer].checks_data
+    if member.role not in ("failure", "labels") and not checks_data:
+        return
+    raised = [finding for _, finding in context.evidence_for(member)]
+    for finding in [finding for finding in raised if finding.status != "warning"] or raised:
+        metric = catalog.metric(finding.series)
+        if member.role == "input":
+            is_fault = metric.suggests in (None, "pipeline_fault") and metric.name not in _MARKS
+        else:
+            is_fault = metric.role == member.role
+        if is_fault:
+            yield finding
+
+
+def _broken_rule(context: IncidentContext, member: Member, finding: Finding) -> Sign:
+    statement: Statement = facts.Changed(finding)
+    if member.role == "failure":
+        statement = facts.LayerFailed(member.target.layer, str(finding.detail.note), repeatedly=True)
+    elif member.paged > context.latest:
+        statement = facts.SnapshotOverdue(context.latest)
+    return Sign(member.subject, statement, MendCause(finding.series))
+
+
+def _lost_effects(context: IncidentContext, members: list[Member]) -> Iterator[Sign]:
+    for member in members:
+        for _, finding in context.evidence_for(member) if member.role == "score" else ():
+            if finding.series.metric == "lost_effect":
+                yield Sign(member.subject, facts.Changed(finding), MendCause(finding.series))
+
+
+def _deploys(context: IncidentContext, members: list[Member]) -> Iterator[Sign]:
+    """Model versions whose first rows came as the scores broke."""
+    score = next((member for member in members if member.role == "score" and not member.slow), None)
+    if score is None or not (context.policy.model and context.policy.model.has_versions):
+        return
+    earlier = context.windows_before(score.since, columns.EARLIER)
+    first_rows: dict[str, Evidence] = {}
+    for rows in context.findings_of("schema", VERSION_ROWS, min([score.since, *earlier]), score.paged):
+        first_rows.setdefault(str(rows.finding.detail.version), rows)
+    for version, (window, finding) in first_rows.items():
+        is_new = window > earlier[0] if earlier else finding.detail.unstaged
+        if is_new and context.windows_between(window, score.since) <= DEPLOY_WINDOWS:
+            yield Sign(score.subject, facts.Deployed(version, window), facts.RollBack(version))

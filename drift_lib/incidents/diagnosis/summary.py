@@ -1,0 +1,77 @@
+"""The few lines of a diagnosis that go into a page: what changed, where, and how much it matters."""
+
+from dataclasses import replace
+
+from drift_lib.facts import statements as facts
+from drift_lib.facts.incident import Evidence, Member
+from drift_lib.facts.statements import Changed, Figure, Statement
+from drift_lib.findings import Finding
+from drift_lib.incidents.context import IncidentContext
+from drift_lib.incidents.diagnosis.signs import Sign
+from drift_lib.series import ALL, Subject
+
+MOST_CHANGES = 3
+
+
+def changes(signs: list[Sign], ranked: list[Evidence], named: set[Subject]) -> list[Statement]:
+    """One for each subject, in the order of the evidence. If that leaves room, further signs and bins follow."""
+    first_signs: dict[Subject, Statement] = {}
+    for sign in signs:
+        first_signs.setdefault(sign.subject, sign.statement)
+    # The classifier relies a little on columns that have not changed, so it speaks only when no column does.
+    speaking = named - {ALL} if any(subject.kind == "column" for subject in named) else named
+    leading = one_each([finding for _, finding in ranked if finding.series.subject in speaking])
+    further_bins = [
+        Changed(finding._replace(detail=replace(finding.detail, bins=[share])))
+        for finding in leading
+        if finding.series.subject not in first_signs and finding.series.layer != "prediction"
+        for share in (finding.detail.bins or [])[1:]
+    ]
+    broken = [first_signs[each.series.subject] for each in leading if each.series.subject in first_signs]
+    drifted = [Changed(each) for each in leading if each.series.subject not in first_signs]
+    scores = [Changed(each) for each in leading if each.series.layer == "prediction"]
+    chosen: list[Statement] = []
+    for change in (
+        *broken,
+        *first_signs.values(),
+        *drifted,
+        *(sign.statement for sign in signs),
+        *further_bins,
+        *scores,
+    ):
+        if change not in chosen:
+            chosen.append(change)
+    return chosen[:MOST_CHANGES]
+
+
+def with_fall(chosen: list[Statement], fall: Figure) -> list[Statement]:
+    """The changes, led by the figure of the harm over all its windows in place of that of one window."""
+    others = [each for each in chosen if not (isinstance(each, Changed) and each.finding.series.metric == fall.metric)]
+    in_one_slice = [each for each in chosen if each not in others and not _is_whole(each)]
+    return [*(in_one_slice or [facts.MetricFell(fall)]), *others][:MOST_CHANGES]
+
+
+def notes(
+    context: IncidentContext, named: list[Member], chosen: list[Statement], places: list[facts.HeldBy]
+) -> list[Statement]:
+    placed = {change.column for change in chosen if isinstance(change, facts.UnitChanged) and change.within}
+    in_whole = {member.subject.column for member in named if member.is_whole}
+    found: list[Statement] = [place for place in places if place.column in in_whole - placed]
+    del found[1:]
+    reaches = {member.subject.column: context.reach_of(member) for member in named if member.role == "input"}
+    known = [(column, reach) for column, reach in reaches.items() if reach is not None]
+    if known:
+        found.append(facts.Reach(dict(known[:MOST_CHANGES])))
+    return found
+
+
+def one_each(findings: list[Finding]) -> list[Finding]:
+    """The first on each subject."""
+    firsts: dict[Subject, Finding] = {}
+    for finding in findings:
+        firsts.setdefault(finding.series.subject, finding)
+    return list(firsts.values())
+
+
+def _is_whole(change: Statement) -> bool:
+    return not isinstance(change, Changed) or change.finding.series.slice.is_whole

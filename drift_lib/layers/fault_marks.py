@@ -1,0 +1,129 @@
+"""The marks that a broken job leaves in a column, and that the world seldom does. Each is a share of the rows.
+
+The judge learns how large each mark is on normal days. Air pressure sits at one value for hours, and a price does not.
+"""
+
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from drift_lib.details import BinShare, Detail
+from drift_lib.model import MIN_ROWS
+from drift_lib.profile.bins import MISSING, ColumnCounts, OddRows
+from drift_lib.profile.kinds import sizes
+from drift_lib.profile.kinds.sizes import Sizes
+from drift_lib.profile.reference import Reference
+from drift_lib.stats.divergences import shares
+
+# A value's absence is odd if it is never scarce: its share in a poor window would still give this many rows.
+POOR_WINDOW = 0.03  # the quantile of its share among the reference's windows
+LEAST_ROWS_IN_POOR_WINDOW = 3
+POOR_SHARE_WITHOUT_WINDOWS = 0.3  # of its usual share, for a training file
+LEAST_SHARE = 0.02  # of the reference's rows
+SHOWN_VALUES = 3
+LEAST_BINS_FOR_PILES = 20  # In a column with fewer values, one of them may simply become common.
+MOST_USUAL_PILE = 0.15  # A value that has this share of the reference's rows is a pile already.
+NEIGHBOURHOOD = 0.03  # of the reference's rows on each side of a bin, which tell what the bin should have
+LEAST_PILE_RATIO = 2.5  # to what it should have
+MOST_CROWDING = 4  # With neighbours that have more times their usual rows, it is the whole column that has moved there.
+_COLUMNS_KEPT = 16_384
+
+
+class _Neighbourhoods(NamedTuple):
+    """Each array has an entry for each fine bin between the two open-ended ones."""
+
+    starts: np.ndarray  # the first bin of the neighbourhood below
+    ends: np.ndarray  # the bin after the neighbourhood above
+    may_pile: np.ndarray
+
+
+def measure(reference: Reference, window: ColumnCounts, usual: ColumnCounts) -> Iterator[OddRows]:
+    """`usual` is the reference's own. A training file cannot tell what a normal day shows, so the first window does."""
+    for mark in _marks(reference, window, usual):
+        yield mark if len(reference.columns[window.name].windows) else mark._replace(usual_share=None)
+
+
+def _marks(reference: Reference, window: ColumnCounts, usual: ColumnCounts) -> Iterator[OddRows]:
+    if vanished := _vanished(reference, window, usual):
+        yield vanished
+    if window.padded is not None:
+        yield OddRows("padded_share", window.padded)
+    if not reference.layout.bins[window.name].ordered:
+        return
+    yield OddRows("piled_share", _piled_rows(reference, window, usual), 0.0)
+    if window.sizes is None or usual.sizes is None:
+        return
+    if finer := sizes.rows_with_more_decimals(Sizes.of(window.sizes), Sizes.of(usual.sizes)):
+        yield OddRows("more_decimals_share", finer[0], finer[1] / usual.rows)
+
+
+def _vanished(reference: Reference, window: ColumnCounts, usual: ColumnCounts) -> OddRows | None:
+    """The rows that should have had a value which is never scarce, and which this window lacks."""
+    poor_shares = _poor_shares(reference, window.name)
+    if not poor_shares:
+        return None
+    present_rows = window.rows - window.coarse[MISSING]  # missing values have a metric of their own
+    bins = reference.layout.bins[window.name]
+    gone = [
+        BinShare(bins.labels[index], usual.coarse[index] / usual.rows, 0, kind=bins.kind_of(index))
+        for index, share in poor_shares.items()
+        if not window.coarse[index] and present_rows * share >= LEAST_ROWS_IN_POOR_WINDOW
+    ]
+    detail = Detail(column=window.name, bins=gone[:SHOWN_VALUES]) if gone else None
+    return OddRows("vanished_share", window.rows * sum(share.was for share in gone), 0.0, detail)
+
+
+@lru_cache(_COLUMNS_KEPT)
+def _poor_shares(reference: Reference, name: str) -> dict[int, float]:
+    """Return the share in a poor window of each coarse bin that holds one common value, the commonest first."""
+    bins = reference.layout.bins[name]
+    usual = shares(reference.counts[0, reference.layout.coarse[name]])
+    by_window = reference.columns[name].whole
+    by_window = by_window[by_window.sum(1) >= MIN_ROWS]
+    poor = POOR_SHARE_WITHOUT_WINDOWS * usual
+    if len(by_window):
+        poor = np.quantile(by_window / by_window.sum(1, keepdims=True), POOR_WINDOW, axis=0)
+    return {
+        index: float(poor[index])
+        for index in np.argsort(-usual, kind="stable").tolist()
+        if usual[index] >= LEAST_SHARE and poor[index] > 0 and bins.holds_one_value(index)
+    }
+
+
+def _piled_rows(reference: Reference, window: ColumnCounts, usual: ColumnCounts) -> float:
+    """The most rows that one value has beyond what its neighbours lead one to expect, as a default or a cap gives."""
+    now = window.fine[1:-2]
+    was = usual.fine[1:-2]
+    around = _neighbourhoods(reference, window.name)
+    now_below = np.append(0, np.cumsum(now))
+    was_below = np.append(0, np.cumsum(was))
+    own = np.arange(len(now))
+    scale = window.rows / usual.rows
+    lower, upper = (
+        (now_below[end] - now_below[start]) / np.maximum(was_below[end] - was_below[start], 1) / scale
+        for start, end in ((around.starts, own), (own + 1, around.ends))
+    )
+    crowding = np.maximum(np.maximum(lower, upper), 1)
+    expected = was * scale * crowding
+    is_pile = around.may_pile & (now >= LEAST_PILE_RATIO * expected) & (crowding <= MOST_CROWDING)
+    piles = [np.where(is_pile, now - expected, 0).max(initial=0)]
+
+    # The bins beyond the range hold any number of values, but the rows at the very end all have one.
+    for at_end, outside, end in zip(window.at_extremes or (), window.fine[[0, -2]], (0, -1), strict=False):
+        if outside and crowding[end] <= MOST_CROWDING:
+            piles.append(at_end)
+    return float(max(piles))
+
+
+@lru_cache(_COLUMNS_KEPT)
+def _neighbourhoods(reference: Reference, name: str) -> _Neighbourhoods:
+    counts = reference.columns[name].fine[1:-2]
+    below = np.append(0, np.cumsum(counts))
+    width = NEIGHBOURHOOD * counts.sum()
+    starts = np.maximum(np.searchsorted(below, below[:-1] - width, "right") - 1, 0)
+    ends = np.minimum(np.searchsorted(below, below[1:] + width), len(counts))
+    has_many_values = np.count_nonzero(counts) >= LEAST_BINS_FOR_PILES
+    may_pile = (counts == 0) | (has_many_values & (counts <= MOST_USUAL_PILE * counts.sum()))
+    return _Neighbourhoods(starts, ends, may_pile)

@@ -1,0 +1,72 @@
+"""Whether each feature still goes with the others. Smog raises every pollutant, and a fault moves one column alone."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+
+import numpy as np
+
+from drift_lib.details import Detail
+from drift_lib.layers import terms
+from drift_lib.measurements import Measurement
+from drift_lib.model import MIN_ROWS
+from drift_lib.profile.bins import MISSING
+from drift_lib.profile.profile import Profile
+from drift_lib.profile.reference import Reference
+from drift_lib.profile.sample import Sample
+from drift_lib.series import Series, Subject
+from drift_lib.stats.classifier import Rows
+from drift_lib.stats.relations import Relations
+
+LEAST_REFERENCE_ROWS = 200
+LEAST_CORRELATION = 0.15  # with its partners in the reference, for a feature to have a relation
+# A relation is all there from the first of these normal scores on, and is all gone below the second.
+CLEAR_Z = 4.5
+CHANCE_Z = 2.0
+LEAST_EXPECTED_Z = 4  # that a window of this size would show. A smaller one cannot tell that a relation has gone
+LEAST_PARTNER_VARIANCE = 0.05  # of the usual. With less, it is the partner that is stuck or missing
+LOST_ERROR = 0.1  # the standard error that the judge assumes for `lost_relation`. It learns the rest
+NAMED_PARTNERS = 2
+_REFERENCES_KEPT = 8
+
+
+def measure(reference: Reference, profile: Profile) -> Iterator[Measurement]:
+    relations = _relations(reference)
+    if relations is None or not profile.sample:
+        return
+    features = reference.layout.features
+    fit = relations.fit(_rows(reference, profile.sample))
+    usual = relations.usual
+    is_related = (usual.correlation >= LEAST_CORRELATION) & (fit.rows >= MIN_ROWS)
+    can_tell = (usual.correlation * np.sqrt(fit.rows) >= LEAST_EXPECTED_Z) & ~np.isnan(fit.correlation)
+    can_tell &= fit.partner_variance >= LEAST_PARTNER_VARIANCE * usual.partner_variance
+    lost = np.clip((CLEAR_Z - fit.z) / (CLEAR_Z - CHANCE_Z), 0, 1)
+    for index in np.flatnonzero(is_related).tolist():
+        rows = int(fit.rows[index])
+        partners = [features[partner] for partner in relations.partners[index, :NAMED_PARTNERS]]
+        series = Series("multivariate", Subject.of(features[index]), "misfit_share", reference.whole)
+        usual_share = float(usual.far_share[index])
+        yield Measurement(series, float(fit.far_share[index]), rows, usual=usual_share, detail=Detail(related=partners))
+        if can_tell[index]:
+            correlations = [round(float(each.correlation[index]), 2) for each in (usual, fit)]
+            detail = Detail(related=partners, correlations=correlations)
+            yield Measurement(
+                series._replace(metric="lost_relation"), float(lost[index]), rows, LOST_ERROR, 0, True, detail
+            )
+
+
+@lru_cache(_REFERENCES_KEPT)
+def _relations(reference: Reference) -> Relations | None:
+    layout = reference.layout
+    sample = reference.sample
+    if len(layout.features) < 2 or not sample or len(sample.weights) < LEAST_REFERENCE_ROWS:
+        return None
+    candidates = []
+    for name in layout.features:
+        table = terms.of_column(reference, name)
+        candidates.append(table[:1] if layout.bins[name].ordered else table)
+    return Relations(_rows(reference, sample), candidates, MISSING)
+
+
+def _rows(reference: Reference, sample: Sample) -> Rows:
+    codes = sample.codes[:, : len(reference.layout.features)]
+    return sample.rows._replace(codes=terms.within_range(reference, codes))
