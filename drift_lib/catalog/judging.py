@@ -57,3 +57,4 @@ class Judging(NamedTuple):
     scale: Scale
     rule: BandRule
     tasks: tuple[str, ...] | None = None  # the only model tasks for which it is judged
+    chance: float | None = None  # of a skill: its value for a model that guesses. `large` then follows the skill

@@ -71,9 +71,15 @@ _RARE_SHIFT = BandRule(least=0.05, huge=0.3, sure=2, small=0.25, steady=0.04, pr
 _TAIL = PIPELINE._replace(least=log(3), huge=log(20), further=log(20), sure=1.2, prior=0.2, yearly=True)
 # A regression's correlation moves about three times as far as an AUC does for the same loss of skill.
 _RANKING = SKILL._replace(least=0.08, huge=0.15, huge_in_a_day=0.6, small=0.12, large=0.2, prior=0.05, doubt=0.03)
-_LABEL_RATE = BandRule(least=0.15, huge=0.4, huge_in_a_day=1.5, sure=1, small=0.25, large=0.4, prior=0.1, weight=3)
+_LABEL_RATE = BandRule(
+    least=0.15, huge=0.4, huge_in_a_day=1.5, sure=1, small=0.25, large=0.4, steady=0.2, prior=0.1, weight=3
+)
+# Where the label rate moves all the time, the scores mostly foretell that. Odds that are three times theirs page.
+_ODDS = BandRule(least=log(2.5), huge=log(3), huge_in_a_day=log(8), sure=1, small=log(1.5), large=log(3), prior=0.15)
 # Most of a relation, or of a feature's effect on the scores, must be gone. One window never shows that by itself.
 _LOST = PIPELINE._replace(least=0.55, huge=NEVER, prior=0.1, weight=20)
+# One large order gives many rows one value, so a pile must last.
+_PILE = PIPELINE._replace(least=0.35, huge=NEVER)
 _REACHING = Paging.IF_IT_REACHES_THE_MODEL
 
 _SCHEMA = (
@@ -142,21 +148,35 @@ _SCHEMA = (
     Metric(
         "at_minimum_share",
         "share",
-        Judging(Scale.SHARE, PIPELINE._replace(least=0.5, huge=1.4)),
-        paging=_REACHING,
+        Judging(Scale.SHARE, PIPELINE._replace(least=0.5)),
+        paging=Paging.NEVER,
         excuse=Excuse.UNLESS_HUGE,
     ),
     Metric(
         "at_maximum_share",
         "share",
-        Judging(Scale.SHARE, PIPELINE._replace(least=0.5, huge=1.4)),
-        paging=_REACHING,
+        Judging(Scale.SHARE, PIPELINE._replace(least=0.5)),
+        paging=Paging.NEVER,
         excuse=Excuse.UNLESS_HUGE,
     ),
     Metric(
         "piled_share",
         "share",
-        Judging(Scale.SHARE, PIPELINE._replace(least=0.45)),
+        Judging(Scale.SHARE, _PILE._replace(least=0.45)),
+        paging=_REACHING,
+        excuse=Excuse.UNLESS_HUGE,
+    ),
+    Metric(
+        "placeholder_share",
+        "share",
+        Judging(Scale.SHARE, _PILE),
+        paging=_REACHING,
+        excuse=Excuse.NONE,
+    ),
+    Metric(
+        "zero_share",
+        "share",
+        Judging(Scale.SHARE, PIPELINE._replace(least=0.35)),
         paging=_REACHING,
         excuse=Excuse.UNLESS_HUGE,
     ),
@@ -278,19 +298,18 @@ _PREDICTION = (
 )
 
 _PERFORMANCE = (
-    Metric("roc_auc", "auc", Judging(Scale.FROM_USUAL, SKILL), paging=Paging.ALWAYS),
+    Metric("roc_auc", "auc", Judging(Scale.FROM_USUAL, SKILL, chance=0.5), paging=Paging.ALWAYS),
     # A binary model's accuracy mostly follows the share of positives.
     Metric("accuracy", "share", Judging(Scale.FROM_USUAL, SKILL, tasks=("multiclass",)), paging=Paging.ALWAYS),
     Metric(
         "label_rate",
         "share",
         Judging(Scale.RATE, _LABEL_RATE),
-        paging=Paging.ALWAYS,
         suggests="prior_shift",
         compared=False,
     ),
     Metric("mae", COLUMN_UNITS, Judging(Scale.RATIO, LOSS), paging=Paging.ALWAYS),
-    Metric("rank_correlation", "score", Judging(Scale.FROM_USUAL, _RANKING), paging=Paging.ALWAYS),
+    Metric("rank_correlation", "score", Judging(Scale.FROM_USUAL, _RANKING, chance=0), paging=Paging.ALWAYS),
     Metric("precision", "share"),
     Metric("recall", "share"),
     Metric("f1", "share"),
@@ -298,7 +317,9 @@ _PERFORMANCE = (
     Metric("calibration_error", "share", compared=False),
     Metric("log_loss", "nats"),
     Metric("brier_score", "score"),
-    Metric("odds_ratio", "ratio", compared=False),
+    Metric(
+        "odds_ratio", "ratio", Judging(Scale.RATIO, _ODDS), paging=Paging.ALWAYS, suggests="prior_shift", compared=False
+    ),
     Metric("rmse", COLUMN_UNITS),
     Metric("bias", COLUMN_UNITS),
     Metric("wape", "ratio", compared=False),

@@ -24,7 +24,7 @@ from drift_lib.warehouse.keys import about_subjects
 from drift_lib.warehouse.tables import results, series
 from drift_lib.windows import now
 
-_OF_A_SCORE_THAT_MOVED = {"out_of_range_share", "tail_reach", "at_minimum_share", "at_maximum_share"}
+_OF_A_SCORE_THAT_MOVED = {"out_of_range_share", "tail_reach"}
 _LATE = Series("schema", VOLUME, "late")
 
 
@@ -103,12 +103,10 @@ class IncidentContext:
         return any(finding.detail.harmless and finding.series.target == member.target for _, finding in since)
 
     def last_critical(self, member: Member) -> int:
-        """The latest window in which its target is critical."""
-        is_critical = results.c.status == "critical"
-        found = self.findings(member.target.layer, member.paged, self.latest, is_critical)
-        return max(
-            (window for window, finding in found if finding.series.target == member.target), default=member.paged
-        )
+        """The latest window in which a series that it paged for is critical."""
+        paged_for = {finding.series for _, finding in self.evidence_for(member) if finding.status == "critical"}
+        found = self.findings(member.target.layer, member.paged, self.latest, results.c.status == "critical")
+        return max((window for window, finding in found if finding.series in paged_for), default=member.paged)
 
     def member_for(self, alert: ActiveAlert) -> Member:
         return Member(alert.target, alert.since, alert.paged, alert.slow, self._role(alert), self.latest)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from drift_lib.facts.incident import CONSEQUENCES, HANDED_OVER, NORMAL, TOGETHER, Incident, Member
 from drift_lib.incidents.context import IncidentContext
 from drift_lib.judge.alerts import SAME_EVENT
+from drift_lib.layers.reach import LEAST_IMPACT
 
 SOON = 10  # windows in which slow drift or labels may show what an event did
 ABRUPT = 2  # times the warning band against recent windows: more than slow drift moves a score in one step
@@ -120,8 +121,15 @@ def _same_subject(group: Group, new: Member) -> list[Member]:
 
 
 def _was_not_told(new: Member, group: Group) -> bool:
-    """A further input would have paged alone, so it never joins an announced incident in silence."""
-    return group.incident is not None and new.role == "input"
+    """An input would have paged alone. It joins in silence only if it is a mere step that began with the others."""
+    incident = group.incident
+    if incident is None or new.role != "input":
+        return False
+    is_broken_column = new.target.layer != "univariate" and new.subject.kind == "column"
+    broke_after_ack = new.since == new.paged and incident.state == "acknowledged"
+    was_kept_back = new.paged <= incident.last_window
+    began_later = new.since > min(member.since for member in group.members)
+    return is_broken_column or broke_after_ack or was_kept_back or began_later
 
 
 def _began_together(context: IncidentContext, new: Member, old: Member) -> bool:
@@ -137,8 +145,11 @@ def _began_together(context: IncidentContext, new: Member, old: Member) -> bool:
 def _follows(context: IncidentContext, effect: Member, cause: Member) -> bool:
     if cause.role != "input":
         return False
-    if effect.slow:
-        return True
+    reach = context.reach_of(cause)
+    if effect.role != "classifier" and reach is not None and reach < LEAST_IMPACT:
+        return False
+    if effect.slow:  # its `since` is only when it had grown large
+        return context.windows_between(cause.since, effect.since) >= -SAME_EVENT
     if cause.slow:
         steps = [finding for _, finding in context.evidence_for(effect) if finding.baseline == "recent"]
         return effect.role != "score" or all((finding.excess or 0) < ABRUPT for finding in steps)
@@ -152,7 +163,7 @@ def _explains(context: IncidentContext, new: Member, group: Group) -> bool:
         return False
     if new.role == "input":
         effects = [old for old in group.active if _follows(context, old, new)]
-        return any(old.slow or not new.slow or _is_soon_after(context, old, new) for old in effects)
+        return any(not new.slow or _is_soon_after(context, old, new) for old in effects)
     return any(new.slow or (new.role == "performance" and _is_soon_after(context, old, new)) for old in group.active)
 
 

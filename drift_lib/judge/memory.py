@@ -48,6 +48,10 @@ class Memory:
             np.zeros(count, int),
         )
 
+    @property
+    def has_alarm(self) -> bool:
+        return bool(self.phases.is_fault.any() or self.slow_drift.is_critical.any())
+
     def inherit(self, other: "Memory", wanted: np.ndarray) -> np.ndarray:
         """Take over what `other` knows of the checks in a mask, and return the mask of those that it does not know."""
         known = {key: index for index, key in enumerate(other.keys)}

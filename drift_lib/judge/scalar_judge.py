@@ -43,6 +43,8 @@ class ScalarJudge:
     def judge(self, memories: list[Memory], measurements: list[Measurement], occasion: Occasion) -> Judged:
         window = occasion.window
         found = self._keyed(measurements, window)
+        if not found and not any(memory.has_alarm for memory in memories):
+            return Judged([], [])
         if self._prepared is None or not found.keys() <= set(self._prepared[0].keys):
             remembered = next((each.keys for each in memories if (each.name, each.early) == self._name), [])
             known = [key for key in remembered if catalog.metric(key.series).judging]

@@ -1,6 +1,7 @@
 """Single numbers as cells: volume, shares, the classifier's AUC, and the model's performance."""
 
 from collections.abc import Iterator, Sequence
+from statistics import median
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from drift_lib.judge.checks import CheckKey, Checks, Observed, PastCells, angle,
 from drift_lib.measurements import Measurement
 from drift_lib.series import Slice
 
+LARGE_LOSS = 0.25  # of a model's skill above chance. A smaller loss that comes slowly only warns
 _BEND = 25  # a count's noise is that of Poisson below about this many rows, and a share of the count above
 
 
@@ -34,16 +36,17 @@ class Scalars:
         `are_brief` tells that the windows are days or hours, in which one large customer can sway the labels.
         """
         segments = max(len({key.series.slice for key in self.keys}) - 1, 1)  # which share as much as the whole has
-        rules = [
-            rule if key.series.slice == whole else rule._replace(weight=rule.weight / segments)
-            for key, (_, rule, _) in zip(self.keys, self.judgings, strict=True)
-        ]
-        rules = [
-            rule._replace(huge=rule.huge_in_a_day)
-            if are_brief and rule.huge_in_a_day and not key.series.variant
-            else rule
-            for key, rule in zip(self.keys, rules, strict=True)
-        ]
+        rules = []
+        for key, judging in zip(self.keys, self.judgings, strict=True):
+            rule = judging.rule
+            if key.series.slice != whole:
+                rule = rule._replace(weight=rule.weight / segments)
+            if are_brief and rule.huge_in_a_day and key.series.variant != "pooled":
+                rule = rule._replace(huge=rule.huge_in_a_day)
+            if judging.chance is not None and (usual_values := self._usual_in_reference(key)):
+                skill = median(usual_values) - judging.chance
+                rule = rule._replace(large=max(LARGE_LOSS * skill, rule.small))
+            rules.append(rule)
         usual = {key: each._replace(value=each.usual) for key, each in first.items()}
         start = self.observe(usual).value
         return Checks(self.keys, np.ones(len(self.keys), int), by_cell(rules), start, 0 * start, self._windows)
@@ -69,6 +72,9 @@ class Scalars:
             fair = error**2 * np.nan_to_num(np.clip((1 - usual) / (1 - value), 0.5, 2), nan=1)
             choices = [1 / rows, 1 / (_BEND + value), error**2, fair, 1 / rows / share**2, (error / value) ** 2]
         return Observed(cells, np.fmax(self._scale.choose(choices), 1e-12), nudged)
+
+    def _usual_in_reference(self, key: CheckKey) -> list[float]:
+        return [usual for _, found in self._history if key in found and (usual := found[key].usual) is not None]
 
     def _table(self, found: dict[CheckKey, Measurement]) -> np.ndarray:
         lines: list[Any] = [

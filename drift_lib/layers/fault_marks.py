@@ -52,11 +52,23 @@ def _marks(reference: Reference, window: ColumnCounts, usual: ColumnCounts) -> I
         yield OddRows("padded_share", window.padded)
     if not reference.layout.bins[window.name].ordered:
         return
-    yield OddRows("piled_share", _piled_rows(reference, window, usual), 0.0)
+    yield from _piles(reference, window, usual)
     if window.sizes is None or usual.sizes is None:
         return
+    if _has_many_values(usual.fine) and _zeros(usual) <= MOST_USUAL_PILE * usual.rows:
+        yield OddRows("zero_share", _zeros(window), _zeros(usual) / usual.rows)
     if finer := sizes.rows_with_more_decimals(Sizes.of(window.sizes), Sizes.of(usual.sizes)):
         yield OddRows("more_decimals_share", finer[0], finer[1] / usual.rows)
+
+
+def _zeros(counts: ColumnCounts) -> int:
+    """Zero is the commonest default."""
+    assert counts.sizes is not None
+    return counts.rows - counts.coarse[MISSING] - int(Sizes.of(counts.sizes).by_step.sum())
+
+
+def _has_many_values(fine: np.ndarray) -> bool:
+    return bool(np.count_nonzero(fine) >= LEAST_BINS_FOR_PILES)
 
 
 def _vanished(reference: Reference, window: ColumnCounts, usual: ColumnCounts) -> OddRows | None:
@@ -92,7 +104,7 @@ def _poor_shares(reference: Reference, name: str) -> dict[int, float]:
     }
 
 
-def _piled_rows(reference: Reference, window: ColumnCounts, usual: ColumnCounts) -> float:
+def _piles(reference: Reference, window: ColumnCounts, usual: ColumnCounts) -> Iterator[OddRows]:
     """The most rows that one value has beyond what its neighbours lead one to expect, as a default or a cap gives."""
     now = window.fine[1:-2]
     was = usual.fine[1:-2]
@@ -108,13 +120,12 @@ def _piled_rows(reference: Reference, window: ColumnCounts, usual: ColumnCounts)
     crowding = np.maximum(np.maximum(lower, upper), 1)
     expected = was * scale * crowding
     is_pile = around.may_pile & (now >= LEAST_PILE_RATIO * expected) & (crowding <= MOST_CROWDING)
-    piles = [np.where(is_pile, now - expected, 0).max(initial=0)]
+    yield OddRows("piled_share", float(np.where(is_pile, now - expected, 0).max(initial=0)), 0.0)
 
-    # The bins beyond the range hold any number of values, but the rows at the very end all have one.
-    for at_end, outside, end in zip(window.at_extremes or (), window.fine[[0, -2]], (0, -1), strict=False):
-        if outside and crowding[end] <= MOST_CROWDING:
-            piles.append(at_end)
-    return float(max(piles))
+    # The bins beyond the range hold any number of values, but the rows at the very end all have one, such as -999.
+    ends = zip(window.at_extremes or (), window.fine[[0, -2]], crowding[[0, -1]], strict=False)
+    placeholders = [at_end for at_end, outside, near in ends if outside and near <= MOST_CROWDING]
+    yield OddRows("placeholder_share", max(placeholders, default=0), 0.0)
 
 
 @lru_cache(_COLUMNS_KEPT)
@@ -124,6 +135,5 @@ def _neighbourhoods(reference: Reference, name: str) -> _Neighbourhoods:
     width = NEIGHBOURHOOD * counts.sum()
     starts = np.maximum(np.searchsorted(below, below[:-1] - width, "right") - 1, 0)
     ends = np.minimum(np.searchsorted(below, below[1:] + width), len(counts))
-    has_many_values = np.count_nonzero(counts) >= LEAST_BINS_FOR_PILES
-    may_pile = (counts == 0) | (has_many_values & (counts <= MOST_USUAL_PILE * counts.sum()))
+    may_pile = (counts == 0) | (_has_many_values(counts) & (counts <= MOST_USUAL_PILE * counts.sum()))
     return _Neighbourhoods(starts, ends, may_pile)

@@ -21,7 +21,7 @@ from drift_lib.stats.surrogate import Surrogate
 # A change's impact is its share of the rows times its feature's reach. It estimates the share of the model's skill
 # that is lost, and with less than this, broken data only warns.
 LEAST_IMPACT = 0.01
-LEAST_FOLLOWED_REACH = 0.1  # of a feature, for its effect on the scores to be watched
+LEAST_FOLLOWED_REACH = 0.15  # of a feature, for its effect on the scores to be watched
 # An effect is all there while its slope is above the first of these, and is all gone below the second.
 CLEAR_SLOPE = 0.65
 GONE_SLOPE = 0.2

@@ -13,6 +13,8 @@ _CONTRACT_KEYS = {metric: key for key, metric in CONTRACT_METRICS.items()}
 _PILE = "has piled up at {}: {{shares}} of rows"
 _SENTENCES = {
     "piled_share": _PILE.format("one value"),
+    "placeholder_share": _PILE.format("one value outside its range"),
+    "zero_share": _PILE.format("0"),
     "at_minimum_share": _PILE.format("its lowest value"),
     "at_maximum_share": _PILE.format("its highest value"),
     "more_decimals_share": "has more decimals than it used to, as after a conversion: {shares} of rows",

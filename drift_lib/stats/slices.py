@@ -9,6 +9,7 @@ from drift_lib.stats.regression import chi_square_as_z
 LEAST_ROWS = 10  # of a slice, and of the rest, in each of the two samples
 MOST_SHARE = 0.7  # of the rows. A larger slice says little of where to look
 SURE_Z = 5  # for the change inside. It is high, since every value of every column is tried
+NEGLIGIBLE_SIZE = 0.03  # of a change: what a large window shows on a normal day
 LEAST_CONTRAST = 8  # between the change inside and outside, for each row
 
 
@@ -41,6 +42,7 @@ def holder(before: np.ndarray, now: np.ndarray, slicers_before: np.ndarray, slic
         shares = has.sum(1) / len(now)
         has_rows = np.min([part.sum(1) for part in parts], axis=0) >= LEAST_ROWS
         holds = has_rows & (shares <= MOST_SHARE) & (inside.size >= LEAST_CONTRAST * outside.size)
+        holds &= (outside.z < SURE_Z) | (outside.size < NEGLIGIBLE_SIZE)
         value = int(np.argmax(np.where(holds, inside.z, 0)))
         if holds[value] and inside.z[value] > best_z:
             best_z = float(inside.z[value])

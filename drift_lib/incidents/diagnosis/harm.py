@@ -94,6 +94,12 @@ def _note_harm(result: Outcome, model: ModelFacts, found: list[Evidence], actual
         result.worse = result.fall is not None
 
 
+def _is_worse(skill: Figure, found: list[Evidence]) -> bool:
+    """The judge adds up more evidence than these windows hold, so what it calls critical needs no second proof."""
+    is_critical = any(each.series.metric == skill.metric and each.status == "critical" for _, each in found)
+    return harm.has_fallen(skill, skill.usual) or (is_critical and skill.usual - skill.value >= harm.least_fall(skill))
+
+
 def _judged_metrics() -> list[str]:
     """For any kind of model."""
     return [metric.name for metric in catalog.metrics_of("performance") if metric.judging]

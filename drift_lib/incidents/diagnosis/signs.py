@@ -28,6 +28,8 @@ _MARKS = (
     "null_share",
     "unreadable_share",
     "padded_share",
+    "zero_share",
+    "placeholder_share",
     "piled_share",
     "at_minimum_share",
     "at_maximum_share",
@@ -62,13 +64,19 @@ def inspect(context: IncidentContext, members: list[Member]) -> Inspected:
     for member in list(inputs.values())[:MOST_INSPECTED]:
         mark = _first_mark(context, member)
         inspection = columns.inspect(context, member, went_missing=isinstance(mark, facts.WentMissing))
-        places += [inspection.where] if inspection.where else []
+        if inspection.where and not has_lost_rows(mark):
+            places.append(inspection.where)
         in_columns += _column_signs(member.subject, inspection.unit_change, mark)
 
     rules = [_broken_rule(context, member, finding) for member in members for finding in _broken_rules(context, member)]
     ordered = _without_echoes([*rules, *in_columns]) or list(_lost_effects(context, members))
     ordered[1:1] = _deploys(context, members)
     return Inspected([sign for index, sign in enumerate(ordered) if sign not in ordered[:index]], places)
+
+
+def has_lost_rows(change: Statement | None) -> bool:
+    """A value that has vanished is itself the place, and its rows may be lost whatever the model makes of it."""
+    return isinstance(change, facts.Changed) and change.finding.series.metric == "vanished_share"
 
 
 def _column_signs(subject: Subject, unit_change: facts.UnitChanged | None, mark: Statement | None) -> list[Sign]:

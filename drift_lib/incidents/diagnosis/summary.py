@@ -7,10 +7,11 @@ from drift_lib.facts.incident import Evidence, Member
 from drift_lib.facts.statements import Changed, Figure, Statement
 from drift_lib.findings import Finding
 from drift_lib.incidents.context import IncidentContext
-from drift_lib.incidents.diagnosis.signs import Sign
+from drift_lib.incidents.diagnosis.signs import Sign, has_lost_rows
 from drift_lib.series import ALL, Subject
 
 MOST_CHANGES = 3
+LEAST_FURTHER_PART = 0.25  # of the first bin's part of the divergence. A bin with less has only made room
 
 
 def changes(signs: list[Sign], ranked: list[Evidence], named: set[Subject]) -> list[Statement]:
@@ -25,7 +26,9 @@ def changes(signs: list[Sign], ranked: list[Evidence], named: set[Subject]) -> l
         Changed(finding._replace(detail=replace(finding.detail, bins=[share])))
         for finding in leading
         if finding.series.subject not in first_signs and finding.series.layer != "prediction"
-        for share in (finding.detail.bins or [])[1:]
+        if (bins := finding.detail.bins)
+        for share in bins[1:]
+        if share.part >= LEAST_FURTHER_PART * bins[0].part
     ]
     broken = [first_signs[each.series.subject] for each in leading if each.series.subject in first_signs]
     drifted = [Changed(each) for each in leading if each.series.subject not in first_signs]
@@ -60,7 +63,7 @@ def notes(
     del found[1:]
     reaches = {member.subject.column: context.reach_of(member) for member in named if member.role == "input"}
     known = [(column, reach) for column, reach in reaches.items() if reach is not None]
-    if known:
+    if known and not any(map(has_lost_rows, chosen[:1])):
         found.append(facts.Reach(dict(known[:MOST_CHANGES])))
     return found
 
