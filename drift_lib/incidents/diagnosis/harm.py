@@ -73,9 +73,7 @@ def outcome(context: IncidentContext, members: list[Member]) -> Outcome:
 
 
 def _note_harm(result: Outcome, model: ModelFacts, found: list[Evidence], actual: Figures, estimated: Figures) -> None:
-    fallen = [
-        skill for skill in harm.judged(harm.SKILL, model.task.name, actual) if harm.has_fallen(skill, skill.usual)
-    ]
+    fallen = [skill for skill in harm.judged(harm.SKILL, model.task.name, actual) if _is_worse(skill, found)]
     # Every run looks again, so a small fall counts only once the judge, which knows how windows scatter, has raised it.
     raised = {finding.series.metric for _, finding in found if finding.status in RAISED}
     fallen = [
