@@ -30,6 +30,7 @@ class Metric:
     note: str | None = None  # what it means when it is past its limit
     cure: str | None = None  # what to do first about it, in a pipeline fault
     title: str | None = None  # of its chart. Default: its subject
+    kept_when_ok: bool = True  # false if only its raised findings are stored
     charted: bool = False  # the dashboard draws it even when it is not raised
     compared: bool = True  # a performance metric on which the dashboard compares model versions
 
@@ -66,7 +67,7 @@ _CLASSIFIER = BandRule(least=0.06, huge=0.3, small=0.15, steady=0.04, prior=0.04
 # Growth is no fault, and a weekday that has not been seen may be closed. A fourfold change pages at once.
 _VOLUME = BandRule(least=0.25, huge=1.4, sure=1.2, small=NEVER, prior=0.2, doubt=3, weight=40)
 # A twentieth of the rows that move among the rare values count, and three tenths page at once.
-_RARE_SHIFT = BandRule(least=0.05, huge=0.3, sure=2, small=0.25, steady=0.04, prior=0.03, doubt=0.05, direction=1)
+_RARE_SHIFT = BandRule(least=0.05, huge=0.3, sure=2, small=0.25, prior=0.03, doubt=0.05, direction=1)
 # A tail that reaches 3 times as far counts, and 20 times as far pages at once.
 _TAIL = PIPELINE._replace(least=log(3), huge=log(20), further=log(20), sure=1.2, prior=0.2, yearly=True)
 # A regression's correlation moves about three times as far as an AUC does for the same loss of skill.
@@ -78,8 +79,6 @@ _LABEL_RATE = BandRule(
 _ODDS = BandRule(least=log(2.5), huge=log(3), huge_in_a_day=log(8), sure=1, small=log(1.5), large=log(3), prior=0.15)
 # Most of a relation, or of a feature's effect on the scores, must be gone. One window never shows that by itself.
 _LOST = PIPELINE._replace(least=0.55, huge=NEVER, prior=0.1, weight=20)
-# One large order gives many rows one value, so a pile must last.
-_PILE = PIPELINE._replace(least=0.35, huge=NEVER)
 _REACHING = Paging.IF_IT_REACHES_THE_MODEL
 
 _SCHEMA = (
@@ -159,45 +158,6 @@ _SCHEMA = (
         paging=Paging.NEVER,
         excuse=Excuse.UNLESS_HUGE,
     ),
-    Metric(
-        "piled_share",
-        "share",
-        Judging(Scale.SHARE, _PILE._replace(least=0.45)),
-        paging=_REACHING,
-        excuse=Excuse.UNLESS_HUGE,
-    ),
-    Metric(
-        "placeholder_share",
-        "share",
-        Judging(Scale.SHARE, _PILE),
-        paging=_REACHING,
-        excuse=Excuse.NONE,
-    ),
-    Metric(
-        "zero_share",
-        "share",
-        Judging(Scale.SHARE, PIPELINE._replace(least=0.35)),
-        paging=_REACHING,
-        excuse=Excuse.UNLESS_HUGE,
-    ),
-    Metric(
-        "more_decimals_share",
-        "share",
-        Judging(Scale.SHARE, PIPELINE._replace(least=0.45)),
-        paging=_REACHING,
-        excuse=Excuse.NONE,
-    ),
-    # The rows of a value that has vanished may be lost, which matters whatever the model makes of the column.
-    Metric(
-        "vanished_share", "share", Judging(Scale.SHARE, PIPELINE._replace(least=0.45, huge=1.2)), paging=Paging.ALWAYS
-    ),
-    Metric(
-        "padded_share",
-        "share",
-        Judging(Scale.SHARE, PIPELINE._replace(least=0.3)),
-        paging=_REACHING,
-        excuse=Excuse.NONE,
-    ),
     Metric("column_missing", "flag", limit=_MUST_BE_ZERO, note="The column is missing."),
     Metric("type_changed", "flag", limit=_MUST_BE_ZERO),
     Metric(
@@ -228,6 +188,25 @@ _SCHEMA = (
     Metric(VERSION_ROWS, "rows"),
     Metric("new_column", "note"),
     Metric("left_out", "note"),
+)
+
+
+def _mark(name: str, least: float, huge: float, excuse: Excuse, paging: Paging = _REACHING) -> Metric:
+    """A share of rows that tells of a broken column, and is 0 or nearly so on most days."""
+    judging = Judging(Scale.SHARE, PIPELINE._replace(least=least, huge=huge))
+    return Metric(name, "share", judging, paging=paging, excuse=excuse, kept_when_ok=False)
+
+
+_MARKS = (
+    _mark("zero_share", least=0.35, huge=PIPELINE.huge, excuse=Excuse.UNLESS_HUGE),
+    # One large order gives many rows one value, so these three must last.
+    _mark("placeholder_share", least=0.35, huge=NEVER, excuse=Excuse.NONE),
+    _mark("piled_share", least=0.45, huge=NEVER, excuse=Excuse.FULL),
+    _mark("stuck_share", least=2, huge=NEVER, excuse=Excuse.FULL),
+    _mark("more_decimals_share", least=0.25, huge=PIPELINE.huge, excuse=Excuse.FULL),
+    _mark("padded_share", least=0.15, huge=PIPELINE.huge, excuse=Excuse.NONE),
+    # The rows of a value that has vanished may be lost, which matters whatever the model makes of the column.
+    _mark("vanished_share", least=0.45, huge=1.2, excuse=Excuse.FULL, paging=Paging.ALWAYS),
 )
 
 _DISTRIBUTION = (
@@ -264,6 +243,7 @@ _MULTIVARIATE = (
         rests_on="sample",
         suggests="pipeline_fault",
         role="input",
+        kept_when_ok=False,
         cure="Look for a join that gives its values to the wrong rows.",
     ),
     Metric(
@@ -274,6 +254,7 @@ _MULTIVARIATE = (
         rests_on="sample",
         suggests="pipeline_fault",
         role="input",
+        kept_when_ok=False,
     ),
 )
 
@@ -349,7 +330,7 @@ _PERFORMANCE = (
 )
 
 _OWN_METRICS: dict[Layer, tuple[Metric, ...]] = {
-    "schema": _SCHEMA,
+    "schema": (*_SCHEMA, *_MARKS),
     "univariate": _DISTRIBUTION,
     "multivariate": _MULTIVARIATE,
     "prediction": (*_DISTRIBUTION, *_PREDICTION),

@@ -324,6 +324,11 @@ class BrokeAnew(Statement):
 
 
 @statement
+class Spread(Statement):
+    actors: list[Actor]
+
+
+@statement
 class Rediagnosed(Statement):
     kind: Kind
 

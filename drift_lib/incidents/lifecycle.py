@@ -20,13 +20,14 @@ from drift_lib.facts.incident import (
     Incident,
     Member,
 )
-from drift_lib.facts.statements import About, BrokeAnew, Ended, Ending, Joined, Rediagnosed, Remark, Statement
+from drift_lib.facts.statements import About, BrokeAnew, Ended, Ending, Joined, Rediagnosed, Remark, Spread, Statement
 from drift_lib.findings import ActiveAlert
 from drift_lib.incidents import grouping, matching, messages, notices, routing
 from drift_lib.incidents.context import IncidentContext
 from drift_lib.incidents.diagnosis.playbook import diagnose
 from drift_lib.incidents.grouping import SOON, Group
 from drift_lib.model import Kind
+from drift_lib.series import Subject
 from drift_lib.warehouse import actions, incidents, tables
 from drift_lib.windows import now
 
@@ -188,10 +189,8 @@ def _diagnose_again(
     odds_moved = _odds_moved(old.odds, new.odds)
     incident.diagnosis = new if odds_moved else replace(new, odds=old.odds or new.odds)
 
-    # A column that has only lost its relation to a broken one is not in the title, and is no news.
-    named = {actor.target.subject for actor in new.title.actors} if isinstance(new.title, About) else set()
-    if news := [member.actor for member in group.news if member.subject in named or member.role != "input"]:
-        return BrokeAnew(news)
+    if news := _news(group, old, new):
+        return news
     if _URGENCY[new.kind] > _URGENCY[old.kind]:
         return Rediagnosed(new.kind)
     if new.kind != old.kind:
@@ -201,6 +200,19 @@ def _diagnose_again(
     if odds_moved:
         return Remark("recalibration_changed")
     return None
+
+
+def _news(group: Group, old: Diagnosis, new: Diagnosis) -> Statement | None:
+    """A column that has only lost its relation to a broken one is not in the title, and is no news."""
+    actors = [member.actor for member in group.news if member.subject in _named(new) or member.role != "input"]
+    if not actors:
+        return None
+    are_further = all(actor.role == "input" and actor.target.subject not in _named(old) for actor in actors)
+    return Spread(actors) if are_further else BrokeAnew(actors)
+
+
+def _named(diagnosis: Diagnosis) -> set[Subject]:
+    return {actor.target.subject for actor in diagnosis.title.actors} if isinstance(diagnosis.title, About) else set()
 
 
 def _has_faded(old: Diagnosis, new: Diagnosis) -> bool:

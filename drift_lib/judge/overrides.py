@@ -75,6 +75,8 @@ def _against_fixed_bands(finding: Finding, breaches: dict[Target, Breaches], pol
 
 
 def _rests_on_overridden(finding: Finding, policy: Policy) -> bool:
-    """Whether it is a classifier's that tells the rows apart mostly by features whose paging the user has set."""
+    """Whether it sets features against each other, and mostly those whose paging the user has set."""
     relied_on = finding.detail.relied_on or {}
+    if finding.series.layer == "multivariate" and finding.detail.related:
+        relied_on = dict.fromkeys([finding.subject, finding.detail.related[0]], MOSTLY)
     return sum(share for name, share in relied_on.items() if policy.of(Subject.of(name)).is_overridden) >= MOSTLY

@@ -45,6 +45,8 @@ def findings(
         if key in found:
             warning_at, critical_at, typical, low, high, excess = (x if x == x else None for x in table[index])
             status: Status = "critical" if critical[index] else "warning" if (excess or 0) >= 1 else "ok"
+            if status == "ok" and not plan.kept_when_ok[index]:
+                continue
             plain = as_finding(found[key], reference_version)
             results[index].append(
                 plain._replace(

@@ -28,6 +28,7 @@ class Scalars:
         self.keys = keys
         self._history = history
         self.judgings = [judging for key in keys if (judging := catalog.metric(key.series).judging)]
+        self.kept_when_ok = [catalog.metric(key.series).kept_when_ok for key in keys]
         self._scale = np.array([judging.scale for judging in self.judgings])
 
     def checks(self, first: dict[CheckKey, Measurement], whole: Slice, are_brief: bool) -> Checks:

@@ -44,10 +44,11 @@ class SlowDrift:
     is_critical: np.ndarray
     pressure: np.ndarray  # the evidence for changing that, in windows' worth
     age: np.ndarray  # windows since it turned critical
+    is_harmless: np.ndarray  # labels have vouched for its distance from the reference, which has lasted since
 
     @staticmethod
     def blank(checks: int) -> "SlowDrift":
-        return SlowDrift(np.zeros(checks, bool), np.zeros(checks), np.zeros(checks, int))
+        return SlowDrift(np.zeros(checks, bool), np.zeros(checks), np.zeros(checks, int), np.zeros(checks, bool))
 
     def add(
         self, checks: Checks, distance: Distance, large: np.ndarray, needed: Needed, judged: np.ndarray

@@ -83,7 +83,7 @@ class Step:
 
         recent, paged, sudden_is_harmless = self._against_recent()
         memory.last_year.note(self._window.start, np.where(self._is_usable, self._level, np.nan))
-        reference, slow_is_harmless = self._against_reference()
+        reference, slow_is_harmless = self._against_reference(sudden_is_harmless)
         return Assessment(
             recent,
             reference,
@@ -139,7 +139,7 @@ class Step:
         pages = moved.paged & (is_news | ~was_fault)
         return against, np.where(pages, np.maximum(shown_for, 1), 0), moved.found_harmless
 
-    def _against_reference(self) -> tuple[Against, np.ndarray]:
+    def _against_reference(self, step_is_harmless: np.ndarray) -> tuple[Against, np.ndarray]:
         """Also returns which slow drifts were found harmless."""
         checks = self._checks
         baseline = self._memory.baseline
@@ -153,14 +153,20 @@ class Step:
         may_page = checks.most(np.isfinite(self._paging_floor))
         may_hide_step = (baseline.count < TRUSTED) & self._triage.is_change[checks.owner]
         large = np.where(may_hide_step, warning, large)
-        large = np.where((may_page & ~self._memory.phases.is_fault)[checks.owner], large, NEVER)
-
         harmless = self._harmless(slow_drift.is_critical, slow_drift.age + self._z.slow)
-        slow_drift.end(harmless | ~may_page)
+        is_back = self._is_judged & ~checks.most(np.abs(miss) >= checks.rule.least)
+        slow_drift.is_harmless = (slow_drift.is_harmless & ~is_back) | harmless | step_is_harmless
+        may_page &= ~slow_drift.is_harmless
+        slow_drift.end(~may_page)
+        large = np.where((may_page & ~self._memory.phases.is_fault)[checks.owner], large, NEVER)
         autocorrelation = np.clip(baseline.autocorrelation, 0, MOST_SLOW_AUTOCORRELATION)
         distance = Distance(np.abs(miss), self._anchor_spread**2 * (1 + autocorrelation) / (1 - autocorrelation))
-        critical = slow_drift.add(checks, distance, large, self._z.slow_drift, self._is_judged & ~harmless)
+        critical = slow_drift.add(checks, distance, large, self._z.slow_drift, self._is_judged)
 
+        phases = self._memory.phases
+        critical = np.where(
+            (phases.is_fault & (phases.calm == 0))[checks.owner], np.minimum(critical, warning), critical
+        )
         is_excused = (self._window.excuses != Excuse.NONE)[checks.owner]
         bands = (np.minimum(warning, critical), critical, np.minimum(np.maximum(large, warning), critical))
         unless_excused = [np.where(is_excused, NEVER, band) for band in bands]

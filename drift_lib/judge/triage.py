@@ -10,7 +10,7 @@ import numpy as np
 
 from drift_lib import catalog
 from drift_lib.catalog.judging import NEVER, Paging, Scale
-from drift_lib.judge.baseline import CellBaseline
+from drift_lib.judge.baseline import TRUSTED, CellBaseline, movement_with_prior
 from drift_lib.judge.checks import Checks, angle
 from drift_lib.layers.reach import LEAST_IMPACT, reach_of
 from drift_lib.policy.policy import Policy
@@ -19,6 +19,7 @@ from drift_lib.series import ALL, Series
 
 # If the classifier can tell the reference's own windows from it this well, the features together are not steady.
 MOST_STEADY_AUC = 0.65
+YOUNG_ALLOWANCE = 2  # times `steady` more is allowed at the start, when one step makes much of the movement
 
 
 @dataclass(frozen=True)
@@ -37,8 +38,12 @@ class Triage:
 
     def floor(self, baseline: CellBaseline, checks: Checks) -> np.ndarray:
         """Return the least change that pages, for each cell."""
-        movement = np.maximum(baseline.movement, baseline.anchor_movement)
-        is_restless = checks.most(movement > checks.rule.steady**2)
+        movement = np.maximum(
+            movement_with_prior(baseline.movement, baseline.count, checks.rule.prior), baseline.anchor_movement
+        )
+        youth = np.maximum(1 - baseline.count / TRUSTED, 0)
+        most_movement = checks.rule.steady * (1 + YOUNG_ALLOWANCE * youth)
+        is_restless = checks.most(movement > most_movement**2)
         return np.where(self.needs_steady & is_restless, NEVER, self.least_to_page)[checks.owner]
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from drift_lib.details import BinShare, Detail
 from drift_lib.model import MIN_ROWS
-from drift_lib.profile.bins import MISSING, ColumnCounts, OddRows
+from drift_lib.profile.bins import FIRST_ORDERED, MISSING, ColumnCounts, OddRows
 from drift_lib.profile.kinds import sizes
 from drift_lib.profile.kinds.sizes import Sizes
 from drift_lib.profile.reference import Reference
@@ -23,6 +23,8 @@ LEAST_ROWS_IN_POOR_WINDOW = 3
 POOR_SHARE_WITHOUT_WINDOWS = 0.3  # of its usual share, for a training file
 LEAST_SHARE = 0.02  # of the reference's rows
 SHOWN_VALUES = 3
+STUCK_SHARE = 0.98
+MOST_USUAL_LEAD = 0.8  # A value that usually has more of the rows may have them all by chance.
 LEAST_BINS_FOR_PILES = 20  # In a column with fewer values, one of them may simply become common.
 MOST_USUAL_PILE = 0.15  # A value that has this share of the reference's rows is a pile already.
 NEIGHBOURHOOD = 0.03  # of the reference's rows on each side of a bin, which tell what the bin should have
@@ -48,6 +50,8 @@ def measure(reference: Reference, window: ColumnCounts, usual: ColumnCounts) -> 
 def _marks(reference: Reference, window: ColumnCounts, usual: ColumnCounts) -> Iterator[OddRows]:
     if vanished := _vanished(reference, window, usual):
         yield vanished
+    if max(usual.coarse[FIRST_ORDERED:], default=0) <= MOST_USUAL_LEAD * usual.rows:
+        yield OddRows("stuck_share", _stuck_rows(reference, window), 0.0)
     if window.padded is not None:
         yield OddRows("padded_share", window.padded)
     if not reference.layout.bins[window.name].ordered:
@@ -59,6 +63,14 @@ def _marks(reference: Reference, window: ColumnCounts, usual: ColumnCounts) -> I
         yield OddRows("zero_share", _zeros(window), _zeros(usual) / usual.rows)
     if finer := sizes.rows_with_more_decimals(Sizes.of(window.sizes), Sizes.of(usual.sizes)):
         yield OddRows("more_decimals_share", finer[0], finer[1] / usual.rows)
+
+
+def _stuck_rows(reference: Reference, window: ColumnCounts) -> int:
+    """The rows of the commonest value, if it has nearly all of them."""
+    commonest = int(np.argmax(window.coarse))
+    rows = window.coarse[commonest]
+    is_stuck = rows >= STUCK_SHARE * window.rows and reference.layout.bins[window.name].holds_one_value(commonest)
+    return rows if is_stuck else 0
 
 
 def _zeros(counts: ColumnCounts) -> int:
@@ -123,9 +135,18 @@ def _piles(reference: Reference, window: ColumnCounts, usual: ColumnCounts) -> I
     yield OddRows("piled_share", float(np.where(is_pile, now - expected, 0).max(initial=0)), 0.0)
 
     # The bins beyond the range hold any number of values, but the rows at the very end all have one, such as -999.
-    ends = zip(window.at_extremes or (), window.fine[[0, -2]], crowding[[0, -1]], strict=False)
-    placeholders = [at_end for at_end, outside, near in ends if outside and near <= MOST_CROWDING]
-    yield OddRows("placeholder_share", max(placeholders, default=0), 0.0)
+    at_minimum, at_maximum = window.at_extremes or (0, 0)
+    is_low = window.fine[0] and crowding[0] <= MOST_CROWDING
+    is_high = window.fine[-2] and _has_doubled_its_largest(window, usual)
+    yield OddRows("placeholder_share", max(at_minimum if is_low else 0, at_maximum if is_high else 0), 0.0)
+
+
+def _has_doubled_its_largest(window: ColumnCounts, usual: ColumnCounts) -> bool:
+    """A count or an amount often sets a new record, but a placeholder such as 9999 lies far above the old one."""
+    if window.sizes is None or usual.sizes is None:
+        return False
+    now, was = (np.flatnonzero(Sizes.of(line).by_step).max(initial=0) for line in (window.sizes, usual.sizes))
+    return bool(now - was >= sizes.STEPS_PER_DOUBLING)
 
 
 @lru_cache(_COLUMNS_KEPT)
@@ -135,5 +156,6 @@ def _neighbourhoods(reference: Reference, name: str) -> _Neighbourhoods:
     width = NEIGHBOURHOOD * counts.sum()
     starts = np.maximum(np.searchsorted(below, below[:-1] - width, "right") - 1, 0)
     ends = np.minimum(np.searchsorted(below, below[1:] + width), len(counts))
-    may_pile = (counts == 0) | (_has_many_values(counts) & (counts <= MOST_USUAL_PILE * counts.sum()))
+    is_inner = (below[:-1] >= width) & (below[1:] <= counts.sum() - width)  # a shift fills the wide bins at the ends
+    may_pile = (counts == 0) | (_has_many_values(counts) & is_inner & (counts <= MOST_USUAL_PILE * counts.sum()))
     return _Neighbourhoods(starts, ends, may_pile)

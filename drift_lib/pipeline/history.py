@@ -10,7 +10,7 @@ from drift_lib.incidents import schedule
 from drift_lib.job import Job
 from drift_lib.model import RAISED
 from drift_lib.packing import pack
-from drift_lib.pipeline import folding, judging
+from drift_lib.pipeline import folding, judging, mature_labels
 from drift_lib.series import Layer
 from drift_lib.warehouse import actions, checkpoints, evidence, monitors
 from drift_lib.warehouse.tables import layers, results, windows
@@ -57,9 +57,12 @@ def prune(job: Job, before: int, actor: str | None = None) -> int:
             return 0
         for layer in job.config.active_layers:
             _checkpoint_before(job, connection, layer, before)
-        for table, emptied in ((windows, {"profile": None}), (layers, {"measurements": None})):
-            update = table.update().filter_by(monitor_id=monitor).where(table.c.window_start < before)
-            connection.execute(update.values(emptied))
+        old_windows = windows.update().filter_by(monitor_id=monitor).where(windows.c.window_start < before)
+        connection.execute(old_windows.values(profile=None))
+        old_layers = layers.update().filter_by(monitor_id=monitor).where(layers.c.window_start < before)
+        connection.execute(
+            old_layers.where(~mature_labels.still_read(connection, job, before)).values(measurements=None)
+        )
         unremarkable = (results.c.window_start < before) & results.c.status.not_in(RAISED)
         connection.execute(results.delete().filter_by(monitor_id=monitor).where(unremarkable))
         monitors.update(connection, monitor, pruned_until=before)

@@ -3,9 +3,11 @@
 import sqlalchemy as sa
 
 from drift_lib import catalog
+from drift_lib.job import Job
 from drift_lib.labels import harm
 from drift_lib.policy.policy import Policy
 from drift_lib.warehouse import evidence
+from drift_lib.warehouse.tables import layers
 
 MOST_WINDOWS = 14  # the latest mature ones, which are taken together
 
@@ -31,3 +33,11 @@ def show_no_harm(connection: sa.Connection, monitor: int, policy: Policy, window
         if not each.detail or (each.detail.pooled_from or starts[0]) >= starts[0]
     ]
     return harm.shows_none(readings, policy.model.task.name)
+
+
+def still_read(connection: sa.Connection, job: Job, window: int) -> sa.ColumnElement[bool]:
+    """A condition for the stored measurements that `show_no_harm` may read for this window or a later one."""
+    if job.config.labels is None:
+        return sa.false()
+    mature_then = evidence.latest_windows(connection, job.monitor, MOST_WINDOWS, window - job.config.labels.matures_in)
+    return (layers.c.layer == "performance") & (layers.c.window_start >= min(mature_then, default=0))

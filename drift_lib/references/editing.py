@@ -123,14 +123,15 @@ def _trimmed(config: MonitorConfig, old: Reference) -> Reference:
         left_out={name: why for name, why in old.left_out.items() if name not in dropped},
         settings=fit_settings(config),
     )
-    return trimmed if layout.features == old.layout.features else _with_narrower_sample(trimmed, old.layout.features)
+    if old.sample and list(layout.bins) != list(old.layout.bins):
+        is_kept = [name in layout.bins for name in old.layout.bins][: old.sample.codes.shape[1]]
+        trimmed.sample = replace(old.sample, codes=old.sample.codes[:, is_kept])
+    return trimmed if layout.features == old.layout.features else _with_fewer_features(trimmed, old.layout.features)
 
 
-def _with_narrower_sample(reference: Reference, old_features: list[str]) -> Reference:
+def _with_fewer_features(reference: Reference, old_features: list[str]) -> Reference:
     """What was learned of whole rows no longer holds, and is learned again as windows come."""
     features = reference.layout.features
-    is_kept = np.array([name in features for name in old_features])
-    sample = reference.sample and replace(reference.sample, codes=reference.sample.codes[:, is_kept])
     gone = {ALL, *(Subject.of(name) for name in old_features if name not in features)}
 
     def still_holds(series: Series) -> bool:
@@ -138,7 +139,6 @@ def _with_narrower_sample(reference: Reference, old_features: list[str]) -> Refe
 
     return replace(
         reference,
-        sample=sample,
-        keys=reference.keys | {ALL: fingerprint(features, sample)},
+        keys=reference.keys | {ALL: fingerprint(features, reference.sample)},
         history=history.only(reference.history, still_holds),
     )

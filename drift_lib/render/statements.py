@@ -287,6 +287,11 @@ def _broke_anew(broke: facts.BrokeAnew, calendar: Calendar) -> str:
 
 
 @words.register
+def _spread(spread: facts.Spread, calendar: Calendar) -> str:
+    return f"It has spread to {wording.listed(map(_name, spread.actors))}."
+
+
+@words.register
 def _rediagnosed(diagnosis: facts.Rediagnosed, calendar: Calendar) -> str:
     return f"Now diagnosed as {KINDS[diagnosis.kind].lower()}."
 

@@ -14,6 +14,7 @@ _PILE = "has piled up at {}: {{shares}} of rows"
 _SENTENCES = {
     "piled_share": _PILE.format("one value"),
     "placeholder_share": _PILE.format("one value outside its range"),
+    "stuck_share": "is stuck at one value, in {share} of rows",
     "zero_share": _PILE.format("0"),
     "at_minimum_share": _PILE.format("its lowest value"),
     "at_maximum_share": _PILE.format("its highest value"),
@@ -114,6 +115,7 @@ def _filled_in(sentence: str, finding: Finding) -> str:
     detail = finding.detail
     return sentence.format(
         shares=shift(finding.usual or 0, finding.value or 0),
+        share=percent(finding.value or 0),
         related=" and ".join(detail.related or ()),
         correlations=" -> ".join(f"{each:.2f}" for each in detail.correlations or ()),
     )

@@ -121,7 +121,8 @@ def save_measured(connection: sa.Connection, monitor: int, layer: Layer, found: 
 
 def reopen(connection: sa.Connection, monitor: int, layer: Layer) -> None:
     """Make a layer's results provisional, so that they are measured again. Those that were pruned cannot be."""
-    update = layers.update().filter_by(monitor_id=monitor, layer=layer).where(layers.c.measurements.is_not(None))
+    whole = sa.select(windows.c.window_start).filter_by(monitor_id=monitor).where(windows.c.profile.is_not(None))
+    update = layers.update().filter_by(monitor_id=monitor, layer=layer).where(layers.c.window_start.in_(whole))
     connection.execute(update.values(provisional=True))
 
 
@@ -131,9 +132,9 @@ def layer_windows(connection: sa.Connection, monitor: int, layer: Layer, *condit
 
 
 def load_measured(connection: sa.Connection, monitor: int, layer: Layer, first: int, last: int) -> list[Measured]:
-    """A layer's windows from `first` to `last`, in order."""
+    """A layer's windows from `first` to `last`, in order, less those that were pruned."""
     query = layers.select().filter_by(monitor_id=monitor, layer=layer).where(layers.c.window_start.between(first, last))
-    rows = connection.execute(query.order_by(layers.c.window_start))
+    rows = connection.execute(query.where(layers.c.measurements.is_not(None)).order_by(layers.c.window_start))
     return [Measured(row.window_start, unpack(row.measurements), row.provisional, row.error) for row in rows]
 
 

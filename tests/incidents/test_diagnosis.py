@@ -14,7 +14,11 @@ def setting(**columns):
     [
         (times("amount", 1.609), "pipeline_fault", "miles and kilometres"),
         (times("amount", 1.35), "covariate_drift", "amount"),
-        (lambda rows: rows.assign(age=rows.age.mask(rows.index % 4 == 0, 35)), "pipeline_fault", "about one value"),
+        (
+            lambda rows: rows.assign(age=rows.age.mask(rows.index % 4 == 0, 35)),
+            "pipeline_fault",
+            "piled up at one value",
+        ),
         (lambda rows: rows.assign(shop=rows.shop.replace("app", "App2")), "pipeline_fault", "it has vanished"),
         (lambda rows: rows.loc[rows.index.repeat(2)], "pipeline_fault", "twice|ran once"),
         (

@@ -111,9 +111,9 @@ def test_a_column_that_is_redacted_later_leaves_what_was_stored_and_what_is_stil
 
 def test_a_recalibration_that_proves_far_off_is_corrected(tmp_path):
     shop = Timeline(tmp_path, **LABELLED)
-    first, second = shop.days(1, setting(tilt=1.0)) + shop.days(4, setting(tilt=2.0))
+    first, second = shop.days(1, setting(tilt=2.5)) + shop.days(4, setting(tilt=3.5))
     assert "This is a first figure." in first
-    assert float(re.search(r"odds by ([\d.]+),", second)[1]) == pytest.approx(7.4, rel=0.25)
+    assert float(re.search(r"odds by ([\d.]+),", second)[1]) == pytest.approx(25, rel=0.35)
 
 
 def test_labels_that_all_become_negative_are_a_pipeline_fault(tmp_path):

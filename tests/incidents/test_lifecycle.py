@@ -45,7 +45,9 @@ def test_a_fault_pages_once_and_resolves_with_a_notice(tmp_path, monkeypatch, re
 
 def test_what_breaks_together_is_one_incident_and_a_later_fault_is_another(shop):
     assert len(shop.run(blank("amount", "age"))) == 1
-    assert shop.days(4, blank("amount", "age", "shop")) == []
+    (spread,) = shop.days(4, blank("amount", "age", "shop"))
+    assert spread.splitlines()[1:3] == ["It has spread to shop.", "- shop (missing): 0% -> 50%"]
+    assert "amount (missing)" not in spread
     (second,) = shop.run(blank("amount", "age", "shop"), times("height", 100))
     assert "Pipeline fault: height" in second
     assert [sorted(each.subjects) for each in shop.monitor.incidents()] == [["height"], ["age", "amount", "shop"]]

@@ -44,13 +44,12 @@ def test_a_second_fault_in_a_critical_feature_is_news():
     assert paged(result) == [(3, "age"), (15, "age")] and result.statuses[str(day(29))] == "critical"
 
 
-def test_slow_drift_warns_and_then_pages_once():
+def test_slow_drift_warns_and_never_pages():
     rows = payments(90)
     rows["age"] += 0.12 * (rows.ts - pd.Timestamp(day(0))).dt.days.clip(lower=0)
     result = monitor(rows, layers=["univariate"]).backfill()
-    ((when, _),) = paged(result)
-    assert 35 < when < 60 and result.statuses[str(day(when - 3))] == "warning"
-    assert result.statuses[str(day(89))] == "critical"
+    assert not result.pages
+    assert set(list(result.statuses.values())[50:]) == {"warning"}
 
 
 def test_a_storm_that_fades_over_days_leaves_no_trouble():
@@ -63,7 +62,7 @@ def test_the_sudden_end_of_slow_drift_is_no_news():
     rows = payments(75)
     rows["age"] += 0.12 * (rows.ts - pd.Timestamp(day(0))).dt.days.clip(lower=0) * during(rows, 0, 64)
     result = monitor(rows, layers=["univariate"]).backfill()
-    assert len(paged(result)) == 1 and "critical" not in list(result.statuses.values())[65:]
+    assert not result.pages and set(list(result.statuses.values())[65:]) == {"ok"}
 
 
 def test_a_storm_and_an_outage_in_the_reference_do_not_blind():

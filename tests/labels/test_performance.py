@@ -160,7 +160,7 @@ def test_business_value_and_gain():
 def test_a_rate_that_goes_from_one_to_three_percent_pages():
     rows, random = payments(4, rows=4000, scored=True), np.random.default_rng(0)
     rows["fraud"] = (random.random(len(rows)) < np.where(during(rows, 1, 3), 0.03, 0.01)).astype(int)
-    assert paged(watch(rows).backfill()) == [(1, "model")]
+    assert paged(watch(rows).backfill()) == [(2, "model")]
 
 
 def test_labels_that_stop_arriving_page():
@@ -206,7 +206,7 @@ def test_regression_pages_when_its_error_grows():
     rows["eta"] = rows.age
     rows["took"] = (rows.age + random.normal(0, np.where(during(rows, 2, 3), 10, 5))) * (rows.id % 20 > 0)
     watching = monitor(rows, model={"task": "regression", "prediction": "eta"}, labels={"column": "took"})
-    assert paged(watching.backfill()) == [(2, "model")]
+    assert paged(watching.backfill()) == [(3, "model")]
     today = rows[during(rows, 0)]
     assert figures(watching).value.rmse == pytest.approx(oracle.root_mean_squared_error(today.took, today.eta))
     assert len(select(watching.view(), layer="prediction", subject="eta", metric="js_divergence")) == 8

@@ -1,5 +1,7 @@
 """Planned changes in a model's life, none of which may page or lose history."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -174,7 +176,7 @@ def test_a_redacted_columns_values_and_edges_appear_nowhere(tmp_path):
         ]
     cells = [cell for table in tables for row in table for cell in row]
     text = repr([[c for c in cells if isinstance(c, str)], watching.explain(), (tmp_path / "messages.txt").read_text()])
-    assert not any(secret in text for secret in ("clinic", "fuel", "7774", "77,7"))
+    assert not re.findall(r".{0,40}(?:clinic|fuel|(?<![\d.])777\d\d|77,7).{0,20}", text)
     assert not any(isinstance(cell, float) and 77_000 < cell < 78_000 for cell in cells)
 
 

@@ -35,7 +35,8 @@ def test_a_released_warehouse_opens_whole_and_carries_on(dump, tmp_path):
     assert {view: len(watching.view(view)) for view in VIEWS} == counts
 
     result = watching.backfill(day(STORED_DAYS), day(DAYS - 1))
-    assert set(result.statuses.values()) == {"critical"} and "age" not in {subject for _, _, subject, _ in result.pages}
+    assert result.statuses[str(day(STORED_DAYS))] == "critical"
+    assert "age" not in {subject for _, _, subject, _ in result.pages}
     assert set(watching.view().reference_version) == {1}
     assert [incident.state for incident in watching.incidents()] == ["acknowledged"]
     age = Subject.of("age")

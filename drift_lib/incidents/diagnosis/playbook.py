@@ -129,7 +129,7 @@ def _answers(
 def _rank(context: IncidentContext, member: Member) -> tuple[float, ...]:
     """Causes before consequences and wholes before segments. Then what is newest, and what matters most."""
     reach = context.reach_of(member)
-    return _ORDER.index(member.role), not member.is_whole, -member.paged, -(1 if reach is None else reach)
+    return _ORDER.index(member.role), not member.is_whole, -member.since, -(1 if reach is None else reach)
 
 
 def _since_performance(context: IncidentContext, members: list[Member]) -> list[Member]:

@@ -29,6 +29,7 @@ _MARKS = (
     "unreadable_share",
     "padded_share",
     "zero_share",
+    "stuck_share",
     "placeholder_share",
     "piled_share",
     "at_minimum_share",

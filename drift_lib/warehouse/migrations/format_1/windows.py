@@ -101,7 +101,7 @@ def _memory(keys: Keys, layer: str, memory: Record) -> Record:
     check_key = _distribution_key if fields["name"].endswith("distributions") else _scalar_key
     cells = renamed(fields["cells"].contents, _CELL_FIELDS)
     counters = fields["counters"].contents
-    ages = replace(counters["calm"], data=bytes(len(counters["calm"].data)))  # they were not counted, and start at 0
+    ages = _zeros(counters["calm"])  # they were not counted, and start at 0
 
     def taken(*names: str) -> dict[str, Any]:
         return {name: cells.pop(name) for name in names}
@@ -115,12 +115,22 @@ def _memory(keys: Keys, layer: str, memory: Record) -> Record:
             "Phases", {"phase": replace(counters["fault"], dtype="|u1"), "calm": counters["calm"], "age": ages}
         ),
         "slow_drift": Record(
-            "SlowDrift", {"is_critical": counters["slow"], "pressure": _as_floats(counters["pressure"]), "age": ages}
+            "SlowDrift",
+            {
+                "is_critical": counters["slow"],
+                "pressure": _as_floats(counters["pressure"]),
+                "age": ages,
+                "is_harmless": _zeros(counters["slow"]),
+            },
         ),
         "keys": [Record("CheckKey", check_key(keys, layer, text)) for text in fields["keys"]],
         "idle": counters["idle"],
     }
     return Record("Memory", {name: fields[name] for name in ("name", "early", "sizes")} | parts)
+
+
+def _zeros(like: Array) -> Array:
+    return replace(like, data=bytes(len(like.data)))
 
 
 def _as_floats(array: Array) -> Array:
