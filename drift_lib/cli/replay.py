@@ -1,11 +1,18 @@
 """`drift replay`."""
 
 import json
-from typing import Annotated
+from collections import Counter
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from drift_lib.cli.terminal import First, Last, MonitorFile, opened
+from drift_lib.cli.terminal import First, Last, MonitorFile, opened, say
+from drift_lib.render import wording
+
+if TYPE_CHECKING:
+    from drift_lib.pipeline.replaying import Replay, ReplayedMessage
+
+_LABELS = {"opened": "PAGE", "escalated": "PAGE", "resolved": "resolved", "warning": "warning"}
 
 
 def replay(
@@ -23,3 +30,28 @@ def replay(
     if as_json:
         typer.echo(json.dumps(played.to_dict(), indent=1))
         return
+    for message in played.messages:
+        _show(message)
+    _summarize(opening.config.name, played)
+
+
+def _show(message: "ReplayedMessage") -> None:
+    incident = f" (incident {message.incident})" if message.incident else ""
+    say(f"{message.window}  {_LABELS[message.event]}{incident}  {message.title}")
+    # The last line tells where to read on, in a warehouse that a replay does not keep.
+    for line in message.text.splitlines()[:-1]:
+        say(f"    {line}")
+    say()
+
+
+def _summarize(name: str, played: "Replay") -> None:
+    windows = list(played.statuses)
+    counts = ", ".join(f"{count} {status}" for status, count in Counter(played.statuses.values()).most_common())
+    say(f"{name}: {wording.counted(len(windows), 'window')} from {windows[0]} to {windows[-1]}: {counts}.")
+    warnings = wording.counted(sum(message.event == "warning" for message in played.messages), "warning")
+    say(f"You would have had {wording.counted(len(played.pages), 'page')}.")
+    say(f"A channel with `severity: warning` would also have had {warnings}.")
+    if played.tips:
+        say("That is noisy. If these were not real faults, edit the monitor file:")
+    for tip in played.tips:
+        say(f"- {tip.why} {tip.edit}")

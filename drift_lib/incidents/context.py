@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from drift_lib import catalog
 from drift_lib.details import Detail
-from drift_lib.facts.incident import Evidence, Member
+from drift_lib.facts.incident import Evidence, Incident, Member
 from drift_lib.findings import ActiveAlert, Finding
 from drift_lib.incidents import schedule
 from drift_lib.layers.reach import reach_of
@@ -19,7 +19,7 @@ from drift_lib.profile.profile import WindowProfile
 from drift_lib.profile.reference import Reference
 from drift_lib.render.renderer import Renderer
 from drift_lib.series import VOLUME, Layer, Series, Subject, Target
-from drift_lib.warehouse import actions, evidence, monitors, summaries, verdicts
+from drift_lib.warehouse import actions, evidence, incidents, monitors, summaries, verdicts
 from drift_lib.warehouse.keys import about_subjects
 from drift_lib.warehouse.tables import results, series
 from drift_lib.windows import now
@@ -32,6 +32,12 @@ def _no_reference(version: int) -> Reference:
     raise LookupError("Only a diagnosis reads references, and this context was not made for one.")
 
 
+def _by_name(evidence: Evidence) -> tuple[str, ...]:
+    """Findings are stored in the order in which their series first came, and a message must not depend on that."""
+    finding = evidence.finding
+    return finding.subject, finding.segment or "", finding.baseline or "", finding.metric
+
+
 @dataclass
 class IncidentContext:
     connection: sa.Connection  # in the judge's transaction
@@ -42,13 +48,14 @@ class IncidentContext:
     labelled: Sequence[int] = ()  # those whose labels it read
     unseen: Collection[int] = ()  # and those whose rows the judge has now had for the first time
     on_schedule: bool = False  # the run has looked for all that is due, and not only at a window that someone named
+    until: int = evidence.END_OF_TIME - 1  # in a replay: the window of the run, after which it must not look
     _raised: dict[tuple[Layer, int], list[Evidence]] = field(default_factory=dict)
     _profiles: dict[int, WindowProfile] = field(default_factory=dict)
 
     @cached_property
     def latest(self) -> int:
         """The last window that has run."""
-        return max(evidence.latest_windows(self.connection, self.monitor), default=0)
+        return max(evidence.latest_windows(self.connection, self.monitor, before=self.until + 1), default=0)
 
     @cached_property
     def stride(self) -> float:
@@ -79,7 +86,9 @@ class IncidentContext:
 
     @cached_property
     def _last_seen(self) -> dict[Layer, int | None]:
-        return {layer: evidence.last_seen(self.connection, self.monitor, layer) for layer in self.policy.layers}
+        return {
+            layer: evidence.last_seen(self.connection, self.monitor, layer, self.until) for layer in self.policy.layers
+        }
 
     def windows_between(self, first: int, second: int) -> int:
         """By how many windows the second comes after the first."""
@@ -108,6 +117,10 @@ class IncidentContext:
         found = self.findings(member.target.layer, member.paged, self.latest, results.c.status == "critical")
         return max((window for window, finding in found if finding.series in paged_for), default=member.paged)
 
+    def opened_in(self, incident: Incident) -> int:
+        """The latest window when it was first announced."""
+        return incidents.events(self.connection, incident.id)[0].window or incident.since
+
     def member_for(self, alert: ActiveAlert) -> Member:
         return Member(alert.target, alert.since, alert.paged, alert.slow, self._role(alert), self.latest)
 
@@ -120,7 +133,8 @@ class IncidentContext:
 
     def raised(self, layer: Layer, window: int) -> list[Evidence]:
         if (layer, window) not in self._raised:
-            self._raised[layer, window] = self.findings(layer, window, window, results.c.status.in_(RAISED))
+            found = self.findings(layer, window, window, results.c.status.in_(RAISED))
+            self._raised[layer, window] = sorted(found, key=_by_name)
         return self._raised[layer, window]
 
     def findings(self, layer: Layer, first: int, last: int, *conditions: Any) -> list[Evidence]:
@@ -171,7 +185,9 @@ class IncidentContext:
 
     def _alerts_of(self, layer: Layer) -> list[ActiveAlert]:
         """Windows without rows do not show that a fault has ended, however many of them there are."""
-        alerts = {alert.target: alert for alert in verdicts.active_alerts(self.connection, self.monitor, layer)}
+        alerts = {
+            alert.target: alert for alert in verdicts.active_alerts(self.connection, self.monitor, layer, self.until)
+        }
         last_seen = self._last_seen[layer]
         if last_seen is not None and last_seen < self.latest:
             for alert in verdicts.active_alerts(self.connection, self.monitor, layer, until=last_seen):

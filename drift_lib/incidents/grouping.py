@@ -89,7 +89,8 @@ def _placement(context: IncidentContext, groups: list[Group], new: Member, past:
     if group := _group_of_cause(context, groups, new):
         return Placement(group)
     for group in groups:
-        if any(_began_together(context, new, old) for old in group.active):
+        peers = group.active if _may_be_cause_of(context, new, group) else group.causes
+        if any(_began_together(context, new, old) for old in peers):
             return Placement(group, is_news=not _same_subject(group, new) and _was_not_told(new, group))
     if new in past:
         return Placement(next((group for group in groups if _showed_it_elsewhere(context, new, group)), None))
@@ -98,6 +99,13 @@ def _placement(context: IncidentContext, groups: list[Group], new: Member, past:
         if same_subject := _same_subject(group, new):
             return Placement(group, _is_news(context, new, same_subject))
     return Placement(next((group for group in lasting if _explains(context, new, group)), None))
+
+
+def _may_be_cause_of(context: IncidentContext, new: Member, group: Group) -> bool:
+    """An input that began after an incident had paged is not the cause of its consequences, whatever their dates."""
+    if new.role != "input" or new.slow or group.incident is None:
+        return True
+    return context.windows_between(context.opened_in(group.incident), new.since) <= TOGETHER
 
 
 def _showed_it_elsewhere(context: IncidentContext, new: Member, group: Group) -> bool:
@@ -159,7 +167,7 @@ def _follows(context: IncidentContext, effect: Member, cause: Member) -> bool:
 
 def _explains(context: IncidentContext, new: Member, group: Group) -> bool:
     """Whether an alert belongs with consequences that showed before any cause did."""
-    if group.causes or new.role in ("failure", "labels"):
+    if group.causes or new.role in ("failure", "labels") or not _may_be_cause_of(context, new, group):
         return False
     if new.role == "input":
         effects = [old for old in group.active if _follows(context, old, new)]

@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from drift_lib.judge import seasons
+from drift_lib.judge import month_ends, seasons
 from drift_lib.judge.baseline import CLIP, LEVEL_GAIN, MOST_VISITS, QUICK_GAIN, movement_with_prior
 from drift_lib.judge.checks import Checks, PastCells
 from drift_lib.judge.memory import Memory
+from drift_lib.judge.month_ends import MonthEnds
 from drift_lib.windows import Calendar
 
 STORM = 8.0  # robust standard deviations, past which a window is no part of normal life
@@ -74,7 +75,22 @@ def learn_from_reference(memory: Memory, checks: Checks, history: PastCells, cal
     baseline.level[cells] = anchor if memory.early else followed.level
     baseline.quick[cells] = anchor if memory.early else followed.quick
     baseline.unsettled[cells] = baseline.anchor_movement[cells] if memory.early else 0
-    _note_year(memory, history.windows, values - season[slots], cells)
+    levels = values - season[slots]
+    _note_year(memory, history.windows, levels, cells)
+    turns = [month_ends.turn_of(calendar, window) for window in history.windows.tolist()]
+    spreads = np.sqrt(history.observed.variance[:, has_enough] + np.maximum(moved, 0))
+    _note_month_ends(memory.month_ends, turns, levels - followed.before, spreads, cells)
+
+
+def _note_month_ends(
+    peaks: MonthEnds, turns: list[int | None], misses: np.ndarray, spreads: np.ndarray, cells: np.ndarray
+) -> None:
+    latest = peaks.turn  # other cells may be further on
+    peaks.turn = 0
+    for turn, miss, spread in zip(turns, misses, spreads, strict=True):
+        if turn is not None:
+            peaks.note(turn, miss, spread, cells)
+    peaks.turn = max(peaks.turn, latest)
 
 
 def _note_year(memory: Memory, windows: np.ndarray, levels: np.ndarray, cells: np.ndarray) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 from drift_lib.judge.baseline import CellBaseline
 from drift_lib.judge.checks import CheckKey, Checks
 from drift_lib.judge.last_year import LastYear
+from drift_lib.judge.month_ends import MonthEnds
 from drift_lib.judge.open_changes import OpenChanges
 from drift_lib.judge.persistence import Streaks
 from drift_lib.judge.phases import Phases
@@ -24,6 +25,7 @@ class Memory:
     sizes: np.ndarray  # the number of cells of each check
     baseline: CellBaseline
     last_year: LastYear
+    month_ends: MonthEnds
     streaks: Streaks
     changes: OpenChanges
     phases: Phases
@@ -41,6 +43,7 @@ class Memory:
             checks.sizes,
             CellBaseline.blank(checks, slots, lag),
             LastYear.blank(cells, is_seasonal),
+            MonthEnds.blank(cells),
             Streaks.blank(checks),
             OpenChanges.blank(cells),
             Phases.blank(count),
@@ -65,11 +68,13 @@ class Memory:
         for new, old in zip(self._by_check(), other._by_check(), strict=True):
             new[mine] = old[theirs]
         self.last_year.week = max(self.last_year.week, other.last_year.week)
+        self.month_ends.turn = max(self.month_ends.turn, other.month_ends.turn)
         return wanted & ~np.isin(np.arange(len(wanted)), mine)
 
     def _by_cell(self) -> list[np.ndarray]:
         streaks = [self.streaks.rises, self.streaks.falls]
-        return [*_arrays(self.baseline), *_arrays(self.changes), self.last_year.levels, *streaks]
+        seasons = [self.last_year.levels, self.month_ends.rises, self.month_ends.falls]
+        return [*_arrays(self.baseline), *_arrays(self.changes), *seasons, *streaks]
 
     def _by_check(self) -> list[np.ndarray]:
         return [*_arrays(self.phases), *_arrays(self.slow_drift), self.streaks.peak, self.idle]

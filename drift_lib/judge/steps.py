@@ -23,6 +23,7 @@ MOST_SLOW_AUTOCORRELATION = 0.5
 class Window(NamedTuple):
     start: int
     slot: int  # in the week
+    turn: int | None  # of the month, if it lies in one
     excuses: np.ndarray  # each check's `Excuse`
     was_harmless: Callable[[int], bool]  # whether mature labels show no harm in this many windows up to this one
 
@@ -72,7 +73,9 @@ class Step:
         self._level = observed.value - self._offset
         self._sampling = np.where(self._is_present, observed.variance, 1)
         self._anchor_spread = np.sqrt(self._sampling + memory.baseline.anchor_movement)
-        self._season = memory.last_year.season(window.start, np.asarray(checks.rule.yearly) > 0)
+        is_seasonal = np.asarray(checks.rule.yearly) > 0
+        self._season = memory.last_year.season(window.start, is_seasonal)
+        self._month_end_steps = [step * is_seasonal for step in memory.month_ends.steps(window.turn)]
         self._paging_floor = triage.floor(memory.baseline, checks)
 
     def take(self) -> Assessment:
@@ -121,6 +124,10 @@ class Step:
         shown_miss = np.where(showing, self._level - changes.pre_fault_level, miss)
         breaking = np.where(showing, np.minimum(breaking, changes.band_to_show(shown_miss)), breaking)
 
+        if self._window.turn is not None:
+            peak = np.where(self._is_usable, self._level - expected, 0)
+            self._memory.month_ends.note(self._window.turn, peak, bands.spread)
+
         matters = checks.most(np.abs(shown_miss) >= np.maximum(breaking, self._paging_floor))
         was_fault = phases.is_fault
         was_calm = phases.calm > 0
@@ -144,7 +151,8 @@ class Step:
         checks = self._checks
         baseline = self._memory.baseline
         slow_drift = self._memory.slow_drift
-        miss = self._beyond(baseline.anchor, *self._season.levels)
+        at_month_end = [baseline.anchor + step for step in self._month_end_steps]
+        miss = self._beyond(baseline.anchor, *self._season.levels, *at_month_end)
         warning = np.maximum(self._z.warning * self._anchor_spread, checks.rule.small)
         large = np.maximum(checks.rule.large, LEAST_SLOW_DEVIATIONS * self._anchor_spread)
 
@@ -181,8 +189,8 @@ class Step:
         return np.where(miss * self._checks.rule.direction < 0, 0, miss)
 
     def _seasonal(self) -> list[np.ndarray]:
-        """The levels that last year leads one to expect."""
-        stepped = list(self._memory.baseline.level + self._season.steps)
+        """The levels that last year and the last month ends lead one to expect."""
+        stepped = [self._memory.baseline.level + step for step in (*self._season.steps, *self._month_end_steps)]
         return [*stepped, *self._season.levels] if self._z.coarse else stepped
 
     def _excused(self, breaking: np.ndarray, warning: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -216,7 +224,8 @@ class Step:
             self._memory.streaks.clear(broke)
         slot = np.full(len(broke), self._window.slot)
         lesson = Lesson(self._observed.value, self._sampling, slot, self._level - baseline.level, np.sqrt(bands.usual))
-        self._memory.changes.shift(baseline.learn(lesson, self._is_usable & ~broke))
+        peaks_now = np.any(self._month_end_steps, axis=0) if self._month_end_steps else False
+        self._memory.changes.shift(baseline.learn(lesson, self._is_usable & ~broke & ~np.asarray(peaks_now)))
 
     def _harmless(self, is_critical: np.ndarray, windows: np.ndarray) -> np.ndarray:
         """Labels can vouch for a change in the data, and not for broken data or for the model's own figures."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from drift_lib.catalog import LAYERS
 from drift_lib.findings import Finding
-from drift_lib.judge import seasons
+from drift_lib.judge import month_ends, seasons
 from drift_lib.judge.alerts import Alarm
 from drift_lib.judge.budget import thresholds
 from drift_lib.judge.checks import Checks, Observed
@@ -56,7 +56,8 @@ class Tracker:
 
     def step(self, memories: list[Memory], observed: Observed, occasion: Occasion) -> Assessment:
         slot = seasons.slot(self._policy.calendar, occasion.window)
-        window = Window(occasion.window, slot, self._excuses(occasion.policy), occasion.was_harmless)
+        turn = month_ends.turn_of(self._policy.calendar, occasion.window)
+        window = Window(occasion.window, slot, turn, self._excuses(occasion.policy), occasion.was_harmless)
         return Step(self._memory(memories), self.checks, self._triage, self._z, observed, window).take()
 
     def collect(self, found: list[list[Finding]], assessment: Assessment, policy: WindowPolicy) -> Judged:

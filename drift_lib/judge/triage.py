@@ -26,15 +26,13 @@ YOUNG_ALLOWANCE = 2  # times `steady` more is allowed at the start, when one ste
 class Triage:
     least_to_page: np.ndarray  # by check, on its own scale
     is_change: np.ndarray  # by check: it tells that something has changed, and not that it is broken or harmed
-    needs_steady: np.ndarray  # by check: it pages only if it hardly moves on normal days
 
     @staticmethod
     def of(checks: Checks, reference: Reference, policy: Policy) -> "Triage":
         series = [key.series for key in checks.keys]
         is_change = np.array([catalog.metric(each).paging == Paging.IF_STEADY for each in series])
-        is_important = np.array([policy.of(each.subject).important for each in series])
         least = np.array([_least_to_page(each, reference, policy) for each in series])
-        return Triage(least, is_change, needs_steady=is_change & ~is_important)
+        return Triage(least, is_change)
 
     def floor(self, baseline: CellBaseline, checks: Checks) -> np.ndarray:
         """Return the least change that pages, for each cell."""
@@ -44,7 +42,7 @@ class Triage:
         youth = np.maximum(1 - baseline.count / TRUSTED, 0)
         most_movement = checks.rule.steady * (1 + YOUNG_ALLOWANCE * youth)
         is_restless = checks.most(movement > most_movement**2)
-        return np.where(self.needs_steady & is_restless, NEVER, self.least_to_page)[checks.owner]
+        return np.where(self.is_change & is_restless, NEVER, self.least_to_page)[checks.owner]
 
 
 def _least_to_page(series: Series, reference: Reference, policy: Policy) -> float:

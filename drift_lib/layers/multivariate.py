@@ -23,7 +23,10 @@ LEAST_RELIANCE = 0.05  # for a feature to be named
 
 def measure(reference: Reference, profiles: Sequence[Profile], settings: LayerSettings) -> list[list[Measurement]]:
     by_profile = classify(reference, profiles)
-    return [[*aucs, *relations.measure(reference, profile)] for aucs, profile in zip(by_profile, profiles, strict=True)]
+    return [
+        [*aucs, *relations.measure(reference, profile, settings.in_reference)]
+        for aucs, profile in zip(by_profile, profiles, strict=True)
+    ]
 
 
 def classify(reference: Reference, profiles: Sequence[Profile]) -> list[list[Measurement]]:

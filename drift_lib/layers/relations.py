@@ -22,22 +22,29 @@ LEAST_CORRELATION = 0.15  # with its partners in the reference, for a feature to
 # A relation is all there from the first of these normal scores on, and is all gone below the second.
 CLEAR_Z = 4.5
 CHANCE_Z = 2.0
-LEAST_EXPECTED_Z = 4  # that a window of this size would show. A smaller one cannot tell that a relation has gone
+LEAST_USUAL_Z = 8  # in the reference. It is high, since the best partners were picked from many
+# A correlation must be this many standard errors in a window of this size, for its loss to show. Without history, the
+# judge cannot learn how often it fades by chance.
+LEAST_STANDARD_ERRORS = 4
+LEAST_STANDARD_ERRORS_WITHOUT_HISTORY = 8
+LEAST_HISTORY = 14  # windows
 LEAST_PARTNER_VARIANCE = 0.05  # of the usual. With less, it is the partner that is stuck or missing
 LOST_ERROR = 0.1  # the standard error that the judge assumes for `lost_relation`. It learns the rest
 NAMED_PARTNERS = 2
 _REFERENCES_KEPT = 8
 
 
-def measure(reference: Reference, profile: Profile) -> Iterator[Measurement]:
+def measure(reference: Reference, profile: Profile, in_reference: bool) -> Iterator[Measurement]:
     relations = _relations(reference)
     if relations is None or not profile.sample:
         return
     features = reference.layout.features
     fit = relations.fit(_rows(reference, profile.sample))
     usual = relations.usual
-    is_related = (usual.correlation >= LEAST_CORRELATION) & (fit.rows >= MIN_ROWS)
-    can_tell = (usual.correlation * np.sqrt(fit.rows) >= LEAST_EXPECTED_Z) & ~np.isnan(fit.correlation)
+    is_related = (usual.correlation >= LEAST_CORRELATION) & (usual.z >= LEAST_USUAL_Z) & (fit.rows >= MIN_ROWS)
+    has_history = in_reference or _has_history(reference)
+    least_errors = LEAST_STANDARD_ERRORS if has_history else LEAST_STANDARD_ERRORS_WITHOUT_HISTORY
+    can_tell = (usual.correlation * np.sqrt(fit.rows) >= least_errors) & ~np.isnan(fit.correlation)
     can_tell &= fit.partner_variance >= LEAST_PARTNER_VARIANCE * usual.partner_variance
     lost = np.clip((CLEAR_Z - fit.z) / (CLEAR_Z - CHANCE_Z), 0, 1)
     for index in np.flatnonzero(is_related).tolist():
@@ -52,6 +59,12 @@ def measure(reference: Reference, profile: Profile) -> Iterator[Measurement]:
             yield Measurement(
                 series._replace(metric="lost_relation"), float(lost[index]), rows, LOST_ERROR, 0, True, detail
             )
+
+
+@lru_cache(_REFERENCES_KEPT)
+def _has_history(reference: Reference) -> bool:
+    windows = reference.history.get("multivariate", {}).values()
+    return sum(any(each.series.metric == "lost_relation" for each in window) for window in windows) >= LEAST_HISTORY
 
 
 @lru_cache(_REFERENCES_KEPT)

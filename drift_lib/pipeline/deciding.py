@@ -1,7 +1,6 @@
 """The third step of a run: judging what was measured, and updating the incidents in the same transaction."""
 
-from collections.abc import Collection, Mapping, Sequence
-from contextlib import nullcontext
+from collections.abc import Collection, Sequence
 
 import sqlalchemy as sa
 
@@ -24,18 +23,17 @@ def decide(
     notify: bool,
     outage: Outage | None = None,
     on_schedule: bool = False,
-    folds: Mapping[Layer, judging.Fold] | None = None,
 ) -> list[Incident]:
     """Judge all that has been measured. A layer with no result for these windows has failed.
 
     With `notify`, the same transaction updates incidents and queues messages. Returns those it opened or escalated.
-    `on_schedule` tells that the run has looked for all that is due. `folds` are of judges that the caller keeps.
+    `on_schedule` tells that the run has looked for all that is due.
     """
     redacting.try_to_enforce(job)
     has_reference = bool(job.validities())
     with job.warehouse.writing(job.monitor) as connection:
         unseen = verdicts.unseen_windows(connection, job.monitor) if notify else set()
-        rejudged = _judge(job, connection, windows, outage, folds) if has_reference else {}
+        rejudged = _judge(job, connection, windows, outage) if has_reference else {}
         if not notify:
             return []
         _resume_if_retired(job, connection, unseen)
@@ -60,11 +58,7 @@ def _note_outage(context: IncidentContext, outage: Outage | None) -> list[Incide
 
 
 def _judge(
-    job: Job,
-    connection: sa.Connection,
-    windows: Sequence[int],
-    outage: Outage | None,
-    folds: Mapping[Layer, judging.Fold] | None,
+    job: Job, connection: sa.Connection, windows: Sequence[int], outage: Outage | None
 ) -> dict[Layer, judging.Rejudged]:
     layers = job.config.active_layers
     if windows:
@@ -73,7 +67,7 @@ def _judge(
             verdicts.forget(connection, job.monitor, layer, windows)
     why = outage.error if outage else "The layer did not finish. Its task's log tells why."
     finished = [layer for layer in layers if not _mark_unfinished(job, connection, layer, windows, why)]
-    with nullcontext(folds) if folds else workers.started(job, connection, finished) as elsewhere:
+    with workers.started(job, connection, finished) as elsewhere:
         order = sorted(layers, key=lambda layer: layer in elsewhere)
         return {layer: judging.judge(job, connection, layer, elsewhere.get(layer)) for layer in order}
 

@@ -1,4 +1,4 @@
-"""A layer's judge that stays in memory from one run of a replay to the next, in place of stored checkpoints."""
+"""A judge that stays in memory from one run of a replay to the next, in place of stored checkpoints."""
 
 import pickle
 from collections.abc import Iterator

@@ -25,7 +25,9 @@ def measure(
 ) -> list[Measured]:
     """Run a layer, and store and return what it found. If it fails, that is stored as its result and raised again."""
     try:
-        measured = measured_safely(job, layer, windows, as_of, profiles)
+        measured = _measured(job, layer, windows, as_of, profiles)
+        if job.redaction.columns:  # Single values are hidden where they are read, which spares this slow search.
+            measured = job.redaction.apply(measured)
     except Exception as error:
         _store(job, layer, [Measured(window, error=plain(job.config, error)) for window in windows])
         raise
@@ -42,15 +44,6 @@ def measure_where_failed(job: Job, layer: Layer, before: int, as_of: int | None 
     except DriftError as error:
         log.warning("The %s layer still fails since %s: %s", layer, job.config.calendar.label(failed[0]), error)
         return []
-
-
-def measured_safely(
-    job: Job, layer: Layer, windows: Sequence[int], as_of: int | None, profiles: list[WindowProfile] | None
-) -> list[Measured]:
-    """Run a layer, and take the values of redacted columns out of what it found."""
-    measured = _measured(job, layer, windows, as_of, profiles)
-    # Single values are hidden where they are read, which spares this slow search.
-    return job.redaction.apply(measured) if job.redaction.columns else measured
 
 
 def _measured(

@@ -13,6 +13,8 @@ from drift_lib.labels.reading import Join
 from drift_lib.layers.label_summaries import LabelSummary, MeasurePerformance, Unsummarized
 from drift_lib.model import Span
 
+Remembered = dict[Span, JoinedWindow | None]  # None: the window has no rows
+
 ROWS_REMEMBERED = 1_000_000  # about as many as a live run holds of one large window
 
 
@@ -22,42 +24,54 @@ class RememberingEngine(Engine):
     def __init__(self, engine: Engine, replayed: list[Span]) -> None:
         super().__init__(engine.config, engine.rows, labels=engine.labels)
         self._replayed = replayed
-        self._remembered: dict[Span, JoinedWindow | None] = {}  # None: the window has no rows
+        self._live: Remembered = {}
+        self._of_reference: Remembered = {}
         self._can_look_ahead = True
 
     def join(self, join: Join, summary: LabelSummary) -> Iterable[Any]:
-        if isinstance(summary, MeasurePerformance) and join.windows and _takes_rows_as_they_are(join):
+        if join.windows and _takes_rows_as_they_are(join):
             indices = range(summary.runs[0].start, summary.runs[-1].stop)
             spans = [join.windows[index] for index in indices]
-            if self._can_look_ahead and not set(spans) <= self._remembered.keys():
-                self._look_ahead(join, spans, rows_per_window=max(plan.rows for plan in summary.windows))
-            if all(map(self._is_exact, spans)):
-                return summary.of(join, self._as_known_then(join.as_of, indices, spans), indices)
+            remembered = self._remembered(join, summary, spans)
+            if all(_is_exact(remembered, span) for span in spans):
+                return summary.of(join, _as_known_then(remembered, join.as_of, indices, spans), indices)
         return super().join(join, summary)
 
-    def _look_ahead(self, join: Join, spans: list[Span], rows_per_window: float) -> None:
-        later = [span for span in self._replayed if span.start >= spans[-1].end]
-        windows = spans + later[: int(ROWS_REMEMBERED / max(rows_per_window, 1))]
+    def _remembered(self, join: Join, summary: LabelSummary, spans: list[Span]) -> Remembered:
+        if not isinstance(summary, MeasurePerformance):
+            self._of_reference = self._of_reference or self._with_all_labels(join, spans)
+            return self._of_reference
+        if not set(spans) <= self._live.keys():
+            rows_per_window = max(max(plan.rows for plan in summary.windows), 1)
+            later = [span for span in self._replayed if span.start >= spans[-1].end]
+            self._live = self._with_all_labels(join, spans + later[: int(ROWS_REMEMBERED / rows_per_window)])
+        return self._live
+
+    def _with_all_labels(self, join: Join, windows: list[Span]) -> Remembered:
+        if not self._can_look_ahead:
+            return {}
         all_mature = windows[-1].end + join.labels.matures_in
         final = replace(join, windows=windows, as_of=all_mature, rates=np.ones(len(windows)))
         try:
             joined = list(super().join(final, Unsummarized([range(len(windows))])))
         except UserError:  # it may lie in a later window, and the run of that day must be the one to report it
             self._can_look_ahead = False
-            return
-        self._remembered = dict.fromkeys(windows) | {windows[each.index]: each for each in joined}
+            return {}
+        return dict.fromkeys(windows) | {windows[each.index]: each for each in joined}
 
-    def _is_exact(self, span: Span) -> bool:
-        """A corrected label hides the one that was known before it, and unknown labels have lost their times."""
-        if span not in self._remembered:
-            return False
-        window = self._remembered[span]
-        return window is None or not (window.corrected or window.unknown)
 
-    def _as_known_then(self, as_of: int, indices: range, spans: list[Span]) -> Iterator[JoinedWindow]:
-        for index, span in zip(indices, spans, strict=True):
-            if window := self._remembered[span]:
-                yield JoinedWindow(index, window.outcomes.at_age(as_of - span.end), window.versions)
+def _is_exact(remembered: Remembered, span: Span) -> bool:
+    """A corrected label hides the one that was known before it, and unknown labels have lost their times."""
+    if span not in remembered:
+        return False
+    window = remembered[span]
+    return window is None or not (window.corrected or window.unknown)
+
+
+def _as_known_then(remembered: Remembered, as_of: int, indices: range, spans: list[Span]) -> Iterator[JoinedWindow]:
+    for index, span in zip(indices, spans, strict=True):
+        if window := remembered[span]:
+            yield JoinedWindow(index, window.outcomes.at_age(as_of - span.end), window.versions)
 
 
 def _takes_rows_as_they_are(join: Join) -> bool:

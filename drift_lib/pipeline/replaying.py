@@ -1,4 +1,8 @@
-"""Replaying history as one live run for each window, in a warehouse of its own, to see what would have been sent."""
+"""Replaying history as one live run for each window, in a warehouse of its own, to see what would have been sent.
+
+The judge never looks at a later window, so a backfill gives the verdicts of every layer that needs no labels. Labels
+and incidents depend on the day of the run, and go one window at a time.
+"""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -10,19 +14,20 @@ from drift_lib.config import MonitorConfig
 from drift_lib.config.notify import Channel
 from drift_lib.engine import Engine
 from drift_lib.errors import DriftError
-from drift_lib.facts.incident import Incident
+from drift_lib.findings import ActiveAlert
+from drift_lib.incidents import lifecycle
+from drift_lib.incidents.context import IncidentContext
 from drift_lib.job import Job
-from drift_lib.measurements import Measured
 from drift_lib.model import Kind, Status
-from drift_lib.pipeline import deciding, dry_run, layer_runs, runs
+from drift_lib.pipeline import dry_run, judging, layer_runs, profiling, quieting
 from drift_lib.pipeline.kept_judges import KeptJudge
 from drift_lib.pipeline.remembered_labels import RememberingEngine
-from drift_lib.pipeline.scanning import scan
 from drift_lib.profile.profile import WindowProfile
 from drift_lib.references import fitting
 from drift_lib.series import Layer
-from drift_lib.warehouse import evidence, incidents, outbox, summaries
-from drift_lib.warehouse.outbox import Occasion
+from drift_lib.warehouse import incidents, outbox, summaries, tables, verdicts
+from drift_lib.warehouse.outbox import Message, Occasion
+from drift_lib.windows import Calendar
 
 _HEARS_EVERYTHING = Channel(url="file:never-delivered", severity="warning")
 
@@ -44,7 +49,7 @@ class ReplayedMessage(NamedTuple):
 class Replay:
     messages: list[ReplayedMessage]
     statuses: dict[str, Status]  # what each window's own run reported
-    incidents: list[Incident]
+    tips: list[quieting.Tip]  # if it was noisy: the edits that would quiet it
 
     @property
     def pages(self) -> list[ReplayedMessage]:
@@ -69,51 +74,83 @@ def scratch_job(config: MonitorConfig, data: Any, labels: Any) -> Iterator[Job]:
 def replay(job: Job, windows: Sequence[int]) -> Replay:
     """`job` must be a `scratch_job`. Its messages stay in its outbox."""
     calendar = job.config.calendar
-    delay = int(job.config.delay.total_seconds())
-    if job.config.labels and type(job.engine) is Engine:
+    label_layers = [layer for layer in job.config.active_layers if LAYERS[layer].joins_labels]
+    _judge_without_labels(job, windows, label_layers)
+    job.fix_policy()
+    if type(job.engine) is Engine:
         job.engine = RememberingEngine(job.engine, [calendar.bounds(window) for window in windows])
-    fitting.ensure(job)
+    judges = {layer: KeptJudge(job, layer) for layer in label_layers}
     progress = job.progress
     job.progress = lambda task, done, total: None  # the steps of one run are too short to show
-    job.fix_policy()
-    folds = {layer: KeptJudge(job, layer).fold for layer in job.config.active_layers}
+
     statuses: dict[str, Status] = {}
-    for profile, measured in _measured_ahead(job, windows):
+    for window in windows:
         progress("Replaying", len(statuses), len(windows))
-        window = profile.window
-        with job.warehouse.writing(job.monitor) as connection:
-            evidence.save_profiles(connection, job.monitor, [profile], [None])
-            for layer, each in measured.items():
-                evidence.save_measured(connection, job.monitor, layer, [each])
-        remaining = [layer for layer in job.config.active_layers if layer not in measured]
-        runs.measure_layers(job, remaining, [window], as_of=calendar.end(window) + delay)
-        deciding.decide(job, [window], notify=True, folds=folds)
-        with job.warehouse.reading() as connection:
-            statuses[calendar.label(window)] = summaries.statuses(connection, job.monitor, window, window)[window]
+        statuses[calendar.label(window)] = _run(job, window, judges)
 
     with job.warehouse.reading() as connection:
-        queued = outbox.messages(connection, monitor_id=job.monitor)
+        messages = [_replayed(message, calendar) for message in outbox.messages(connection, monitor_id=job.monitor)]
         opened = incidents.load(connection)
-    messages = [
-        ReplayedMessage(
-            calendar.label(each.window_start), each.event, each.incident_id, each.facts.kind, each.title, each.body
-        )
-        for each in queued
-    ]
-    return Replay(messages, statuses, opened)
+    pages = sum(message.is_page for message in messages)
+    critical_share = list(statuses.values()).count("critical") / len(statuses)
+    is_noisy = quieting.is_noisy(pages, critical_share, seconds=calendar.end(windows[-1]) - windows[0])
+    return Replay(messages, statuses, quieting.tips(job.config, opened) if is_noisy else [])
 
 
-def _measured_ahead(job: Job, windows: Sequence[int]) -> Iterator[tuple[WindowProfile, dict[Layer, Measured]]]:
-    """What does not depend on the day of the run is measured for many windows at once.
-
-    A layer that fails on them is left out, so that each window's own run finds whether it fails there.
-    """
-    layers = [layer for layer in job.config.active_layers if not LAYERS[layer].joins_labels]
-    for profiles in scan(job, windows):
+def _judge_without_labels(job: Job, windows: Sequence[int], label_layers: list[Layer]) -> None:
+    """The judge needs mature labels to end a harmless alarm. They are measured for that, and then forgotten."""
+    fitting.ensure(job)
+    other_layers = [layer for layer in job.config.active_layers if layer not in label_layers]
+    for profiles in profiling.store_profiles(job, windows):
         starts = [profile.window for profile in profiles]
-        by_layer = {}
-        for layer in layers:
-            with suppress(DriftError):
-                by_layer[layer] = layer_runs.measured_safely(job, layer, starts, None, profiles)
-        for index, profile in enumerate(profiles):
-            yield profile, {layer: measured[index] for layer, measured in by_layer.items()}
+        job.progress("Profiling", windows.index(starts[-1]), len(windows))
+        _measure(job, other_layers, starts, profiles)
+    _measure(job, label_layers, windows)
+    with job.warehouse.writing(job.monitor) as connection:
+        for layer in other_layers:
+            judging.judge(job, connection, layer)
+        for layer in label_layers:
+            verdicts.forget(connection, job.monitor, layer, windows)
+        connection.execute(tables.label_baselines.delete())
+
+
+def _measure(
+    job: Job, layers: list[Layer], windows: Sequence[int], profiles: list[WindowProfile] | None = None
+) -> None:
+    """A layer that fails on some windows together may work on most of them alone, as it would in their own runs."""
+    for layer in layers:
+        try:
+            layer_runs.measure(job, layer, windows, profiles=profiles)
+        except DriftError:
+            for window in windows:
+                with suppress(DriftError):  # it is stored as the window's result
+                    layer_runs.measure(job, layer, [window])
+
+
+def _run(job: Job, window: int, judges: dict[Layer, KeptJudge]) -> Status:
+    """The rest of a window's live run. Returns the status that it reports."""
+    as_of = job.config.calendar.end(window) + int(job.config.delay.total_seconds())
+    for layer in judges:
+        with suppress(DriftError):
+            layer_runs.measure(job, layer, [window], as_of)
+    with job.warehouse.writing(job.monitor) as connection:
+        new_pages: list[ActiveAlert] = []
+        labelled: list[int] = []
+        for layer in job.config.active_layers:
+            if layer in judges:
+                rejudged = judging.judge(job, connection, layer, judges[layer].fold)
+                new_pages += rejudged.new_pages
+                labelled += rejudged.remeasured
+            else:
+                alerts = verdicts.active_alerts(connection, job.monitor, layer, until=window)
+                new_pages += [alert for alert in alerts if alert.paged == window]
+        context = IncidentContext(
+            connection, job.monitor, job.policy(), job.reference, [window], labelled, {window}, until=window
+        )
+        lifecycle.reconcile(context, new_pages)
+        return summaries.statuses(connection, job.monitor, window, window)[window]
+
+
+def _replayed(message: Message, calendar: Calendar) -> ReplayedMessage:
+    window = calendar.label(message.window_start)
+    return ReplayedMessage(window, message.event, message.incident_id, message.facts.kind, message.title, message.body)

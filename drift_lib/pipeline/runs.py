@@ -99,25 +99,16 @@ def _judge(job: Job, span: Span | None, as_of: int | None, notify: bool) -> Ran:
 
     failures: dict[Layer, Exception] = {}
     if windows := sorted({*profiled.windows, *plan.unfinished}):
-        failures = measure_layers(job, job.config.active_layers, windows, as_of)
+        for layer in job.config.active_layers:
+            _attempt(job, layer, windows, as_of, None, failures)
+            if layer not in failures:
+                layer_runs.measure_where_failed(job, layer, windows[-1], as_of)
     outage = asked.outage or profiled.outage
     deciding.decide(job, sorted({*windows, *profiled.unread}), notify, outage, on_schedule=span is None)
     judged = sorted({*plan.windows, *plan.unfinished})
     if outage:
         return Ran(judged, plan.waiting, (DriftError if outage.may_pass else UserError)(outage.error))
     return Ran(judged, plan.waiting, _as_one_error(job, failures))
-
-
-def measure_layers(
-    job: Job, layers: Sequence[Layer], windows: Sequence[int], as_of: int | None
-) -> dict[Layer, Exception]:
-    """Run layers on windows whose profiles are stored, and return the errors of those that failed."""
-    failures: dict[Layer, Exception] = {}
-    for layer in layers:
-        _attempt(job, layer, windows, as_of, None, failures)
-        if layer not in failures:
-            layer_runs.measure_where_failed(job, layer, windows[-1], as_of)
-    return failures
 
 
 def _patiently(read: Callable[[], Result]) -> Result:

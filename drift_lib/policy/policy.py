@@ -16,6 +16,9 @@ from drift_lib.policy.planned import Plan, PlannedDays
 from drift_lib.policy.validity import Validity, in_force
 from drift_lib.redaction import NO_REDACTION, Redaction
 from drift_lib.series import ALL, Series, Subject
+from drift_lib.windows import DAY
+
+YEAR = 52 * 7 * DAY  # A reference that is so long shows every season.
 
 
 class Persistence(NamedTuple):
@@ -87,7 +90,7 @@ class Policy:
         self.layers = config.active_layers
         self.budget = config.alerts.budget
         self.persistence = _persistence(config)
-        self.has_yearly_season = config.seasonal == "yearly"
+        self.has_yearly_season = config.seasonal == "yearly" or _reference_seconds(config) >= YEAR
         self.model = _model_facts(config)
         self.label_maturity = config.labels.matures_in if config.labels else None  # in seconds
         self.channels = named(config.notify)
@@ -165,6 +168,14 @@ class WindowPolicy:
         if not subjects or subject in subjects:
             return True
         return subject == ALL and any(each.kind == "column" for each in subjects)  # the classifier sees every feature
+
+
+def _reference_seconds(config: MonitorConfig) -> int:
+    reference = config.reference
+    if reference.first is None or reference.last is None:
+        return 0
+    span = config.calendar.span(reference.first, reference.last)
+    return span.end - span.start
 
 
 def _persistence(config: MonitorConfig) -> Persistence:

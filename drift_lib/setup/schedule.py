@@ -36,6 +36,20 @@ class LabelRange(NamedTuple):
     last: str
 
 
+class _SeasonalReference(NamedTuple):
+    """In windows."""
+
+    year: int
+    windows: int  # a little more, since a season is known by how it differs from the fortnight before
+    least_left: int  # to be judged
+
+
+_SEASONAL_REFERENCES = {
+    "day": _SeasonalReference(year=52 * 7, windows=55 * 7, least_left=14),
+    "week": _SeasonalReference(year=52, windows=55, least_left=4),
+}
+
+
 class Schedule(NamedTuple):
     window: Unit
     usual_rows: int  # the median over the windows
@@ -157,7 +171,10 @@ def _usual_rows(rows_by_window: dict[int, int]) -> int:
 
 
 def _split_at_reference(rows_by_window: dict[int, int], calendar: Calendar) -> Schedule:
-    """Make the first of the complete windows the reference, and leave at least half of them to be judged."""
+    """Make the first of the complete windows the reference, and leave at least half of them to be judged.
+
+    With over a year of data, the reference is a year long, so that the judge knows the seasons from its first day.
+    """
     usual_rows = _usual_rows(rows_by_window)
     windows = [window for window in rows_by_window if calendar.end(window) <= now()]
     if len(windows) > 1 and rows_by_window[windows[-1]] < _FILLED_SHARE * usual_rows:
@@ -166,6 +183,9 @@ def _split_at_reference(rows_by_window: dict[int, int], calendar: Calendar) -> S
         raise UserError(f"The data does not yet cover one whole {calendar.unit}, so it has no reference to offer.")
 
     reference_length = max(1, min(_REFERENCE_WINDOWS[calendar.unit], len(windows) // 2))
+    if seasonal := _SEASONAL_REFERENCES.get(calendar.unit):
+        longest = min(seasonal.windows, len(windows) - seasonal.least_left)
+        reference_length = longest if longest >= seasonal.year else reference_length
     cycle = _WINDOWS_PER_CYCLE.get(calendar.unit, 1)
     if reference_length >= cycle:
         reference_length -= reference_length % cycle

@@ -12,7 +12,7 @@ import numpy as np
 LEAST_ROWS = 20
 QUANTILES = np.arange(1, 10) / 10
 LEVEL_SLACK = 0.04  # by which a quantile's level may be off on a normal day, apart from sampling
-SIZE_SLACK = 0.05  # on a log scale: half a step of the histogram
+SIZE_SLACK = 0.08  # on a log scale: about a step of the histogram
 MOST_SPREAD_CHANGE = 1.3  # A shift narrows a column's spread on a log scale, and a factor does not.
 LEAST_SPREAD = 0.05  # below which the histogram's steps hide it
 STEADY_LEVEL = 0.1  # the standard deviation of the mean log size between windows

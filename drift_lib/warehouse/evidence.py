@@ -87,11 +87,11 @@ def failed_windows(connection: sa.Connection, monitor: int, failing_layers: Sequ
     return window_starts(connection, monitor, windows.c.profile.is_not(None), windows.c.window_start.in_(failed))
 
 
-def last_seen(connection: sa.Connection, monitor: int, layer: Layer) -> int | None:
+def last_seen(connection: sa.Connection, monitor: int, layer: Layer, until: int) -> int | None:
     """Return the last window in which a layer had rows to judge. A later one is empty, late or has failed."""
     is_its_window = (windows.c.monitor_id == layers.c.monitor_id) & (windows.c.window_start == layers.c.window_start)
     query = sa.select(layers.c.window_start).join_from(layers, windows, is_its_window)
-    query = query.where(layers.c.monitor_id == monitor, layers.c.layer == layer)
+    query = query.where(layers.c.monitor_id == monitor, layers.c.layer == layer, layers.c.window_start <= until)
     query = query.where(layers.c.severity.is_not(None), layers.c.error.is_(None), HAS_ROWS)
     return connection.scalar(query.order_by(layers.c.window_start.desc()).limit(1))
 

@@ -109,3 +109,26 @@ def test_a_label_rate_that_the_scores_foretold_is_no_prior_shift(tmp_path):
     shop = Timeline(tmp_path, **LABELLED, features=["amount"], layers=["performance"])
     (page,) = shop.days(3, plus("age", 8))
     assert page.startswith("[shop] Covariate drift") and "recalibrate" not in page
+
+
+def test_a_factor_in_one_slice_is_told_with_that_slice(tmp_path):
+    shop = Timeline(tmp_path, **INPUTS)
+    shop.backfill(4)
+    (page,) = shop.days(2, lambda rows: rows.assign(amount=rows.amount.mask(rows.shop == "till", rows.amount * 100)))
+    assert float(re.search(r"amount in shop=till is ([\d.]+) times", page)[1]) == pytest.approx(100, rel=0.1)
+
+
+def test_labels_that_show_no_harm_end_a_step_and_leave_its_distance_on_show(tmp_path):
+    shop = Timeline(tmp_path, **LABELLED | {"labels": LABELLED["labels"] | {"maturity": "2d"}})
+    page, notice = shop.days(12, plus("height", 8))
+    assert "Covariate drift: height" in page and "Resolved, harmless" in notice
+    assert shop.monitor.view("actions").query("action == 'harmless'").subject.tolist() == ["height"]
+    latest = [each.finding for each in shop.monitor.explain(subject="height") if each.finding.metric == "js_divergence"]
+    assert {finding.baseline: finding.status for finding in latest} == {"reference": "warning", "recent": "ok"}
+    assert shop.days(5) == []
+
+
+def test_labels_do_not_end_the_alarm_on_broken_data(tmp_path):
+    shop = Timeline(tmp_path, **LABELLED | {"labels": LABELLED["labels"] | {"maturity": "2d"}})
+    (page,) = shop.days(10, lambda rows: rows.assign(age=rows.age.mask(rows.index % 16 == 0)))
+    assert "Pipeline fault: age" in page and shop.monitor.incidents()[0].state == "open"

@@ -46,7 +46,7 @@ def test_a_second_outright_fault_on_the_next_day_ends_an_acknowledgement(shop):
     shop.run(blank("age"))
     shop.monitor.ack(1)
     (page,) = shop.run(blank("age"), CENTS)
-    assert "Escalated" in page and "It broke anew: amount." in page
+    assert "Escalated" in page and "It has spread to amount." in page
 
 
 @pytest.mark.parametrize("gap", [1, 3])

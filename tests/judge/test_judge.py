@@ -168,3 +168,13 @@ def test_findings_explain_themselves_and_agree_with_their_bands():
     assert sum(each["part"] for each in bins) == pytest.approx(finding.value, abs=1e-6)
     text = " ".join(wording.explanation(finding))
     assert all(part in text for part in ("bits", "usual range", "critical at", "earlier windows", "Sampling alone"))
+
+
+def test_a_peak_at_every_month_end_is_learned_and_the_same_peak_in_mid_month_pages():
+    rows = payments(120, rows=300)
+    is_peak = (rows.ts.dt.days_in_month - rows.ts.dt.day < 2) | during(rows, 115, 116)
+    rows = pd.concat([rows, rows[is_peak].assign(id=lambda more: -more.id, ts=lambda more: more.ts.dt.floor("h"))])
+    rows.loc[rows.id < 0, "age"] += 15
+    reference = {"from": START.date(), "to": day(21)}
+    assert {number for number, _ in paged(monitor(rows, reference=reference, **DRIFT).backfill())} <= {115, 116}
+    assert monitor(rows, name="other", reference=reference, **DRIFT).backfill().statuses[str(day(116))] == "critical"

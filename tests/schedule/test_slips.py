@@ -32,7 +32,7 @@ def test_empty_windows_mute_no_earlier_fault(shop, drift, server):
     shop.backfill(1, CENTS)
     shop.monitor.backfill(day(1), day(12))
     drift("run", shop.file, "--window", day(0))
-    assert pages(server) == [f"[shop] Pipeline fault: amount, volume, since {day(0)}"]
+    assert pages(server) == [f"[shop] Pipeline fault: volume, amount, since {day(0)}"]
 
 
 def test_a_feed_that_stops_stays_one_incident_however_long_it_lasts(shop, cron, server):

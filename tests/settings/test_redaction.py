@@ -121,7 +121,7 @@ def test_redacting_later_takes_columns_and_former_segments_out_of_all_that_is_st
     tells_values = (findings.subject == "income") & findings.metric.isin(["mean", "wasserstein"])
     assert sorted(kept.value.dropna()) == sorted(findings.value[~tells_values].dropna())
     assert kept.segment.nunique() == 2
-    assert (shop.status(3, "merchant"), shop.status(3, "income")) == ("ok", "critical")
+    assert (shop.status(3, "merchant"), shop.status(3, "income")) == ("ok", "warning")  # as labels show no harm
 
 
 def test_a_message_that_was_queued_before_the_redaction_is_sent_without_values(open_shop):

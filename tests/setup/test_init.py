@@ -8,7 +8,7 @@ import pytest
 import typer
 from typer.testing import CliRunner
 
-from drift_lib import compare
+from drift_lib import Monitor, compare
 from drift_lib.cli.init import init
 from drift_lib.config import SourceConfig, load
 from drift_lib.errors import UserError
@@ -216,3 +216,14 @@ def test_numbers_with_many_placeholders_are_proposed_and_measured_as_numbers(sha
     assert "amount" in proposed(with_placeholders(payments(), 1)).features
     samples = [with_placeholders(payments(days=10)[["amount"]], factor) for factor in (1, 1, 100)]
     assert [compare(samples[0], sample).status for sample in samples[1:]] == ["ok", "critical"]
+
+
+def test_with_over_a_year_of_rows_a_season_needs_no_setting(tmp_path):
+    random = np.random.default_rng(0)
+    ts = pd.Series(np.repeat(pd.date_range("2023-01-02", "2024-12-31"), 400))
+    ts += pd.to_timedelta(random.integers(0, 86_400, len(ts)), "s")
+    rows = pd.DataFrame({"ts": ts, "amount": random.normal(size=len(ts)) + 0.8 * (ts.dt.month == 12)})
+    reference = proposed(rows).schedule.reference
+    assert (pd.Timestamp(reference.last) - pd.Timestamp(reference.first)).days > 365
+    keys = {"name": "shop", "timestamp": "ts", "reference": {"from": reference.first, "to": reference.last}}
+    assert not Monitor(keys | {"layers": ["univariate"]}, data=rows).backfill().pages

@@ -121,11 +121,12 @@ def test_it_carries_on_and_sends_what_was_queued(url, channel):
     with watching.job().warehouse.reading() as connection:
         queued = connection.execute(tables.outbox.select().filter_by(state="queued")).all()
     pages = len(watching.view("pages"))
+    incidents = [(incident.id, "open") for incident in watching.incidents()]
     watching.run(day(STORED_DAYS), as_of=day(STORED_DAYS))
 
-    assert queued and len(channel.received) == len(queued)
+    assert incidents and queued and len(channel.received) == len(queued)
     assert all(message.title in str(channel.received) for message in queued)
-    assert [(incident.id, incident.state) for incident in watching.incidents()] == [(1, "open")]
+    assert [(incident.id, incident.state) for incident in watching.incidents()] == incidents
     assert len(watching.view("pages")) == pages  # what has paged does not page again
     latest = watching.view()
     latest = latest[latest.window_start == latest.window_start.max()]

@@ -15,6 +15,7 @@ DOUBLINGS = 16  # that are counted on each side of the reference's middle: a fac
 STEPS = 2 * DOUBLINGS * STEPS_PER_DOUBLING
 USUAL_PRECISION = 0.8  # of the reference's values must be whole, or in hundredths, for the column to be so
 _DROPPED_BITS = 49  # of a float's 52 bits of fraction, which leaves 8 steps for each power of two
+_HALF_STEP = 1 << (_DROPPED_BITS - 1)  # is added first, which puts small whole numbers in the middle of their steps
 _HUNDREDTHS = 100
 
 
@@ -33,7 +34,7 @@ class Sizes(NamedTuple):
 def count(numbers: np.ndarray, groups: np.ndarray, group_count: int, middle: float) -> np.ndarray:
     """Return a line for each group of rows. Missing numbers must be 0. The lines of parts add up."""
     sizes = np.abs(numbers)
-    steps = np.clip((sizes.view(np.int64) >> _DROPPED_BITS) - _lowest_step(middle), 0, STEPS - 1)
+    steps = np.clip(((sizes.view(np.int64) + _HALF_STEP) >> _DROPPED_BITS) - _lowest_step(middle), 0, STEPS - 1)
     by_step = np.bincount(groups * STEPS + steps, minlength=group_count * STEPS).reshape(group_count, STEPS)
     by_step[:, 0] = 0  # the zeros
 
@@ -48,8 +49,7 @@ def count(numbers: np.ndarray, groups: np.ndarray, group_count: int, middle: flo
 
 def log_sizes(middle: float) -> np.ndarray:
     """Return the logarithm of the size in the middle of each step."""
-    bounds = ((_lowest_step(middle) + np.arange(STEPS + 1)) << _DROPPED_BITS).view(np.float64)
-    return np.asarray(np.log((bounds[:-1] + bounds[1:]) / 2))
+    return np.asarray(np.log(((_lowest_step(middle) + np.arange(STEPS)) << _DROPPED_BITS).view(np.float64)))
 
 
 def rows_with_more_decimals(window: Sizes, reference: Sizes) -> tuple[int, int] | None:
@@ -63,7 +63,7 @@ def rows_with_more_decimals(window: Sizes, reference: Sizes) -> tuple[int, int] 
 
 
 def _lowest_step(middle: float) -> int:
-    return max(int(np.float64(middle).view(np.int64) >> _DROPPED_BITS) - STEPS // 2, 0)
+    return max(int(np.float64(middle).view(np.int64) >> _DROPPED_BITS) - STEPS // 2, 1)
 
 
 def _is_off_whole(sizes: np.ndarray) -> np.ndarray:

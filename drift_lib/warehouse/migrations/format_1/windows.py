@@ -14,6 +14,7 @@ from drift_lib.warehouse.migrations.format_1.references import by_segment
 from drift_lib.warehouse.migrations.format_1.store import NewColumns, Store
 
 _CELL_FIELDS = {"carry": "autocorrelation", "lean": "mean_residual", "home": "pre_fault_level"}
+_MONTH_ENDS_KEPT = 3
 _BREACH_BITS = 8  # one for each of the last windows, the latest lowest. The next bit says that it is paging
 
 
@@ -102,12 +103,15 @@ def _memory(keys: Keys, layer: str, memory: Record) -> Record:
     cells = renamed(fields["cells"].contents, _CELL_FIELDS)
     counters = fields["counters"].contents
     ages = _zeros(counters["calm"])  # they were not counted, and start at 0
+    peaks_shape = [_MONTH_ENDS_KEPT, *cells["level"].shape]
+    no_peaks = Array("<f8", peaks_shape, np.zeros(peaks_shape, "<f8").tobytes())
 
     def taken(*names: str) -> dict[str, Any]:
         return {name: cells.pop(name) for name in names}
 
     parts = {
         "last_year": Record("LastYear", {"levels": cells.pop("year"), "week": fields["week"]}),
+        "month_ends": Record("MonthEnds", {"rises": no_peaks, "falls": no_peaks}),
         "streaks": Record("Streaks", taken("rises", "falls") | {"peak": counters["peak"]}),
         "changes": Record("OpenChanges", taken("pre_fault_level", "previous", "signature")),
         "baseline": Record("CellBaseline", cells),

@@ -1,0 +1,116 @@
+"""The world may move without a page. Broken data pages if it can reach the model."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from drift_lib import Monitor
+from drift_lib.incidents.diagnosis.rules import RULES
+from drift_lib.render.statements import KINDS
+from tests.worlds import REFERENCE_DAYS, START, day, during, settings
+
+FEATURES = ["dust", "gas", "fumes", "pressure", "station"]
+MODEL = {"task": "regression", "prediction": "forecast"}
+LABELS = {"column": "haze", "arrived": "labeled_at", "maturity": "3d"}
+
+
+def air(live_days=12):
+    """All of a day's rows share its weather, which lasts. The model uses dust most, and pressure not at all."""
+    random = np.random.default_rng(0)
+    days = np.repeat(np.arange(REFERENCE_DAYS + live_days), 400)
+    weather = pd.DataFrame(random.normal(size=(days[-1] + 1, 2))).ewm(alpha=0.5).mean().to_numpy()[days]
+    smog = weather[:, 0] + random.normal(0, 0.5, len(days))
+    ts = START + pd.to_timedelta(days + random.random(len(days)), "D")
+    rows = pd.DataFrame({"id": np.arange(len(days)), "ts": ts, "labeled_at": ts})
+    for name in ("dust", "gas", "fumes"):
+        rows[name] = np.exp(4 + smog + random.normal(0, 0.25, len(days))).round()
+    rows["pressure"] = (1000 + 10 * weather[:, 1] + random.normal(0, 2, len(days))).round(1)
+    rows["station"] = random.choice(["north", "south", "east", "west"], len(days))
+    return rows.assign(haze=0.8 * rows.dust * random.lognormal(0, 0.15, len(days)))
+
+
+def replayed(rows, forecast=None, **more):
+    rows = rows.assign(forecast=(0.7 * rows.dust.fillna(50) + 0.1 * rows.gas) if forecast is None else forecast)
+    return Monitor(settings(features=FEATURES, model=MODEL) | more, data=rows).replay()
+
+
+def broken(change):
+    rows = air()
+    bad = during(rows, 5, 8)
+    return pd.concat([rows[~bad], change(rows[bad])])
+
+
+def test_the_weather_never_pages_and_is_never_red():
+    played = replayed(air(90), labels=LABELS)
+    assert not played.pages and "critical" not in played.statuses.values()
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        (lambda rows: rows.assign(dust=rows.dust.mask(rows.id % 4 == 0)), r"dust \(missing\)"),
+        (lambda rows: rows.assign(dust=rows.dust.mask(rows.id % 4 == 0, 0)), "dust has piled up at 0"),
+        (
+            lambda rows: rows.assign(dust=rows.dust.mask(rows.id % 8 == 0, -999)),
+            "dust has piled up at one value outside",
+        ),
+        (lambda rows: rows.assign(dust=rows.dust * 1.609), "dust has more decimals"),
+        (lambda rows: rows.assign(dust=rows.dust * 1000), "dust is .* times its usual size"),
+        (
+            lambda rows: rows.assign(dust=rows.dust.groupby(rows.ts.dt.date).shift(1).bfill()),
+            "dust no longer goes with",
+        ),
+    ],
+)
+def test_a_broken_column_pages_through_the_weather_and_no_other_is_blamed(change, words):
+    (page,) = replayed(broken(change)).pages
+    assert page.window in (str(day(5)), str(day(6))) and page.title.startswith("[shop] Pipeline fault: dust,")
+    assert re.search(words, page.text)
+    assert int(re.search(r"the scores depend (\d+)% on dust", page.text)[1]) > 80
+
+
+def test_a_broken_column_that_the_model_ignores_only_warns_unless_it_is_important():
+    rows = broken(lambda rows: rows.assign(pressure=rows.pressure.mask(rows.id % 2 == 0)))
+    played = replayed(rows)
+    assert not played.pages and any("pressure null_share" in message.text for message in played.messages)
+    assert len(replayed(rows, important=["pressure"]).pages) == 1
+    assert len(replayed(rows, model=None).pages) == 1
+
+
+def test_one_stations_outage_is_placed_without_segments():
+    (page,) = replayed(broken(lambda rows: rows.assign(dust=rows.dust.mask(rows.station == "east")))).pages
+    assert "Where: dust changed only in station=east" in page.text
+
+
+def test_a_value_with_a_space_after_it_is_another_one_to_the_model():
+    (page,) = replayed(broken(lambda rows: rows.replace({"station": {"east": "east "}})), model=None).pages
+    assert "station has spaces around its values" in page.text
+
+
+def test_a_model_that_stops_using_its_best_feature_is_a_pipeline_fault():
+    rows = air()
+    (page,) = replayed(rows, forecast=0.8 * rows.dust.mask(during(rows, 5, 8), rows.gas)).pages
+    assert page.kind == "pipeline_fault" and "forecast no longer follows dust" in page.text
+
+
+def test_a_loss_of_skill_that_the_weather_hides_in_the_error_is_concept_drift():
+    rows = air(25)
+    rows["haze"] = rows.haze.mask(during(rows, 5, 25) & (rows.id % 2 == 0), rows.haze.shift(1))
+    assert [page.kind for page in replayed(rows, labels=LABELS).pages][:1] == ["concept_drift"]
+
+
+def test_the_harm_of_a_fault_that_is_over_does_not_page_again_when_its_labels_come():
+    rows = air(24).assign(labeled_at=lambda rows: rows.ts + pd.Timedelta(days=9))
+    rows.loc[during(rows, 5, 8), "dust"] *= 1000
+    assert [page.kind for page in replayed(rows, labels=LABELS | {"maturity": "11d"}).pages] == ["pipeline_fault"]
+
+
+def test_the_runbook_has_the_rules_in_their_order():
+    runbook = (Path(__file__).parents[2] / "docs" / "on-call.md").read_text()
+    table = runbook.partition("| The first of these that holds |")[2].partition("\n\n")[0].splitlines()[2:]
+    assert [[cell.strip() for cell in line.split("|")[1:3]] for line in table] == [
+        [rule.when, KINDS[rule.kind]] for rule in RULES
+    ]
