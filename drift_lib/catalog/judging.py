@@ -31,6 +31,7 @@ class Paging(Enum):
 
     ALWAYS = auto()  # rows are lost or repeated, or the model is hurt
     IF_IT_REACHES_THE_MODEL = auto()  # a column is broken, and the scores depend on it enough
+    IF_A_FEATURE_REACHES_THE_MODEL = auto()  # The same, for what a model's scores show by their nature.
     IF_STEADY = auto()  # something has stepped that hardly moves on normal days. Labels that show no harm end it
     NEVER = auto()
 

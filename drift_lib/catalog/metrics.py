@@ -154,8 +154,8 @@ _SCHEMA = (
     Metric(
         "at_maximum_share",
         "share",
-        Judging(Scale.SHARE, PIPELINE._replace(least=0.5)),
-        paging=Paging.NEVER,
+        Judging(Scale.SHARE, PIPELINE._replace(least=0.5, huge=NEVER)),
+        paging=Paging.IF_A_FEATURE_REACHES_THE_MODEL,
         excuse=Excuse.UNLESS_HUGE,
     ),
     Metric("column_missing", "flag", limit=_MUST_BE_ZERO, note="The column is missing."),

@@ -47,11 +47,12 @@ class Triage:
 
 def _least_to_page(series: Series, reference: Reference, policy: Policy) -> float:
     metric = catalog.metric(series)
-    if metric.paging == Paging.NEVER:
+    is_output = series.subject in policy.outputs
+    if metric.paging == Paging.NEVER or (metric.paging == Paging.IF_A_FEATURE_REACHES_THE_MODEL and is_output):
         return NEVER
     if series.subject == ALL and _usual_auc(reference) > MOST_STEADY_AUC:
         return NEVER
-    if metric.paging != Paging.IF_IT_REACHES_THE_MODEL or policy.of(series.subject).important:
+    if metric.paging in (Paging.ALWAYS, Paging.IF_STEADY) or policy.of(series.subject).important:
         return 0
     reach = reach_of(reference).get(series.subject.column, 1)
     if reach < LEAST_IMPACT:

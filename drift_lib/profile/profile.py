@@ -158,7 +158,7 @@ class WindowProfile:
 
 
 def totals_only(counts: np.ndarray, sums: np.ndarray) -> np.ndarray:
-    """A redacted column's sums. A bin's own sum would tell its values, but a change of unit shows in the totals."""
+    """A redacted column's sums. A bin's own sum would tell its values, so only the two totals by sign stay."""
     totals = np.zeros(len(sums))
     if counts[:-1].sum() >= MIN_ROWS:
         totals[:2] = sums[sums < 0].sum(), sums[sums > 0].sum()

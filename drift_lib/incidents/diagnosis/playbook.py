@@ -122,7 +122,10 @@ def _answers(
         Answer("noise", noise or [Remark("counted_exactly")]),
         Answer("where", [*_locations(context, members), *places], ranked[:MOST_EVIDENCE]),
         Answer("labels", labels.statements, labels.evidence),
-        Answer("cost", labels.cost + _decisions(context, members) or [Remark("cost_unknown")]),
+        Answer(
+            "cost",
+            [*labels.cost, *_decisions(context, members), *summary.reach(context, members)] or [Remark("cost_unknown")],
+        ),
     ]
 
 

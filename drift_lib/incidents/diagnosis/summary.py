@@ -61,11 +61,14 @@ def notes(
     in_whole = {member.subject.column for member in named if member.is_whole}
     found: list[Statement] = [place for place in places if place.column in in_whole - placed]
     del found[1:]
-    reaches = {member.subject.column: context.reach_of(member) for member in named if member.role == "input"}
-    known = [(column, reach) for column, reach in reaches.items() if reach is not None]
-    if known and not any(map(has_lost_rows, chosen[:1])):
-        found.append(facts.Reach(dict(known[:MOST_CHANGES])))
-    return found
+    return found if any(map(has_lost_rows, chosen[:1])) else found + reach(context, named)
+
+
+def reach(context: IncidentContext, members: list[Member]) -> list[Statement]:
+    """How much the first few columns matter to the model, if that is known."""
+    reaches = {member.subject.column: context.reach_of(member) for member in members if member.role == "input"}
+    known = [(column, share) for column, share in reaches.items() if share is not None]
+    return [facts.Reach(dict(known[:MOST_CHANGES]))] if known else []
 
 
 def one_each(findings: list[Finding]) -> list[Finding]:
