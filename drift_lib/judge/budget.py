@@ -13,7 +13,10 @@ from drift_lib.series import Layer
 from drift_lib.stats import normal
 from drift_lib.windows import DAY, HOUR
 
-WARNINGS_PER_PAGE = 40
+WARNINGS_PER_PAGE = 16
+# The cells of a check move together, and many have a least effect above their band. So the sum of their chances
+# overstates the false pages that quiet streams give, by about this factor. benchmarks/trials/budget.py measures it.
+OVERSTATEMENT = 5
 DAYS_IN_YEAR = 365
 SLOW_WINDOWS = {"hour": 24, "day": 5}  # for which slow drift must be large. Longer windows need no more than a break
 
@@ -36,7 +39,7 @@ def thresholds(policy: Policy, layer: Layer, checks: Checks) -> Thresholds:
     needed, of = policy.persistence
     unit = policy.calendar.unit
     share = LAYERS[layer].budget / sum(spec.budget for spec in LAYERS.values() if spec.name in (layer, *policy.layers))
-    per_window = policy.budget / (DAYS_IN_YEAR * (DAY // HOUR if unit == "hour" else 1))
+    per_window = OVERSTATEMENT * policy.budget / (DAYS_IN_YEAR * (DAY // HOUR if unit == "hour" else 1))
     weight = np.asarray(checks.rule.weight)
     chance = per_window * share * weight / weight.sum() / np.where(checks.rule.direction == 0, 2, 1)
     # A page needs this window and `needed` - 1 of those before it, all on one side.

@@ -61,6 +61,9 @@ class Checks:
     def most(self, cells: np.ndarray) -> np.ndarray:
         return np.maximum.reduceat(cells, self.firsts)
 
+    def least(self, cells: np.ndarray) -> np.ndarray:
+        return np.minimum.reduceat(cells, self.firsts)
+
     def total(self, cells: np.ndarray) -> np.ndarray:
         return np.add.reduceat(cells, self.firsts)
 

@@ -1,12 +1,11 @@
 """Distributions as cells.
 
 Normal movement lies in a few directions and faults lie elsewhere, so single bins see what the JSD in total does not.
-A column's cells are each bin's share; for numbers also the shares above each edge, the mean rank and the spread;
-for categories also whether each common one is there at all;
-and the distance to the reference, for changes that are spread thinly over many bins.
+`Kind` lists the cells of a column.
 """
 
 from collections.abc import Iterator
+from enum import IntEnum
 
 import numpy as np
 
@@ -19,16 +18,33 @@ from drift_lib.profile.bins import FIRST_ORDERED
 from drift_lib.series import Layer, Series, Subject
 from drift_lib.stats import normal
 
-BIN, ABOVE_EDGE, LOCATION, SPREAD, DISTANCE, PRESENCE = range(6)
-_LOG_SCALE = 0.3  # brings the logarithm of a share near the scale of the other cells
-_RULES = {
-    BIN: BandRule(),
-    ABOVE_EDGE: BandRule(weight=0.5),
-    LOCATION: BandRule(weight=12),
-    SPREAD: BandRule(weight=5, steady=NEVER),
-    DISTANCE: BandRule(least=0.3, steady=NEVER, direction=1),  # its weekly pattern bends as soon as the level moves
-    PRESENCE: BandRule(least=0.6, huge=NEVER, small=NEVER, steady=NEVER, prior=0.15, direction=-1),
+
+class Kind(IntEnum):
+    BIN = 0  # each bin's share
+    ABOVE_EDGE = 1  # for numbers: the share above each inner edge,
+    LOCATION = 2  # the mean rank,
+    SPREAD = 3  # and the spread
+    DISTANCE = 4  # from the reference, for changes that are spread thinly over many bins
+    PRESENCE = 5  # for categories: whether each common one is there at all
+
+
+RULES = {
+    Kind.BIN: BandRule(),
+    Kind.ABOVE_EDGE: BandRule(weight=0.5),
+    Kind.LOCATION: BandRule(weight=12),
+    Kind.SPREAD: BandRule(weight=5, steady=NEVER),
+    Kind.DISTANCE: BandRule(least=0.3, steady=NEVER, direction=1),  # its weekly pattern bends when the level moves
+    Kind.PRESENCE: BandRule(least=0.6, huge=NEVER, small=NEVER, steady=NEVER, prior=0.15, direction=-1),
 }
+OF_EVERY_COLUMN = (Kind.BIN, Kind.DISTANCE, Kind.PRESENCE)
+NOT_IN_SEGMENTS = (Kind.ABOVE_EDGE, Kind.PRESENCE)
+LEAST_RANKED_BINS = 3
+OUTER_BINS = 1  # on each side, whose edge says no more than the bin's own share
+COMMON_SHARE = 0.02  # of the reference's rows
+LOG_SCALE = 0.3  # brings the logarithm of a share near the scale of the other cells
+SAMPLING_MARGIN = 1.3  # on the distance that sampling gives, so that most quiet windows have none left
+LEAST_DEVIATION = 0.05  # that a contrast is divided by
+_TINY = 1e-9
 
 
 class Distributions:
@@ -38,122 +54,164 @@ class Distributions:
         self.layer = layer
         self.histograms = histograms
         self.reference = histograms.reference
-        self.names = names = histograms.names
-        self.slices = self.reference.slices
-        self.counts = histograms.reference_counts
-        self.sizes = histograms.sizes
-        self.firsts = histograms.starts
+        self.names = histograms.names
         self.column = histograms.column_of_bin
         self.rows = histograms.totals
-        layout = self.reference.layout
-        self._scores = np.zeros((2, len(self.column)))
-        self._ordered = np.zeros(len(self.column))
-        edges: list[int] = []
-        for name, first, size in zip(names, self.firsts, self.sizes, strict=True):
-            ordered = slice(first + FIRST_ORDERED, first + size)
-            counts = self.counts[0, ordered]
-            if layout.bins[name].ordered and (counts > 0).sum() > 2:
-                self._ordered[ordered], self._scores[:, ordered] = 1, _contrasts(counts)
-                edges += range(ordered.start + 2, ordered.stop - 1)
-        self._edges = np.array(edges, int)
-        # The second contrast is this many times the square of the first, plus a line.
-        weights = self.counts[0] * self._ordered
-        self._curvature = self.rows(weights * self._scores[1] ** 2) / np.maximum(
-            self.rows(weights * self._scores[0] ** 2 * self._scores[1]), 1e-9
-        )
+        self._counts = histograms.reference_counts
         self._shares = histograms.reference_shares
-        self._common = np.flatnonzero((self._shares[0] >= 0.02) & (self._ordered == 0))
         self._angles = angle(self._shares)
+        self._rank_bins()
+        self._common = np.flatnonzero((self._shares[0] >= COMMON_SHARE) & ~self._is_ranked)
 
-        # `_raw` gives every kind of cell for every segment. These pick the ones in use, in the order of the checks.
-        each = np.arange(len(names))
-        kinds = np.repeat(range(6), [len(self.column), len(edges), *[len(names)] * 3, len(self._common)])
-        columns = np.concatenate([self.column, self.column[self._edges], each, each, each, self.column[self._common]])
-        ranked = np.add.reduceat(self._ordered, self.firsts)[columns] > 0
-        useful = ranked | np.isin(kinds, [BIN, DISTANCE, PRESENCE])
-        order = np.lexsort([np.arange(len(kinds)), columns])
-        mine = np.split(order[useful[order]], np.cumsum(np.bincount(columns[useful]))[:-1])
-        owners = [None, *(segment.column for segment in layout.all_segments)]
-        self.pairs = [(c, s) for c, name in enumerate(names) for s, owner in enumerate(owners) if owner != name]
-        picked = [
-            mine[c][~np.isin(kinds[mine[c]], [ABOVE_EDGE, PRESENCE]) | (s == 0)] + s * len(kinds) for c, s in self.pairs
+        # A check is a pair of a column's index and a slice's. No column is checked within its own segments.
+        owners = [None, *(segment.column for segment in self.reference.layout.all_segments)]
+        self.pairs = [
+            (column, line)
+            for column, name in enumerate(self.names)
+            for line, owner in enumerate(owners)
+            if owner != name
         ]
-        self._picked, self._width = np.concatenate(picked), len(kinds)
-        self._kinds, self._sizes = kinds[self._picked % len(kinds)], np.array([len(cells) for cells in picked])
+        self._column_of_check, self._line_of_check = np.array(self.pairs).T
+        self.is_whole = self._line_of_check == 0
+        self._pick_cells()
 
     def checks(self) -> Checks:
-        kinds = by_cell(_RULES.values())
-        rule = BandRule(*(np.take(field, self._kinds) for field in kinds))
+        rule = BandRule(*(np.take(field, self._kinds) for field in by_cell(RULES.values())))
+        slices = self.reference.slices
         # The whole has half of the budget, and its segments share the rest.
-        rule.weight[self._picked >= self._width] /= max(len(self.slices) - 1, 1)  # type: ignore[index]
-        series = [Series(self.layer, Subject.of(self.names[c]), JSD, self.slices[s]) for c, s in self.pairs]
+        rule.weight[self._picked >= self._width] /= max(len(slices) - 1, 1)  # type: ignore[index]
+        series = [Series(self.layer, Subject.of(self.names[column]), JSD, slices[line]) for column, line in self.pairs]
         keys = [CheckKey(self.reference.keys[each.subject], each) for each in series]
-        start = self.observe(self.counts)
+        start = self.observe(self._counts)
         return Checks(keys, self._sizes, rule, start.value, start.variance, self._history)
 
     def observe(self, counts: np.ndarray) -> Observed:
-        """`counts` has the segments and this object's bins on its last two axes."""
-        rows = self.rows(counts)
-        rows = np.where(rows >= MIN_ROWS, rows, np.nan)
-        running = np.cumsum(counts, axis=-1)
-        above = running[..., (self.firsts + self.sizes - 1)[self.column[self._edges]]] - running[..., self._edges - 1]
-        base = rows[..., np.concatenate([self.column, self.column[self._edges]])]
-        shares = np.concatenate([counts, above], axis=-1) / base
-        angles = angle(shares)
-
-        numbers = self.rows(counts * self._ordered)
-        numbers = np.where(numbers >= MIN_ROWS, numbers, np.nan)
-        means = [self.rows(counts * scores) / numbers for scores in self._scores]
-        squares = [self.rows(counts * scores**2) / numbers for scores in self._scores]
-        scatter = [np.maximum(square - mean**2, 1) / numbers for mean, square in zip(means, squares, strict=True)]
-
-        means[1] = means[1] - self._curvature * means[0] ** 2  # about the window's own mean, so a shift is no spread
-
-        # Near the reference this is the root of 8 ln 2 times the JSD, less what sampling gives.
-        gaps = self.rows((angles[..., : len(self.column)] - self._angles) ** 2)
-        freedom = self.rows((self.counts > 0) | (counts > 0))
-        distance = np.sqrt(np.maximum(gaps - 1.3 * freedom / rows, 0))
-
-        # On a log scale a category that vanishes lies far from one that is merely scarce today.
-        found, among = counts[..., self._common] + 1, base[..., self._common]
-        presence = _LOG_SCALE * np.log(found / among)
-        doubt = _LOG_SCALE**2 * 2 / (self._shares[:, self._common] * among + 1)
-
-        parts = (
-            [angles, *means, distance, presence],
-            [1 / base, *scatter, np.sqrt(2 * freedom) / rows, doubt],
-            [nudge(shares, base), *means, distance, presence],
-        )
-        return Observed(
-            *(np.concatenate(part, -1).reshape(*counts.shape[:-2], -1)[..., self._picked] for part in parts)
-        )
+        """`counts` has the slices and this object's bins on its last two axes."""
+        rows = _if_enough(self.rows(counts))
+        bins = _shares(counts, rows[..., self.column])
+        by_kind = [
+            bins,
+            _shares(self._above_edges(counts), rows[..., self.column[self._edges]]),
+            *self._location_and_spread(counts),
+            self._distance(counts, bins.value, rows),
+            self._presence(counts, rows),
+        ]
+        every_cell = (np.concatenate(field, -1) for field in zip(*by_kind, strict=True))
+        return Observed(*(field.reshape(*counts.shape[:-2], -1)[..., self._picked] for field in every_cell))
 
     def bins_of(self, cells: np.ndarray) -> np.ndarray:
         """The cells that are bins, laid out as counts are. NaN where a segment does not check a column."""
-        spread = np.full(len(self.slices) * self._width, np.nan)
-        spread[self._picked] = cells
-        return spread.reshape(len(self.slices), -1)[:, : len(self.column)]
+        every_cell = np.full((len(self.reference.slices), self._width), np.nan)
+        np.put(every_cell, self._picked, cells)
+        return every_cell[:, : len(self.column)]
+
+    def by_check(self, table: np.ndarray) -> np.ndarray:
+        """`table` has a line for each slice, and an entry for each column."""
+        return np.asarray(table[self._line_of_check, self._column_of_check])
+
+    def _rank_bins(self) -> None:
+        """Find the bins of numbers, with their scores and their inner edges."""
+        self._is_ranked = np.zeros(len(self.column), bool)
+        self._contrasts = np.zeros((2, len(self.column)))
+        edges: list[int] = []
+        for index, name in enumerate(self.names):
+            bins = self.histograms.bins_of(index)
+            ordered = slice(bins.start + FIRST_ORDERED, bins.stop)
+            counts = self._counts[0, ordered]
+            if self.reference.layout.bins[name].ordered and np.count_nonzero(counts) >= LEAST_RANKED_BINS:
+                self._is_ranked[ordered] = True
+                self._contrasts[:, ordered] = _contrasts(counts)
+                edges += range(ordered.start + 1 + OUTER_BINS, ordered.stop - OUTER_BINS)
+        self._edges = np.array(edges, int)  # each is the first bin above it
+
+        # The second contrast is this many times the square of the first, plus a line.
+        weights = self._counts[0] * self._is_ranked
+        first, second = self._contrasts
+        self._curvature = self.rows(weights * second**2) / np.maximum(self.rows(weights * first**2 * second), _TINY)
+
+    def _pick_cells(self) -> None:
+        """`observe` works out every kind of cell for every slice. This picks those in use, check after check."""
+        each_column = np.arange(len(self.names))
+        columns_by_kind = [self.column, self.column[self._edges], *[each_column] * 3, self.column[self._common]]
+        kinds = np.repeat(list(Kind), [len(columns) for columns in columns_by_kind])
+        columns = np.concatenate(columns_by_kind)
+        has_ranks = np.logical_or.reduceat(self._is_ranked, self.histograms.starts)
+        in_use = np.flatnonzero(has_ranks[columns] | np.isin(kinds, OF_EVERY_COLUMN))
+        by_column = in_use[np.argsort(columns[in_use], kind="stable")]
+        of_whole = np.split(by_column, np.cumsum(np.bincount(columns[in_use]))[:-1])
+        of_segment = [cells[~np.isin(kinds[cells], NOT_IN_SEGMENTS)] for cells in of_whole]
+
+        self._width = len(kinds)
+        picked = [(of_segment if line else of_whole)[column] + line * self._width for column, line in self.pairs]
+        self._picked = np.concatenate(picked)
+        self._kinds = kinds[self._picked % self._width]
+        self._sizes = np.array([len(cells) for cells in picked])
+
+    def _above_edges(self, counts: np.ndarray) -> np.ndarray:
+        running = np.cumsum(counts, axis=-1)
+        last_bins = self.histograms.starts + self.histograms.sizes - 1
+        return np.asarray(running[..., last_bins[self.column[self._edges]]] - running[..., self._edges - 1])
+
+    def _location_and_spread(self, counts: np.ndarray) -> tuple[Observed, Observed]:
+        rows = _if_enough(self.rows(counts * self._is_ranked))
+        means = []
+        variances = []
+        for contrast in self._contrasts:
+            mean = self.rows(counts * contrast) / rows
+            mean_square = self.rows(counts * contrast**2) / rows
+            means.append(mean)
+            variances.append(np.maximum(mean_square - mean**2, 1) / rows)
+        location = means[0]
+        spread = means[1] - self._curvature * location**2  # about the window's own mean, so that a shift is no spread
+        return Observed(location, variances[0], location), Observed(spread, variances[1], spread)
+
+    def _distance(self, counts: np.ndarray, angles: np.ndarray, rows: np.ndarray) -> Observed:
+        """Near the reference this is the root of 8 ln 2 times the JSD, less what sampling gives."""
+        squares = self.rows((angles - self._angles) ** 2)
+        freedom = self.rows((self._counts > 0) | (counts > 0))
+        distance = np.sqrt(np.maximum(squares - SAMPLING_MARGIN * freedom / rows, 0))
+        return Observed(distance, np.sqrt(2 * freedom) / rows, distance)
+
+    def _presence(self, counts: np.ndarray, rows: np.ndarray) -> Observed:
+        """On a log scale, a category that vanishes lies far from one that is merely scarce today."""
+        among = rows[..., self.column[self._common]]
+        presence = LOG_SCALE * np.log((counts[..., self._common] + 1) / among)
+        expected_rows = self._shares[:, self._common] * among
+        return Observed(presence, 2 * LOG_SCALE**2 / (expected_rows + 1), presence)
 
     def _history(self, wanted: np.ndarray) -> Iterator[PastCells]:
-        columns = np.array([column for column, _ in self.pairs])
-        cells = np.repeat(columns, self._sizes)
-        for index in np.unique(columns[wanted]):
+        column_of_cell = np.repeat(self._column_of_check, self._sizes)
+        is_wanted = np.repeat(wanted, self._sizes)
+        for index in np.unique(self._column_of_check[wanted]):
             column = self.reference.columns[self.names[index]]
-            if len(column.windows):
-                by_segment = [column.segment_history[segment] for segment in self.reference.layout.all_segments]
-                alone = Distributions(self.layer, HistogramLayout(self.reference, [self.names[index]]))
-                observed = alone.observe(np.stack([column.whole, *by_segment], 1))
-                mine = np.flatnonzero(cells == index)
-                needed = np.repeat(wanted, self._sizes)[mine]
-                yield PastCells(mine[needed], column.windows, Observed(*(part[:, needed] for part in observed)))
+            if not len(column.windows):
+                continue
+            by_segment = [column.segment_history[segment] for segment in self.reference.layout.all_segments]
+            alone = Distributions(self.layer, HistogramLayout(self.reference, [self.names[index]]))
+            observed = alone.observe(np.stack([column.whole, *by_segment], 1))
+            cells = np.flatnonzero(column_of_cell == index)
+            needed = is_wanted[cells]
+            yield PastCells(cells[needed], column.windows, Observed(*(field[:, needed] for field in observed)))
+
+
+def _if_enough(rows: np.ndarray) -> np.ndarray:
+    return np.where(rows >= MIN_ROWS, rows, np.nan)
+
+
+def _shares(counts: np.ndarray, rows: np.ndarray) -> Observed:
+    shares = counts / rows
+    return Observed(angle(shares), 1 / rows, nudge(shares, rows))
 
 
 def _contrasts(counts: np.ndarray) -> np.ndarray:
-    """Scores for ordered bins whose means follow location and spread. In the reference they are standardized."""
-    shares, scores = counts / counts.sum(), normal.bin_scores(counts)
-    found: list[np.ndarray] = []
-    for line in (scores, scores**2):
-        line = line - shares @ line
-        line = line - sum((shares @ (line * other) * other for other in found), np.zeros(1))
-        found.append(line / max(np.sqrt(shares @ line**2), 0.05))
-    return np.array(found)
+    """Scores for ordered bins whose means follow location and spread. In the reference they are orthonormal."""
+    shares = counts / counts.sum()
+    scores = normal.bin_scores(counts)
+
+    def standardized(line: np.ndarray) -> np.ndarray:
+        return np.asarray(line / max(np.sqrt(shares @ line**2), LEAST_DEVIATION))
+
+    location = standardized(scores - shares @ scores)
+    squares = scores**2 - shares @ scores**2
+    spread = standardized(squares - (shares @ (squares * location)) * location)
+    return np.array([location, spread])

@@ -58,7 +58,7 @@ class Judge:
         self._judges = lru_cache(REFERENCES_KEPT)(self._judges_of)
 
     def judge(self, measured: Measured, was_harmless: Callable[[int], bool]) -> Verdict:
-        """The verdict on the next window in time. For `was_harmless`, see `steps.Window`."""
+        """The verdict on the next window in time. For `was_harmless`, see `assessment.Window`."""
         if measured.error is not None:
             return self._failed(measured.window, measured.error)
         self.state.failures = 0

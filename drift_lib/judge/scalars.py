@@ -7,21 +7,18 @@ from typing import Any
 import numpy as np
 
 from drift_lib import catalog
-from drift_lib.judge.checks import CheckKey, Checks, Observed, PastCells, angle, by_cell, nudge, share_of
+from drift_lib.catalog.judging import Scale
+from drift_lib.judge.checks import CheckKey, Checks, Observed, PastCells, by_cell
+from drift_lib.judge.scales import TRANSFORMS, Numbers
 from drift_lib.measurements import Measurement
 from drift_lib.series import Slice
 
 LARGE_LOSS = 0.25  # of a model's skill above chance. A smaller loss that comes slowly only warns
-_BEND = 25  # a count's noise is that of Poisson below about this many rows, and a share of the count above
-
-
-def _rate_scale(usual: np.ndarray) -> np.ndarray:
-    """Divided by this, a change in a rate's angle is about its relative change: 1% to 3% is large."""
-    return np.sqrt(np.where(np.isnan(usual), 0.1, np.clip(np.minimum(usual, 1 - usual), 1e-6, 0.5)))
+_LEAST_VARIANCE = 1e-12
 
 
 class Scalars:
-    """A layer's measurements against one reference. Lists of formulas are in the order of the catalog's `Scale`."""
+    """A layer's measurements against one reference."""
 
     def __init__(self, keys: list[CheckKey], history: Sequence[tuple[int, dict[CheckKey, Measurement]]]) -> None:
         """`history` has the reference's own windows."""
@@ -29,7 +26,8 @@ class Scalars:
         self._history = history
         self.judgings = [judging for key in keys if (judging := catalog.metric(key.series).judging)]
         self.kept_when_ok = [catalog.metric(key.series).kept_when_ok for key in keys]
-        self._scale = np.array([judging.scale for judging in self.judgings])
+        scales = np.array([judging.scale for judging in self.judgings])
+        self._by_scale = {Scale(scale): np.flatnonzero(scales == scale) for scale in np.unique(scales)}
 
     def checks(self, first: dict[CheckKey, Measurement], whole: Slice, are_brief: bool) -> Checks:
         """`first` tells what the reference as a whole showed, for the checks that it has no windows of.
@@ -50,53 +48,39 @@ class Scalars:
             rules.append(rule)
         usual = {key: each._replace(value=each.usual) for key, each in first.items()}
         start = self.observe(usual).value
-        return Checks(self.keys, np.ones(len(self.keys), int), by_cell(rules), start, 0 * start, self._windows)
+        return Checks(
+            self.keys, np.ones(len(self.keys), int), by_cell(rules), start, np.zeros_like(start), self._windows
+        )
 
     def observe(self, found: dict[CheckKey, Measurement]) -> Observed:
-        value, rows, error, usual = self._table(found)
-        share = _rate_scale(usual)
+        numbers = self._numbers(found)
+        table = np.empty((len(Observed._fields), len(self.keys)))
         with np.errstate(all="ignore"):
-            cells, nudged = (
-                self._scale.choose(
-                    [
-                        angles,
-                        2 * np.arcsinh(np.sqrt((value + more) / _BEND)),
-                        value,
-                        value - np.nan_to_num(usual),
-                        (angles - np.nan_to_num(angle(usual))) / share,
-                        np.log(np.maximum(value, 1e-12) / np.where(usual > 0, usual, 1)),
-                    ]
-                )
-                for angles, more in ((angle(value), 0), (nudge(value, rows), 1))
-            )
-            # A worse AUC or accuracy has a larger error, and what counts is the error that a usual one would have.
-            fair = error**2 * np.nan_to_num(np.clip((1 - usual) / (1 - value), 0.5, 2), nan=1)
-            choices = [1 / rows, 1 / (_BEND + value), error**2, fair, 1 / rows / share**2, (error / value) ** 2]
-        return Observed(cells, np.fmax(self._scale.choose(choices), 1e-12), nudged)
+            for scale, checks in self._by_scale.items():
+                table[:, checks] = TRANSFORMS[scale].to_cells(Numbers(*numbers[:, checks]))
+        observed = Observed(*table)
+        return observed._replace(variance=np.fmax(observed.variance, _LEAST_VARIANCE))
+
+    def in_units(self, cells: np.ndarray, found: dict[CheckKey, Measurement]) -> np.ndarray:
+        """Return lines of cells in the units of a window's measurements. One that is infinite gives NaN."""
+        usual = Numbers(*self._numbers(found)).usual
+        converted = np.empty_like(cells)
+        with np.errstate(all="ignore"):
+            for scale, checks in self._by_scale.items():
+                converted[:, checks] = TRANSFORMS[scale].to_units(cells[:, checks], usual[checks])
+        return np.where(np.isfinite(cells), converted, np.nan)
 
     def _usual_in_reference(self, key: CheckKey) -> list[float]:
         return [usual for _, found in self._history if key in found and (usual := found[key].usual) is not None]
 
-    def _table(self, found: dict[CheckKey, Measurement]) -> np.ndarray:
+    def _numbers(self, found: dict[CheckKey, Measurement]) -> np.ndarray:
+        """Return a line for each field of `Numbers`, with an entry for each check."""
+        unmeasured = (None,) * len(Numbers._fields)
+        measurements = map(found.get, self.keys)
         lines: list[Any] = [
-            (m.value, m.rows, m.error, m.usual) if (m := found.get(key)) else (None,) * 4 for key in self.keys
+            (each.value, each.rows, each.error, each.usual) if each else unmeasured for each in measurements
         ]
         return np.array(lines, float).T
-
-    def in_units(self, cells: np.ndarray, found: dict[CheckKey, Measurement]) -> np.ndarray:
-        """Cells in the units of a window's measurements."""
-        usual = self._table(found)[3]
-        share = _rate_scale(usual)
-        with np.errstate(all="ignore"):
-            choices = [
-                share_of(cells),
-                _BEND * np.sinh(np.maximum(cells, 0) / 2) ** 2,
-                np.clip(cells, 0, 1),
-                np.clip(cells + np.nan_to_num(usual), 0, 1),
-                share_of(cells * share + np.nan_to_num(angle(usual))),
-                np.exp(cells) * np.where(usual > 0, usual, 1),
-            ]
-        return np.where(np.isfinite(cells), self._scale.choose(choices), np.nan)
 
     def _windows(self, wanted: np.ndarray) -> Iterator[PastCells]:
         if self._history:

@@ -1,8 +1,25 @@
 """Where a window falls in the week, and the pattern that this gives a cell."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from drift_lib.windows import Calendar
+
+DAYS = 7
+WORKDAYS = 5
+HOURS = 24
+NOISE_MARGIN = 1.3  # on the part of a pattern that noise accounts for, so that one which is all noise is dropped
+LEAST_FREEDOM = 3  # windows beyond one in each group, for the noise to be known
+_TINY = 1e-30
+_ROUNDING = 1e-9
+
+
+class Pattern(NamedTuple):
+    """Each array has a column for each cell."""
+
+    by_slot: np.ndarray  # each slot's offset
+    held_out: np.ndarray  # each window's offset, as the other windows alone would give it
 
 
 def groupings(calendar: Calendar) -> list[np.ndarray]:
@@ -10,51 +27,51 @@ def groupings(calendar: Calendar) -> list[np.ndarray]:
     if calendar.unit in ("week", "month"):
         return [np.zeros(1, int)]
     if calendar.unit == "hour":
-        slots = np.arange(7 * 24)
-        return [slots % 24, slots % 24 + 24 * (slots >= 5 * 24), slots]
-    return [np.arange(7) // 5, np.arange(7)]
+        slots = np.arange(DAYS * HOURS)
+        is_weekend = slots >= WORKDAYS * HOURS
+        return [slots % HOURS, slots % HOURS + HOURS * is_weekend, slots]
+    return [np.arange(DAYS) // WORKDAYS, np.arange(DAYS)]
 
 
 def slot(calendar: Calendar, window: int) -> int:
     if calendar.unit in ("week", "month"):
         return 0
     local = calendar.local(window)
-    return local.weekday() * 24 + local.hour if calendar.unit == "hour" else local.weekday()
+    return local.weekday() * HOURS + local.hour if calendar.unit == "hour" else local.weekday()
 
 
 def slot_count(calendar: Calendar) -> int:
     return len(groupings(calendar)[-1])
 
 
-def pattern(
-    values: np.ndarray, weights: np.ndarray, slots: np.ndarray, groups: list[np.ndarray]
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each slot's offset for each cell; and each window's offset as the other windows alone would give it.
+def pattern(values: np.ndarray, weights: np.ndarray, slots: np.ndarray, groupings: list[np.ndarray]) -> Pattern:
+    """`values` and `weights` have a line for each window, and `slots` has its slot.
 
-    Each grouping explains what the one before left, shrunk by how much of its spread noise accounts for
-    (as in the James-Stein estimator), so that a cell with no weekly pattern pays nothing for the search.
+    Each grouping explains what the one before left, shrunk by how much of its spread noise accounts for (as in the
+    James-Stein estimator). So a cell with no weekly pattern pays nothing for the search.
     """
-    table = np.zeros((len(groups[-1]), values.shape[1]))
-    rest = values - _mean(values, weights)
-    fitted, held_out, before = np.zeros_like(values), np.zeros_like(values), 1
-    for group in groups if len(table) > 1 else ():
-        member = group[slots]
-        belongs = (member == np.arange(group.max() + 1)[:, None]).astype(float)
-        total, summed = belongs @ weights, belongs @ (weights * (rest - fitted))
-        means = summed / np.maximum(total, 1e-30)
-        used = (total > 0).sum(0)
-        freedom = (weights > 0).sum(0) - used
-        noise = (weights * (rest - fitted - means[member]) ** 2).sum(0) / np.maximum(freedom, 1)
-        signal = (summed * means).sum(0) / np.maximum(used - before, 1)
-        trust = np.where(freedom >= 3, np.maximum(1 - 1.3 * noise / np.maximum(signal, 1e-30), 0), 0)
-        others = total[member] - weights
-        without = (summed[member] - weights * (rest - fitted)) / np.maximum(others, 1e-30) * (others > 1e-9 * weights)
-        held_out += trust * without
-        fitted += trust * means[member]
-        table += trust * means[group]
-        before = used
-    return table, held_out
+    by_slot = np.zeros((len(groupings[-1]), values.shape[1]))
+    held_out = np.zeros_like(values)
+    unexplained = values - (values * weights).sum(0) / np.maximum(weights.sum(0), _TINY)
+    groups_before = np.ones(values.shape[1], int)
+    for grouping in groupings if len(by_slot) > 1 else ():
+        group_of_window = grouping[slots]
+        membership = (group_of_window == np.arange(grouping.max() + 1)[:, None]).astype(float)
+        group_weights = membership @ weights
+        group_sums = membership @ (weights * unexplained)
+        means = group_sums / np.maximum(group_weights, _TINY)
 
+        groups = (group_weights > 0).sum(0)
+        freedom = (weights > 0).sum(0) - groups
+        within = (weights * (unexplained - means[group_of_window]) ** 2).sum(0) / np.maximum(freedom, 1)
+        between = (group_sums * means).sum(0) / np.maximum(groups - groups_before, 1)
+        trust = np.maximum(1 - NOISE_MARGIN * within / np.maximum(between, _TINY), 0)
+        trust = np.where(freedom >= LEAST_FREEDOM, trust, 0)
 
-def _mean(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    return (values * weights).sum(0) / np.maximum(weights.sum(0), 1e-30)
+        other_weights = group_weights[group_of_window] - weights
+        other_means = (group_sums[group_of_window] - weights * unexplained) / np.maximum(other_weights, _TINY)
+        held_out += trust * np.where(other_weights > _ROUNDING * weights, other_means, 0)
+        by_slot += trust * means[grouping]
+        unexplained = unexplained - trust * means[group_of_window]
+        groups_before = groups
+    return Pattern(by_slot, held_out)

@@ -1,11 +1,11 @@
 """One window through the judge: the baseline gives a miss, the band and persistence a break, and that a phase."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from drift_lib.catalog.judging import NEVER, Excuse
+from drift_lib.judge.assessment import Against, Assessment, Window
 from drift_lib.judge.band import Bands, recent_bands
 from drift_lib.judge.baseline import TRUSTED, Lesson
 from drift_lib.judge.budget import Thresholds
@@ -20,37 +20,20 @@ LEAST_SLOW_DEVIATIONS = 0.75  # In a noisy series, less than this is not worth a
 MOST_SLOW_AUTOCORRELATION = 0.5
 
 
-class Window(NamedTuple):
-    start: int
-    slot: int  # in the week
-    turn: int | None  # of the month, if it lies in one
-    excuses: np.ndarray  # each check's `Excuse`
-    was_harmless: Callable[[int], bool]  # whether mature labels show no harm in this many windows up to this one
+class _Breaks(NamedTuple):
+    """A window against the bands around the recent level."""
 
-
-class Against(NamedTuple):
-    """Cells against one baseline. A cell is past a band when the size of its `miss` reaches it."""
-
-    expected: np.ndarray
-    miss: np.ndarray
-    spread: np.ndarray
+    bands: Bands
+    miss: np.ndarray  # by cell, as are the next two
     warning: np.ndarray
-    critical: np.ndarray
-    lasting: np.ndarray  # the critical band to show, while `critical` waits for a change to last
+    breaking: np.ndarray  # the band that breaks, given the last windows
+    shown_for: np.ndarray  # by check: for how many windows a change has shown if it broke, and otherwise 0
 
 
-class Assessment(NamedTuple):
-    """Apart from the first two, each field has an entry for each check."""
-
-    recent: Against
-    reference: Against
-    seen: np.ndarray  # it had enough rows
-    fault: np.ndarray
-    slow: np.ndarray  # its slow drift is critical
-    paged: np.ndarray  # if it paged in this window: for how many windows the change has shown. Otherwise 0
-    harmless: np.ndarray  # labels have ended its alarm in this window
-    history: np.ndarray  # the windows that its bands were learned from
-    idle: np.ndarray
+class _Sudden(NamedTuple):
+    against: Against
+    paged: np.ndarray  # as in `Assessment`
+    harmless: np.ndarray
 
 
 class Step:
@@ -77,6 +60,7 @@ class Step:
         self._season = memory.last_year.season(window.start, is_seasonal)
         self._month_end_steps = [step * is_seasonal for step in memory.month_ends.steps(window.turn)]
         self._paging_floor = triage.floor(memory.baseline, checks)
+        self._may_page = checks.most(np.isfinite(self._paging_floor))
 
     def take(self) -> Assessment:
         memory = self._memory
@@ -84,101 +68,108 @@ class Step:
         memory.idle = np.where(is_seen, 0, memory.idle + is_seen.any())
         memory.baseline.move_to(self._is_usable & np.isnan(memory.baseline.level), self._level)
 
-        recent, paged, sudden_is_harmless = self._against_recent()
-        memory.last_year.note(self._window.start, np.where(self._is_usable, self._level, np.nan))
-        reference, slow_is_harmless = self._against_reference(sudden_is_harmless)
+        breaks = self._find_breaks()
+        sudden = self._against_recent(breaks)
+        self._learn(breaks, sudden.against.expected)
+        slow_is_harmless = self._end_slow_drift(sudden.harmless)
         return Assessment(
-            recent,
-            reference,
+            sudden.against,
+            self._against_reference(),
             seen=is_seen,
             fault=memory.phases.is_fault,
             slow=memory.slow_drift.is_critical,
-            paged=paged,
-            harmless=sudden_is_harmless | slow_is_harmless,
+            paged=sudden.paged,
+            harmless=sudden.harmless | slow_is_harmless,
             history=self._checks.most(memory.baseline.count),
             idle=memory.idle,
         )
 
-    def _against_recent(self) -> tuple[Against, np.ndarray, np.ndarray]:
-        """Also returns `Assessment.paged`, and which faults were found harmless."""
+    def _find_breaks(self) -> _Breaks:
         checks = self._checks
         baseline = self._memory.baseline
         changes = self._memory.changes
-        phases = self._memory.phases
-
         least = checks.rule.least + changes.least_further_change(checks)
         bands = recent_bands(baseline, checks, self._z, self._sampling, self._window.slot, least)
         miss = self._beyond(baseline.level, *bands.ahead, changes.pre_fault_level, changes.previous, *self._seasonal())
         lasted = self._memory.streaks.add(checks, self._z.persistence, bands, miss, self._is_usable)
         breaking, warning = self._excused(lasted.band, bands.warning)
         miss = self._unless_back_at_reference(miss, warning)
-
         shown_for = checks.most(np.where(np.abs(miss) >= breaking, lasted.windows, 0))
-        broke = shown_for > 0
-        is_news = ~changes.only_go_on(checks, baseline.level, miss, bands.usual)
-        shows = phases.is_open & self._is_judged & changes.still_show(checks, self._level, bands.usual)
+        return _Breaks(bands, miss, warning, breaking, shown_for)
+
+    def _against_recent(self, breaks: _Breaks) -> _Sudden:
+        checks = self._checks
+        owner = checks.owner
+        baseline = self._memory.baseline
+        changes = self._memory.changes
+        phases = self._memory.phases
+        usual = breaks.bands.usual
 
         # While a change shows, the window is set against the level before it.
-        showing = shows[checks.owner]
-        expected = np.where(showing, changes.pre_fault_level, baseline.level)
-        shown_miss = np.where(showing, self._level - changes.pre_fault_level, miss)
-        breaking = np.where(showing, np.minimum(breaking, changes.band_to_show(shown_miss)), breaking)
+        shows = phases.is_open & self._is_judged & changes.still_show(checks, self._level, usual)
+        expected = np.where(shows[owner], changes.pre_fault_level, baseline.level)
+        miss = np.where(shows[owner], self._level - expected, breaks.miss)
+        breaking = np.where(shows[owner], np.minimum(breaks.breaking, changes.band_to_show(miss)), breaks.breaking)
+        paging = np.maximum(breaking, self._paging_floor)
 
-        if self._window.turn is not None:
-            peak = np.where(self._is_usable, self._level - expected, 0)
-            self._memory.month_ends.note(self._window.turn, peak, bands.spread)
-
-        matters = checks.most(np.abs(shown_miss) >= np.maximum(breaking, self._paging_floor))
-        was_fault = phases.is_fault
-        was_calm = phases.calm > 0
+        broke = breaks.shown_for > 0
+        is_news = ~phases.is_fault | ~changes.only_go_on(checks, baseline.level, breaks.miss, usual)
         gone = phases.is_open & self._is_judged & ~shows & ~broke
-        harmless = self._harmless(was_fault, phases.age + self._z.needed)
-        moved = phases.advance(Signals(self._is_judged, broke, shows, matters, harmless))
+        changes.follow(baseline, self._level, gone[owner], was_calm=(phases.calm > 0)[owner], shows=shows[owner])
+        harmless = self._harmless(phases.is_fault, phases.age + self._z.needed)
+        moved = phases.advance(Signals(self._is_judged, broke, shows, checks.most(np.abs(miss) >= paging), harmless))
+        changes.close(moved.ended[owner])
 
-        changes.follow(baseline, self._level, gone[checks.owner], was_calm[checks.owner], showing)
-        changes.close(moved.ended[checks.owner])
-        self._learn(broke[checks.owner], miss, bands)
+        critical = np.select([phases.is_fault[owner], moved.found_harmless[owner]], [breaking, NEVER], paging)
+        warning = np.minimum(breaks.warning, breaking)
+        return _Sudden(
+            Against(expected + self._offset, miss, breaks.bands.spread, warning, critical, critical),
+            paged=np.where(moved.paged & is_news, np.maximum(breaks.shown_for, 1), 0),
+            harmless=moved.found_harmless,
+        )
 
-        critical = np.where(phases.is_fault[checks.owner], breaking, np.maximum(breaking, self._paging_floor))
-        critical = np.where(moved.found_harmless[checks.owner], NEVER, critical)
-        warning = np.minimum(warning, breaking)
-        against = Against(expected + self._offset, shown_miss, bands.spread, warning, critical, critical)
-        pages = moved.paged & (is_news | ~was_fault)
-        return against, np.where(pages, np.maximum(shown_for, 1), 0), moved.found_harmless
-
-    def _against_reference(self, step_is_harmless: np.ndarray) -> tuple[Against, np.ndarray]:
-        """Also returns which slow drifts were found harmless."""
+    def _against_reference(self) -> Against:
         checks = self._checks
         baseline = self._memory.baseline
-        slow_drift = self._memory.slow_drift
-        at_month_end = [baseline.anchor + step for step in self._month_end_steps]
-        miss = self._beyond(baseline.anchor, *self._season.levels, *at_month_end)
+        phases = self._memory.phases
+        miss = self._distance_from_reference()
         warning = np.maximum(self._z.warning * self._anchor_spread, checks.rule.small)
-        large = np.maximum(checks.rule.large, LEAST_SLOW_DEVIATIONS * self._anchor_spread)
+        large = self._large_drift(warning)
 
-        # While history is short, a step is learned as if it were a weekday's pattern, and never shows as sudden. So
-        # then any drift that lasts must page.
-        may_page = checks.most(np.isfinite(self._paging_floor))
-        may_hide_step = (baseline.count < TRUSTED) & self._triage.is_change[checks.owner]
-        large = np.where(may_hide_step, warning, large)
-        harmless = self._harmless(slow_drift.is_critical, slow_drift.age + self._z.slow)
-        is_back = self._is_judged & ~checks.most(np.abs(miss) >= checks.rule.least)
-        slow_drift.is_harmless = (slow_drift.is_harmless & ~is_back) | harmless | step_is_harmless
-        may_page &= ~slow_drift.is_harmless
-        slow_drift.end(~may_page)
-        large = np.where((may_page & ~self._memory.phases.is_fault)[checks.owner], large, NEVER)
         autocorrelation = np.clip(baseline.autocorrelation, 0, MOST_SLOW_AUTOCORRELATION)
         distance = Distance(np.abs(miss), self._anchor_spread**2 * (1 + autocorrelation) / (1 - autocorrelation))
-        critical = slow_drift.add(checks, distance, large, self._z.slow_drift, self._is_judged)
+        critical = self._memory.slow_drift.add(checks, distance, large, self._z.slow_drift, self._is_judged)
+        fault_shows = phases.is_fault & (phases.calm == 0)
+        critical = np.where(fault_shows[checks.owner], np.minimum(critical, warning), critical)
 
-        phases = self._memory.phases
-        critical = np.where(
-            (phases.is_fault & (phases.calm == 0))[checks.owner], np.minimum(critical, warning), critical
-        )
         is_excused = (self._window.excuses != Excuse.NONE)[checks.owner]
         bands = (np.minimum(warning, critical), critical, np.minimum(np.maximum(large, warning), critical))
         unless_excused = [np.where(is_excused, NEVER, band) for band in bands]
-        return Against(baseline.anchor + self._offset, miss, self._anchor_spread, *unless_excused), harmless
+        return Against(baseline.anchor + self._offset, miss, self._anchor_spread, *unless_excused)
+
+    def _distance_from_reference(self) -> np.ndarray:
+        anchor = self._memory.baseline.anchor
+        return self._beyond(anchor, *self._season.levels, *(anchor + step for step in self._month_end_steps))
+
+    def _large_drift(self, warning: np.ndarray) -> np.ndarray:
+        """The distance from the reference that pages if it lasts."""
+        checks = self._checks
+        large = np.maximum(checks.rule.large, LEAST_SLOW_DEVIATIONS * self._anchor_spread)
+        # While history is short, a step is learned as if it were a weekday's pattern, and never shows as sudden. So
+        # then any drift that lasts must page.
+        may_hide_step = (self._memory.baseline.count < TRUSTED) & self._triage.is_change[checks.owner]
+        may_begin = self._may_page & ~self._memory.slow_drift.is_harmless & ~self._memory.phases.is_fault
+        return np.where(may_begin[checks.owner], np.where(may_hide_step, warning, large), NEVER)
+
+    def _end_slow_drift(self, step_is_harmless: np.ndarray) -> np.ndarray:
+        """End that which labels vouch for, or which can no longer page. Returns the checks of the first sort."""
+        checks = self._checks
+        slow_drift = self._memory.slow_drift
+        harmless = self._harmless(slow_drift.is_critical, slow_drift.age + self._z.slow)
+        is_back = self._is_judged & ~checks.most(np.abs(self._distance_from_reference()) >= checks.rule.least)
+        slow_drift.is_harmless = (slow_drift.is_harmless & ~is_back) | harmless | step_is_harmless
+        slow_drift.end(slow_drift.is_harmless | ~self._may_page)
+        return harmless
 
     def _beyond(self, *levels: np.ndarray) -> np.ndarray:
         """How far each cell lies outside the span of some levels, on a side that counts."""
@@ -216,16 +207,27 @@ class Step:
         self._memory.streaks.clear(is_back)
         return np.where(is_back, 0, miss)
 
-    def _learn(self, broke: np.ndarray, miss: np.ndarray, bands: Bands) -> None:
-        """The level of a cell in `broke` jumps. The others learn in the usual way."""
-        baseline = self._memory.baseline
+    def _learn(self, breaks: _Breaks, expected: np.ndarray) -> None:
+        """The level of a check that broke jumps. The others learn in the usual way, but not from a month end's peak."""
+        memory = self._memory
+        baseline = memory.baseline
+        broke = (breaks.shown_for > 0)[self._checks.owner]
         if broke.any():
-            self._memory.changes.jump(baseline, broke, self._level, miss, bands)
-            self._memory.streaks.clear(broke)
-        slot = np.full(len(broke), self._window.slot)
-        lesson = Lesson(self._observed.value, self._sampling, slot, self._level - baseline.level, np.sqrt(bands.usual))
-        peaks_now = np.any(self._month_end_steps, axis=0) if self._month_end_steps else False
-        self._memory.changes.shift(baseline.learn(lesson, self._is_usable & ~broke & ~np.asarray(peaks_now)))
+            memory.changes.jump(baseline, broke, self._level, breaks.miss, breaks.bands)
+            memory.streaks.clear(broke)
+
+        teaches = self._is_usable & ~broke
+        for step in self._month_end_steps:
+            teaches &= step == 0
+        value = self._observed.value
+        slots = np.full(len(value), self._window.slot)
+        lesson = Lesson(value, self._sampling, slots, self._level - baseline.level, np.sqrt(breaks.bands.usual))
+        memory.changes.shift(baseline.learn(lesson, teaches))
+
+        memory.last_year.note(self._window.start, np.where(self._is_usable, self._level, np.nan))
+        if self._window.turn is not None:
+            peaks = np.where(self._is_usable, value - expected, 0)
+            memory.month_ends.note(self._window.turn, peaks, breaks.bands.spread)
 
     def _harmless(self, is_critical: np.ndarray, windows: np.ndarray) -> np.ndarray:
         """Labels can vouch for a change in the data, and not for broken data or for the model's own figures."""

@@ -10,11 +10,12 @@ from drift_lib.catalog import LAYERS
 from drift_lib.findings import Finding
 from drift_lib.judge import month_ends, seasons
 from drift_lib.judge.alerts import Alarm
+from drift_lib.judge.assessment import Assessment, Window
 from drift_lib.judge.budget import thresholds
 from drift_lib.judge.checks import Checks, Observed
 from drift_lib.judge.first_baseline import learn_from_reference
 from drift_lib.judge.memory import Memory
-from drift_lib.judge.steps import Assessment, Step, Window
+from drift_lib.judge.steps import Step
 from drift_lib.judge.triage import Triage
 from drift_lib.policy.policy import Policy, WindowPolicy
 from drift_lib.profile.reference import Reference
