@@ -25,22 +25,18 @@ import streams  # noqa: E402
 from models import catalog  # noqa: E402
 
 from drift_lib import Monitor  # noqa: E402
-from drift_lib.judge import band, baseline, distribution_judge, open_changes, persistence, steps  # noqa: E402
+from drift_lib.judge import band, distribution_judge, open_changes, persistence, steps  # noqa: E402
 from drift_lib.pipeline import folding  # noqa: E402
 
 SEED = 1
 WITHOUT = {
     "nothing": nullcontext(),
-    "quick trend": patch.object(band, "QUICK_TREND_NOISE", np.inf),
-    "slow trend": patch.object(band, "SLOW_TREND_NOISE", np.inf),
+    "trend": patch.object(band, "TREND_NOISE", np.inf),
     "pattern doubt": patch.object(band, "_pattern_doubt", lambda *_: 0),
-    "slot doubt": patch.object(band, "SLOT_DOUBT", {}),
     "autocorrelation": patch.object(band, "MOST_AUTOCORRELATION", 0),
     "student": patch.object(band, "student", lambda z, _: z),
-    "small window weight": patch.object(baseline, "LEAST_WEIGHT_OF_SMALL_WINDOW", 1),
     "doubt after a jump": patch.multiple(open_changes, JUMP_DOUBT=0, JUMP_RELATIVE_DOUBT=0),
     "least further change": patch.object(open_changes, "LEAST_FURTHER_CHANGE", 0),
-    "going on": patch.object(open_changes, "MODEST_GROWTH", 0),
     "ripple": patch.object(persistence, "MOST_GROWTH", 1e9),
     "clumping": patch.object(distribution_judge, "MOST_CLUMPING", 1),
     "back at reference": patch.object(steps.Step, "_unless_back_at_reference", lambda _, miss, warning: miss),

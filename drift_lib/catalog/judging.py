@@ -51,7 +51,6 @@ class BandRule(NamedTuple):
     direction: int = 0  # 1: only a rise counts; -1: only a fall
     weight: float = 1.0  # its part of the layer's budget of false alarms
     yearly: bool = True  # whether last year's season can excuse it
-    further: float = NEVER  # for a change that only takes an open fault further the same way to page again
 
 
 class Judging(NamedTuple):

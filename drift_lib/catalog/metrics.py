@@ -69,7 +69,7 @@ _VOLUME = BandRule(least=0.25, huge=1.4, sure=1.2, small=NEVER, prior=0.2, doubt
 # A twentieth of the rows that move among the rare values count, and three tenths page at once.
 _RARE_SHIFT = BandRule(least=0.05, huge=0.3, sure=2, small=0.25, prior=0.03, doubt=0.05, direction=1)
 # A tail that reaches 3 times as far counts, and 20 times as far pages at once.
-_TAIL = PIPELINE._replace(least=log(3), huge=log(20), further=log(20), sure=1.2, prior=0.2, yearly=True)
+_TAIL = PIPELINE._replace(least=log(3), huge=log(20), sure=1.2, prior=0.2, yearly=True)
 # A regression's correlation moves about three times as far as an AUC does for the same loss of skill.
 _RANKING = SKILL._replace(least=0.08, huge=0.15, huge_in_a_day=0.6, small=0.12, large=0.2, prior=0.05, doubt=0.03)
 _LABEL_RATE = BandRule(

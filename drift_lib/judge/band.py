@@ -14,14 +14,9 @@ from drift_lib.judge.baseline import REMEMBERED, TRUSTED, CellBaseline, movement
 from drift_lib.judge.budget import Thresholds
 from drift_lib.judge.checks import Checks
 
-# The doubt about a slot's offset after its first visits, in units of the prior movement's variance.
-SLOT_DOUBT = {1: 1.0, 2: 0.4}
-# A trend counts only beyond these many standard deviations, and is carried on for these many windows.
-QUICK_TREND_NOISE = 0.5
-QUICK_TREND_AHEAD = 1.5
-SLOW_TREND_NOISE = 0.25
-SLOW_TREND_AHEAD = 2.5
-QUICK_TREND_DOUBT = 0.5  # of its square is added to the variance
+TREND_NOISE = 0.5  # standard deviations, beyond which a trend counts
+TREND_AHEAD = 1.5  # times its size, for which it is carried on
+TREND_DOUBT = 0.5  # of its square is added to the variance
 MOST_AUTOCORRELATION = 0.9
 CHECK_AUTOCORRELATION_MARGIN = 1.3  # on the mean over a check's cells. One that is too low costs false alarms
 PRIOR_WINDOWS = 12  # that the estimate of the movement is worth before any is learned from
@@ -32,7 +27,7 @@ LEAST_ESTIMATED_SHARE = 0.3  # of the variance is taken to be estimated, and not
 class Bands(NamedTuple):
     usual: np.ndarray  # the variance of a normal window about the level
     spread: np.ndarray  # its root, widened where the level is in doubt
-    ahead: tuple[np.ndarray, ...]  # where trends would take the level
+    ahead: np.ndarray  # where a trend would take the level
     warning: np.ndarray
     lasting: np.ndarray  # a break, if enough of the last windows were past it too
     at_once: np.ndarray  # a break by itself
@@ -47,11 +42,9 @@ def recent_bands(
     usual = sampling + moved + baseline.unsettled + _slot_doubt(baseline, checks, slot)
 
     # A level that is already on the move cannot break suddenly by moving on.
-    quick_trend = shrunk(baseline.quick - baseline.level, QUICK_TREND_NOISE * np.sqrt(usual))
-    slow_trend = shrunk(baseline.mean_residual, SLOW_TREND_NOISE * np.sqrt(usual))
-    ahead = (baseline.quick + QUICK_TREND_AHEAD * quick_trend, baseline.level + SLOW_TREND_AHEAD * slow_trend)
-    trend_doubt = QUICK_TREND_DOUBT * quick_trend**2 + slow_trend**2
-    spread = np.sqrt(usual + trend_doubt + _pattern_doubt(baseline, checks, slot))
+    trend = shrunk(baseline.quick - baseline.level, TREND_NOISE * np.sqrt(usual))
+    ahead = baseline.quick + TREND_AHEAD * trend
+    spread = np.sqrt(usual + TREND_DOUBT * trend**2 + _pattern_doubt(baseline, checks, slot))
 
     autocorrelation = _autocorrelation(baseline, checks)
     freedom = _degrees_of_freedom(baseline.count, autocorrelation, estimated_share=moved / usual)
@@ -81,14 +74,10 @@ def shrunk(values: np.ndarray, noise: np.ndarray) -> np.ndarray:
     return np.asarray(np.fmax(values - noise, 0) + np.fmin(values + noise, 0))
 
 
-def _slot_doubt(baseline: CellBaseline, checks: Checks, slot: int) -> np.ndarray | float:
-    if len(baseline.season) == 1:
-        return 0.0
-    visits = baseline.visits[slot]
-    doubt = np.where(visits == 0, checks.rule.doubt**2, 0)
-    for count, priors in SLOT_DOUBT.items():
-        doubt += np.where(visits == count, priors * checks.rule.prior**2, 0)
-    return doubt
+def _slot_doubt(baseline: CellBaseline, checks: Checks, slot: int) -> np.ndarray:
+    """A weekday that has never been seen may lie far from the others."""
+    is_unseen = (baseline.visits[slot] == 0) & (len(baseline.season) > 1)
+    return np.where(is_unseen, checks.rule.doubt**2, 0)
 
 
 def _pattern_doubt(baseline: CellBaseline, checks: Checks, slot: int) -> np.ndarray:

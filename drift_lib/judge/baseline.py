@@ -23,7 +23,6 @@ SETTLING = 0.7  # of the doubt about a level that has jumped remains after each 
 SLOT_VISITS_REMEMBERED = 14
 SLOT_PRIOR_VISITS = 1.3  # which hold a slot's offset back, as the level shares in each miss
 LEAST_FIRST_VISIT_GAIN = 0.3
-LEAST_WEIGHT_OF_SMALL_WINDOW = 0.25
 MOST_VISITS = 255  # that are counted, in a byte
 
 
@@ -49,7 +48,6 @@ class CellBaseline:
     movement: np.ndarray  # the variance about `level`, less that of sampling
     unsettled: np.ndarray  # the variance of a level that has just jumped
     autocorrelation: np.ndarray  # how much of one window's miss the next one shares
-    mean_residual: np.ndarray  # the running mean of the misses, which shows a trend too slow for `quick`
     surprise: np.ndarray  # the last miss, in standard deviations
     count: np.ndarray  # of the windows learned from
     season: np.ndarray  # a line of offsets for each slot
@@ -70,7 +68,6 @@ class CellBaseline:
             movement=np.zeros(cells),
             unsettled=unsettled,
             autocorrelation=np.zeros(cells),
-            mean_residual=np.zeros(cells),
             surprise=np.zeros(cells),
             count=np.zeros(cells),
             season=np.zeros((slots, cells)),
@@ -120,7 +117,6 @@ class CellBaseline:
 
         self.level[cells] += np.maximum(LEVEL_GAIN, 1 / (count + 2)) * (seen - level)
         self.quick[cells] += QUICK_GAIN * (seen - quick)
-        self.mean_residual[cells] += LEVEL_GAIN * (np.clip(seen - level, -limit, limit) - self.mean_residual[cells])
         self.unsettled[cells] *= SETTLING
         self._teach_movement(cells, lesson, is_counted=~is_first_visit)
 
@@ -147,13 +143,7 @@ class CellBaseline:
         count = self.count[cells]
         limit = CLIP * lesson.spread
         miss = np.where(is_counted, np.clip(lesson.miss, -limit, limit), 0)
-        moved = np.maximum(self.movement[cells], 0)
-        # A small window's own noise hides the movement, so it tells less of it.
-        weight = np.clip(
-            moved / (moved + lesson.variance) / LEAST_WEIGHT_OF_SMALL_WINDOW, LEAST_WEIGHT_OF_SMALL_WINDOW, 1
-        )
-        weight = np.where(count < TRUSTED, 1, weight)
-        gain = np.where(is_counted, weight, 0) / (np.minimum(count, REMEMBERED) + 1)
+        gain = is_counted / (np.minimum(count, REMEMBERED) + 1)
         self.movement[cells] += gain * (miss**2 - lesson.variance - self.movement[cells])
 
         surprise = miss / lesson.spread

@@ -76,7 +76,7 @@ class Distributions:
         self._pick_cells()
 
     def checks(self) -> Checks:
-        rule = BandRule(*(np.take(field, self._kinds) for field in by_cell(RULES.values())))
+        rule = BandRule._make(np.take(field, self._kinds) for field in by_cell(RULES.values()))
         slices = self.reference.slices
         # The whole has half of the budget, and its segments share the rest.
         rule.weight[self._picked >= self._width] /= max(len(slices) - 1, 1)  # type: ignore[index]

@@ -16,8 +16,6 @@ from drift_lib.records import stored
 
 STILL_THERE = 0.5  # of a change's size must remain, for it to show
 LEAST_FURTHER_CHANGE = 0.25  # of an open change's size, on top of the least effect, for another to count
-SAME_WAY_COSINE = 0.5
-MODEST_GROWTH = 2  # in squared size
 SIGNATURE_SHARE = 0.7  # of its band, for a cell to be part of the change
 JUMP_DEVIATIONS = 1.5  # by which a cell must have moved, for its level to jump
 JUMP_DOUBT = 0.5  # of a usual window's variance, since the new level rests on one window
@@ -55,15 +53,6 @@ class OpenChanges:
         """The distance from the old level at which each cell shows the change by itself."""
         jumps_this_way = np.where(self.signature * away > 0, np.abs(self.signature), np.inf)
         return np.asarray(STILL_THERE * jumps_this_way.min(0))
-
-    def only_go_on(self, checks: Checks, level: np.ndarray, miss: np.ndarray, usual: np.ndarray) -> np.ndarray:
-        """Which misses only take an open change somewhat further the same way."""
-        away = np.nan_to_num(level - self.pre_fault_level)
-        before = checks.total(away**2 / usual)
-        now = checks.total(miss**2 / usual)
-        is_same_way = checks.total(away * miss / usual) > SAME_WAY_COSINE * np.sqrt(before * now)
-        is_modest = (now < MODEST_GROWTH * before) & ~checks.most(np.abs(miss) >= checks.rule.further)
-        return np.asarray(is_same_way & is_modest)
 
     def follow(
         self, baseline: CellBaseline, seen: np.ndarray, gone: np.ndarray, was_calm: np.ndarray, shows: np.ndarray

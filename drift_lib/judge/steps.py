@@ -90,7 +90,7 @@ class Step:
         changes = self._memory.changes
         least = checks.rule.least + changes.least_further_change(checks)
         bands = recent_bands(baseline, checks, self._z, self._sampling, self._window.slot, least)
-        miss = self._beyond(baseline.level, *bands.ahead, changes.pre_fault_level, changes.previous, *self._seasonal())
+        miss = self._beyond(baseline.level, bands.ahead, changes.pre_fault_level, changes.previous, *self._seasonal())
         lasted = self._memory.streaks.add(checks, self._z.persistence, bands, miss, self._is_usable)
         breaking, warning = self._excused(lasted.band, bands.warning)
         miss = self._unless_back_at_reference(miss, warning)
@@ -103,17 +103,15 @@ class Step:
         baseline = self._memory.baseline
         changes = self._memory.changes
         phases = self._memory.phases
-        usual = breaks.bands.usual
 
         # While a change shows, the window is set against the level before it.
-        shows = phases.is_open & self._is_judged & changes.still_show(checks, self._level, usual)
+        shows = phases.is_open & self._is_judged & changes.still_show(checks, self._level, breaks.bands.usual)
         expected = np.where(shows[owner], changes.pre_fault_level, baseline.level)
         miss = np.where(shows[owner], self._level - expected, breaks.miss)
         breaking = np.where(shows[owner], np.minimum(breaks.breaking, changes.band_to_show(miss)), breaks.breaking)
         paging = np.maximum(breaking, self._paging_floor)
 
         broke = breaks.shown_for > 0
-        is_news = ~phases.is_fault | ~changes.only_go_on(checks, baseline.level, breaks.miss, usual)
         gone = phases.is_open & self._is_judged & ~shows & ~broke
         changes.follow(baseline, self._level, gone[owner], was_calm=(phases.calm > 0)[owner], shows=shows[owner])
         harmless = self._harmless(phases.is_fault, phases.age + self._z.needed)
@@ -124,7 +122,7 @@ class Step:
         warning = np.minimum(breaks.warning, breaking)
         return _Sudden(
             Against(expected + self._offset, miss, breaks.bands.spread, warning, critical, critical),
-            paged=np.where(moved.paged & is_news, np.maximum(breaks.shown_for, 1), 0),
+            paged=np.where(moved.paged, np.maximum(breaks.shown_for, 1), 0),
             harmless=moved.found_harmless,
         )
 
@@ -203,7 +201,6 @@ class Step:
         is_back = (is_odd & was_away & is_near)[checks.owner]
         baseline.move_to(is_back, baseline.anchor)
         baseline.drop_lessons(is_back)
-        baseline.mean_residual[is_back] = 0
         self._memory.streaks.clear(is_back)
         return np.where(is_back, 0, miss)
 

@@ -13,7 +13,7 @@ from drift_lib.warehouse.migrations.format_1.keys import Keys, Series
 from drift_lib.warehouse.migrations.format_1.references import by_segment
 from drift_lib.warehouse.migrations.format_1.store import NewColumns, Store
 
-_CELL_FIELDS = {"carry": "autocorrelation", "lean": "mean_residual", "home": "pre_fault_level"}
+_CELL_FIELDS = {"carry": "autocorrelation", "home": "pre_fault_level"}
 _MONTH_ENDS_KEPT = 3
 _BREACH_BITS = 8  # one for each of the last windows, the latest lowest. The next bit says that it is paging
 
@@ -101,6 +101,7 @@ def _memory(keys: Keys, layer: str, memory: Record) -> Record:
     fields = memory.contents
     check_key = _distribution_key if fields["name"].endswith("distributions") else _scalar_key
     cells = renamed(fields["cells"].contents, _CELL_FIELDS)
+    del cells["lean"]  # a trend that the judge no longer follows
     counters = fields["counters"].contents
     ages = _zeros(counters["calm"])  # they were not counted, and start at 0
     peaks_shape = [_MONTH_ENDS_KEPT, *cells["level"].shape]
