@@ -199,10 +199,10 @@ def _mark(name: str, least: float, huge: float, excuse: Excuse, paging: Paging =
 
 _MARKS = (
     _mark("zero_share", least=0.35, huge=PIPELINE.huge, excuse=Excuse.UNLESS_HUGE),
-    # One large order gives many rows one value, so these three must last.
+    _mark("stuck_share", least=2, huge=2, excuse=Excuse.FULL),
+    # One large order gives many rows one value, so these two must last.
     _mark("placeholder_share", least=0.35, huge=NEVER, excuse=Excuse.NONE),
     _mark("piled_share", least=0.45, huge=NEVER, excuse=Excuse.FULL),
-    _mark("stuck_share", least=2, huge=NEVER, excuse=Excuse.FULL),
     _mark("more_decimals_share", least=0.25, huge=PIPELINE.huge, excuse=Excuse.FULL),
     _mark("padded_share", least=0.15, huge=PIPELINE.huge, excuse=Excuse.NONE),
     # The rows of a value that has vanished may be lost, which matters whatever the model makes of the column.
