@@ -40,6 +40,7 @@ class Detail:
 
     relied_on: dict[str, float] | None = None  # each feature's share of what the classifier told the rows apart by
     related: list[str] | None = None  # the features that the subject went with in the reference
+    also_suspect: str | None = None  # the first of those, if it may just as well be the one that is broken
     correlations: list[float] | None = None  # with those, in the reference and now
     rows: int | None = None  # that broke a rule, could not be read, or can get a label
     mostly: float | None = None  # the share of rows that must keep the rule

@@ -205,6 +205,7 @@ _MARKS = (
     _mark("piled_share", least=0.45, huge=NEVER, excuse=Excuse.FULL),
     _mark("more_decimals_share", least=0.25, huge=PIPELINE.huge, excuse=Excuse.FULL),
     _mark("padded_share", least=0.15, huge=PIPELINE.huge, excuse=Excuse.NONE),
+    _mark("replaced_share", least=0.45, huge=1.2, excuse=Excuse.FULL),
     # The rows of a value that has vanished may be lost, which matters whatever the model makes of the column.
     _mark("vanished_share", least=0.45, huge=1.2, excuse=Excuse.FULL, paging=Paging.ALWAYS),
 )

@@ -50,6 +50,7 @@ RemarkCode = Literal[
     "scores_unmoved",
     "nothing_broken",
     "class_shares_changed",
+    "harm_suspected",
     "harm_confirmed",
     "recalibration_changed",
     "found_catching_up",
@@ -274,6 +275,13 @@ class MendCause(Statement):
 @statement
 class CheckProducer(Statement):
     column: str
+
+
+@statement
+class CheckEitherJoin(Statement):
+    """Two columns that went only with each other no longer do."""
+
+    columns: list[str]
 
 
 @statement

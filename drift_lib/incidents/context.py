@@ -13,7 +13,7 @@ from drift_lib.facts.incident import Evidence, Incident, Member
 from drift_lib.findings import ActiveAlert, Finding
 from drift_lib.incidents import schedule
 from drift_lib.layers.reach import reach_of
-from drift_lib.model import RAISED, Role
+from drift_lib.model import RAISED, Role, Span
 from drift_lib.policy.policy import Policy
 from drift_lib.profile.profile import WindowProfile
 from drift_lib.profile.reference import Reference
@@ -102,20 +102,23 @@ class IncidentContext:
 
     def reach_of(self, member: Member) -> float | None:
         """How much of the scores' variance its column accounts for, if that is known."""
-        versions = [finding.reference_version for _, finding in self.evidence_for(member)]
-        if member.subject.kind != "column" or not any(versions):
+        in_force = self.policy.at(member.paged).references
+        version = member.target.slice.version
+        reference = in_force.get(version and version.value, in_force.get(None))
+        if member.subject.kind != "column" or reference is None:
             return None
-        return reach_of(self.reference(max(versions))).get(member.subject.column)
+        return reach_of(self.reference(reference)).get(member.subject.column)
 
     def was_found_harmless(self, member: Member) -> bool:
         since = self.findings(member.target.layer, member.seen, self.latest, about_subjects([member.subject]))
         return any(finding.detail.harmless and finding.series.target == member.target for _, finding in since)
 
-    def last_critical(self, member: Member) -> int:
-        """The latest window in which a series that it paged for is critical."""
+    def last_critical(self, member: Member) -> Span:
+        """The first and last window of the latest window or pool in which a series that it paged for is critical."""
         paged_for = {finding.series for _, finding in self.evidence_for(member) if finding.status == "critical"}
         found = self.findings(member.target.layer, member.paged, self.latest, results.c.status == "critical")
-        return max((window for window, finding in found if finding.series in paged_for), default=member.paged)
+        spans = [Span(each.detail.pooled_from or window, window) for window, each in found if each.series in paged_for]
+        return max(spans, default=Span(member.paged, member.paged))
 
     def opened_in(self, incident: Incident) -> int:
         """The latest window when it was first announced."""

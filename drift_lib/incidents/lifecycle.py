@@ -67,6 +67,7 @@ def reconcile(context: IncidentContext, new_pages: list[ActiveAlert]) -> list[In
     ]
     grouping.add_to_groups(context, groups, current + revealed, missed)
     _end(endings)
+    _end_harm_of_mended_faults(groups)
     calmed_down, groups = _split_resolved(groups)
     for incident, resolution in (*ended_first, *calmed_down):  # only now has each of their members its ending
         resolve(context, incident, resolution)
@@ -115,11 +116,23 @@ def _resolution(group: Group) -> Ending | None:
     """Accepting the inputs accepts what they do to the score and the classifier, but not harm to the model."""
     causes = [member for member in group.members if member.role not in CONSEQUENCES] or group.members
     endings = {member.ended for member in causes}
+    has_done_harm = group.incident is not None and group.incident.diagnosis.harm
     if None in endings or (group.active and ACCEPTED not in endings):
         return None
-    if group.incident and group.incident.diagnosis.harm and "performance" in {member.role for member in group.active}:
+    if has_done_harm and "performance" in {member.role for member in group.active}:
         return None
+    if has_done_harm:
+        endings.discard(HARMLESS)
     return next((ending for ending in (ACCEPTED, CORRECTED, DROPPED, HARMLESS) if ending in endings), NORMAL)
+
+
+def _end_harm_of_mended_faults(groups: list[Group]) -> None:
+    """Late or pooled labels go on showing what a fault did. Harm that outlasts it opens an incident of its own."""
+    for group in groups:
+        is_fault = group.incident is not None and group.incident.kind == "pipeline_fault"
+        others = [member for member in group.members if member.role != "performance"]
+        if is_fault and others and all(member.ended in (NORMAL, CORRECTED) for member in others):
+            _end([(member, NORMAL) for member in group.active])
 
 
 def resolve(context: IncidentContext, incident: Incident, resolution: Ending) -> None:

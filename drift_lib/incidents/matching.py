@@ -70,14 +70,11 @@ def is_harm_of_past_fault(context: IncidentContext, member: Member, incidents: l
     if member.role != "performance":
         return False
     faults = [each for each in incidents if each.kind == "pipeline_fault" and each.state == "resolved"]
-    last = context.last_critical(member) if faults else member.paged
-    first = min((each.finding.detail.pooled_from or last for each in context.evidence_for(member)), default=last)
-    return any(
-        fault.since <= last and min(first, last) <= cause.seen
-        for fault in faults
-        for cause in fault.members
-        if cause.role in ("input", "score")
-    )
+    if not faults:
+        return False
+    first, last = context.last_critical(member)
+    causes = [(fault, cause) for fault in faults for cause in fault.members if cause.role in ("input", "score")]
+    return any(fault.since <= last and first <= cause.seen for fault, cause in causes)
 
 
 def ending_of(context: IncidentContext, member: Member) -> Ending | None:

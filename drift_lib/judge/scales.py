@@ -10,7 +10,7 @@ from drift_lib.judge.checks import Observed, angle, nudge, share_of
 
 COUNT_BEND = 25  # A count's noise is that of Poisson below about this many rows, and a share of the count above.
 ASSUMED_RATE = 0.1  # where the reference has none
-MOST_ERROR_CORRECTION = 2  # as a factor on the variance
+MOST_ERROR_CORRECTION = 2  # as a factor, for what a window's own level does to its error
 _LEAST_RATE = 1e-6
 _LEAST_RATIO = 1e-12
 
@@ -73,7 +73,9 @@ def _rate_unit(usual: np.ndarray) -> np.ndarray:
 
 def _ratio(numbers: Numbers) -> Observed:
     cells = np.log(np.maximum(numbers.value, _LEAST_RATIO) / _ratio_unit(numbers.usual))
-    return Observed(cells, (numbers.error / numbers.value) ** 2, cells)
+    # A value near 0 has a huge relative error. That must not hide its fall, nor let it drag the level down.
+    size = np.fmax(numbers.value, numbers.usual / MOST_ERROR_CORRECTION)
+    return Observed(cells, (numbers.error / size) ** 2, cells)
 
 
 def _ratio_unit(usual: np.ndarray) -> np.ndarray:

@@ -4,6 +4,7 @@ The judge learns how large each mark is on normal days. Air pressure sits at one
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ import numpy as np
 
 from drift_lib.details import BinShare, Detail
 from drift_lib.model import MIN_ROWS
-from drift_lib.profile.bins import FIRST_ORDERED, MISSING, ColumnCounts, OddRows
+from drift_lib.profile.bins import FIRST_ORDERED, MISSING, UNSEEN, ColumnCounts, OddRows
 from drift_lib.profile.kinds import sizes
 from drift_lib.profile.kinds.sizes import Sizes
 from drift_lib.profile.reference import Reference
@@ -20,6 +21,8 @@ from drift_lib.stats.divergences import shares
 # A value's absence is odd if it is never scarce: its share in a poor window would still give this many rows.
 POOR_WINDOW = 0.03  # the quantile of its share among the reference's windows
 LEAST_ROWS_IN_POOR_WINDOW = 3
+FADED = 0.5  # of its share in a poor window, below which a value begins to count as gone
+LEAST_REPLACED = 0.5  # of the rows that are gone must have new values, for the old ones to have given way to them
 POOR_SHARE_WITHOUT_WINDOWS = 0.3  # of its usual share, for a training file
 LEAST_SHARE = 0.02  # of the reference's rows
 SHOWN_VALUES = 3
@@ -48,8 +51,7 @@ def measure(reference: Reference, window: ColumnCounts, usual: ColumnCounts) -> 
 
 
 def _marks(reference: Reference, window: ColumnCounts, usual: ColumnCounts) -> Iterator[OddRows]:
-    if vanished := _vanished(reference, window, usual):
-        yield vanished
+    yield from _vanished(reference, window, usual)
     if max(usual.coarse[FIRST_ORDERED:], default=0) <= MOST_USUAL_LEAD * usual.rows:
         yield OddRows("stuck_share", _stuck_rows(reference, window), 0.0)
     if window.padded is not None:
@@ -83,20 +85,33 @@ def _has_many_values(fine: np.ndarray) -> bool:
     return bool(np.count_nonzero(fine) >= LEAST_BINS_FOR_PILES)
 
 
-def _vanished(reference: Reference, window: ColumnCounts, usual: ColumnCounts) -> OddRows | None:
-    """The rows that should have had a value which is never scarce, and which this window lacks."""
+def _vanished(reference: Reference, window: ColumnCounts, usual: ColumnCounts) -> Iterator[OddRows]:
+    """The rows that should have had a value which is never scarce, and which this window lacks.
+
+    A value counts by degrees as it nears 0, so that one which dies out slowly makes no sudden step at the end.
+    """
     poor_shares = _poor_shares(reference, window.name)
     if not poor_shares:
-        return None
+        return
     present_rows = window.rows - window.coarse[MISSING]  # missing values have a metric of their own
     bins = reference.layout.bins[window.name]
-    gone = [
-        BinShare(bins.labels[index], usual.coarse[index] / usual.rows, 0, kind=bins.kind_of(index))
-        for index, share in poor_shares.items()
-        if not window.coarse[index] and present_rows * share >= LEAST_ROWS_IN_POOR_WINDOW
-    ]
+    gone = []
+    gone_rows = 0.0
+    for index, poor_share in poor_shares.items():
+        poor_rows = present_rows * poor_share
+        if poor_rows >= LEAST_ROWS_IN_POOR_WINDOW and window.coarse[index] < FADED * poor_rows:
+            was = usual.coarse[index] / usual.rows
+            gone.append(BinShare(bins.labels[index], was, window.coarse[index] / window.rows, kind=bins.kind_of(index)))
+            gone_rows += was * window.rows * (1 - window.coarse[index] / (FADED * poor_rows))
     detail = Detail(column=window.name, bins=gone[:SHOWN_VALUES]) if gone else None
-    return OddRows("vanished_share", window.rows * sum(share.was for share in gone), 0.0, detail)
+    if bins.ordered:
+        yield OddRows("vanished_share", gone_rows, 0.0, detail)
+        return
+    is_replaced = window.fine[UNSEEN] >= LEAST_REPLACED * gone_rows
+    yield OddRows("vanished_share", 0 if is_replaced else gone_rows, 0.0, detail)
+    if detail and window.new_values:
+        detail = replace(detail, values={value: rows / window.rows for value, rows in window.new_values.items()})
+    yield OddRows("replaced_share", gone_rows if is_replaced else 0, 0.0, detail)
 
 
 @lru_cache(_COLUMNS_KEPT)

@@ -47,6 +47,7 @@ def measure(reference: Reference, profile: Profile, in_reference: bool) -> Itera
     can_tell = (usual.correlation * np.sqrt(fit.rows) >= least_errors) & ~np.isnan(fit.correlation)
     can_tell &= fit.partner_variance >= LEAST_PARTNER_VARIANCE * usual.partner_variance
     lost = np.clip((CLEAR_Z - fit.z) / (CLEAR_Z - CHANCE_Z), 0, 1)
+    is_sound = fit.z >= CLEAR_Z  # It still goes with others, so its own values are on the right rows.
     for index in np.flatnonzero(is_related).tolist():
         rows = int(fit.rows[index])
         partners = [features[partner] for partner in relations.partners[index, :NAMED_PARTNERS]]
@@ -55,7 +56,8 @@ def measure(reference: Reference, profile: Profile, in_reference: bool) -> Itera
         yield Measurement(series, float(fit.far_share[index]), rows, usual=usual_share, detail=Detail(related=partners))
         if can_tell[index]:
             correlations = [round(float(each.correlation[index]), 2) for each in (usual, fit)]
-            detail = Detail(related=partners, correlations=correlations)
+            also_suspect = None if is_sound[relations.partners[index, 0]] else partners[0]
+            detail = Detail(related=partners, also_suspect=also_suspect, correlations=correlations)
             yield Measurement(
                 series._replace(metric="lost_relation"), float(lost[index]), rows, LOST_ERROR, 0, True, detail
             )

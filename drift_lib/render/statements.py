@@ -36,10 +36,11 @@ _REMARKS: dict[RemarkCode, str] = {
     "new_categories": "The model has never seen these values. Decide how their rows are handled.",
     "no_one_cause": "The evidence points to no one cause yet. Look for a change that is not monitored.",
     "scores_moved_too": "The scores moved too. Check what acts on them, and ask upstream what changed.",
-    "labels_show_no_harm": "Labels show no harm. If they go on to, this resolves by itself.",
+    "labels_show_no_harm": "Labels show no harm so far. If that holds, this resolves by itself.",
     "scores_unmoved": f"The scores have not moved. {_IF_EXPECTED}",
     "nothing_broken": f"Nothing is broken. {_IF_EXPECTED}",
     "class_shares_changed": "The model ranks as well as before, but the classes' shares have changed.",
+    "harm_suspected": "Labels hint that the model does worse. You are paged if more of them confirm it.",
     "harm_confirmed": "Labels confirm that the model does worse.",
     "recalibration_changed": "More labels have changed the recalibration.",
     "found_catching_up": "This was found while catching up. The latest window does not show it.",
@@ -236,6 +237,11 @@ def _mend_cause(cause: facts.MendCause, calendar: Calendar) -> str:
 @words.register
 def _check_producer(advice: facts.CheckProducer, calendar: Calendar) -> str:
     return f"Check the job that produces {advice.column}."
+
+
+@words.register
+def _check_either_join(advice: facts.CheckEitherJoin, calendar: Calendar) -> str:
+    return f"Look for a join that gives {' or '.join(advice.columns)} to the wrong rows. It may be either."
 
 
 @words.register

@@ -85,7 +85,12 @@ def change(finding: Finding) -> str:
     series = finding.series
     detail = finding.detail
     if series.metric == "vanished_share" and detail.bins:
-        return f"{moved(finding.subject, detail.bins[0])}: it has vanished"
+        nearly = " nearly" if detail.bins[0].now else ""
+        return f"{moved(finding.subject, detail.bins[0])}: it has{nearly} vanished"
+    if series.metric == "replaced_share" and detail.bins:
+        return (
+            f"{moved(finding.subject, detail.bins[0])}: it has given way to {listed(detail.values or ['new values'])}"
+        )
     if detail.bins:
         return moved(finding.subject, detail.bins[0]) + inside(series.slice)
     if sentence := _SENTENCES.get(series.metric):

@@ -19,7 +19,8 @@ def setting(**columns):
             "pipeline_fault",
             "piled up at one value",
         ),
-        (lambda rows: rows.assign(shop=rows.shop.replace("app", "App2")), "pipeline_fault", "it has vanished"),
+        (lambda rows: rows.assign(shop=rows.shop.replace("app", "App2")), "pipeline_fault", "given way to App2"),
+        (lambda rows: rows.assign(shop=rows.shop.replace("app", "web")), "pipeline_fault", "it has vanished"),
         (lambda rows: rows.loc[rows.index.repeat(2)], "pipeline_fault", "twice|ran once"),
         (
             lambda rows: rows.assign(shop=rows.shop.mask(rows.index % 20 == 0, "van")),

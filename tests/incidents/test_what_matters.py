@@ -10,7 +10,9 @@ import pytest
 from drift_lib import Monitor
 from drift_lib.incidents.diagnosis.rules import RULES
 from drift_lib.render.statements import KINDS
-from tests.worlds import REFERENCE_DAYS, START, day, during, settings
+from tests.worlds import LABELS as FRAUD_LABELS
+from tests.worlds import MODEL as SCORES
+from tests.worlds import REFERENCE_DAYS, START, day, during, monitor, payments, settings
 
 FEATURES = ["dust", "gas", "fumes", "pressure", "station"]
 MODEL = {"task": "regression", "prediction": "forecast"}
@@ -114,3 +116,39 @@ def test_the_runbook_has_the_rules_in_their_order():
     assert [[cell.strip() for cell in line.split("|")[1:3]] for line in table] == [
         [rule.when, KINDS[rule.kind]] for rule in RULES
     ]
+
+
+def shop(rows, **more):
+    return monitor(rows, features=["amount", "age", "merchant"], model=SCORES, labels=FRAUD_LABELS, **more).replay()
+
+
+def test_the_pooled_labels_of_a_small_segment_do_not_keep_a_mended_fault_open():
+    rows = payments(40, scored=True)
+    rows["tier"] = np.where(rows.id % 25 == 0, "gold", "plain")
+    rows.loc[during(rows, 3, 12), "age"] *= 100
+    rows["fraud"] = rows.fraud.mask(during(rows, 3, 12) | during(rows, 24, 39), rows.fraud.shift(1))
+    opened = [page for page in shop(rows, segments=["tier"]).pages if page.event == "opened"]
+    assert [page.kind for page in opened] == ["pipeline_fault", "concept_drift"]
+
+
+def test_a_pair_that_went_only_with_each_other_is_named_whole():
+    rows = payments(6, scored=True)
+    rows["amount"] = rows.amount.mask(during(rows, 2, 5), rows.amount.shift(1))
+    page = shop(rows).pages[0]
+    assert "amount" in page.title and "age" in page.title and "It may be either." in page.text
+
+
+@pytest.mark.parametrize("days", [1, 40])
+def test_a_category_that_the_model_ignores_may_give_way_to_another_without_lasting_red(days):
+    rows = payments(45, scored=True)
+    gone = np.clip((rows.ts - pd.Timestamp(day(1))).dt.days / days, 0, 1)
+    successor = "play" if days == 1 else "food"
+    rows.loc[(rows.merchant == "travel") & (np.random.default_rng(1).random(len(rows)) < gone), "merchant"] = successor
+    played = shop(rows)
+    assert list(played.statuses.values()).count("critical") < 12 and played.statuses[str(day(44))] != "critical"
+
+
+def test_scores_that_were_written_as_percentages_do_not_page_again_once_mended():
+    rows = payments(16, scored=True)
+    rows.loc[during(rows, 2, 4), "score"] *= 100
+    assert [page.window for page in shop(rows).pages] == [str(day(2))]

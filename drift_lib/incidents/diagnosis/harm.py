@@ -31,6 +31,7 @@ class Outcome:
     evidence: list[Evidence] = field(default_factory=list)
     final: bool = False  # there are labels enough to judge by, and the first of the windows is mature
     worse: bool = False  # the model ranks or predicts worse
+    warns: bool = False  # a skill or an error is past its warning band in one of the windows
     fall: Figure | None = None  # the skill that fell, or the error that rose
     expected: bool = False  # the scores alone foretold the fall, so what they mean has not changed
     odds: float | None = None  # the factor by which the labels' odds have left the scores, if they have
@@ -81,6 +82,8 @@ def _note_harm(result: Outcome, model: ModelFacts, found: list[Evidence], actual
         for figure in fallen
         if figure.metric in raised or figure.usual - figure.value >= 2 * harm.least_fall(figure)
     ]
+    measures = [*harm.judged(harm.SKILL, model.task.name, actual), *harm.judged(harm.LOSS, model.task.name, actual)]
+    result.warns = any(figure.metric in raised for figure in measures)
     if fallen:
         result.worse = True
         result.fall = fallen[0]

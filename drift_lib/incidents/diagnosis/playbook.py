@@ -1,5 +1,6 @@
 """The playbook: five questions in order, and then the kind of incident and the next step."""
 
+from dataclasses import replace
 from functools import partial
 from math import inf
 
@@ -52,8 +53,8 @@ def diagnose(context: IncidentContext, members: list[Member], open_fault: int | 
         ranked = [each for each in ranked if each.finding.series.layer == "performance"] or ranked
     named = _named(paged if rule.kind == "unknown" else members, situation.signs)
     changes = summary.changes(situation.signs, ranked, {member.subject for member in named})
-    if situation.is_hurt and labels.fall and rule.kind != "pipeline_fault":
-        changes = summary.with_fall(changes, labels.fall)
+    if situation.is_hurt and labels.fall:
+        changes = summary.with_fall(changes, labels.fall, leads=not situation.signs)
     return Diagnosis(
         kind=rule.kind,
         title=_title(named),
@@ -97,13 +98,15 @@ def _scores_alone(scores: list[Member]) -> list[Sign]:
 
 
 def _named(members: list[Member], found: list[Sign]) -> list[Member]:
-    """Without the columns that have only lost their relation to one that is broken."""
+    """Without the columns that have only lost their relation to one that is broken, and with both of a suspect pair."""
     broken = {sign.subject for sign in found}
-    return [
-        member
-        for member in members
-        if member.subject in broken or not (broken and member.target.layer == "multivariate")
-    ]
+    named = [each for each in members if each.subject in broken or not (broken and each.target.layer == "multivariate")]
+    for sign in found:
+        if isinstance(sign.cure, facts.CheckEitherJoin):
+            place = next(index for index, member in enumerate(named) if member.subject == sign.subject)
+            other = named[place].target._replace(subject=Subject.of(sign.cure.columns[1]))
+            named.insert(place + 1, replace(named[place], target=other))
+    return named
 
 
 def _answers(

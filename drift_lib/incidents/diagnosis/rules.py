@@ -99,6 +99,12 @@ RULES = (
     ),
     Rule("No input has moved", lambda s: not s.inputs_moved, "unknown", _say("wait", "no_one_cause")),
     Rule(
+        "Labels warn of harm, which is not yet sure",
+        lambda s: s.labels.warns or s.labels.worse,
+        "covariate_drift",
+        _say("wait", "harm_suspected"),
+    ),
+    Rule(
         "There is a new category",
         lambda s: s.has_new_categories,
         "covariate_drift",

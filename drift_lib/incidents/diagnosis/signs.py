@@ -35,6 +35,7 @@ _MARKS = (
     "at_minimum_share",
     "at_maximum_share",
     "tail_reach",
+    "replaced_share",
     "vanished_share",
     "more_decimals_share",
     "misfit_share",
@@ -86,7 +87,11 @@ def _column_signs(subject: Subject, unit_change: facts.UnitChanged | None, mark:
         return [Sign(subject, unit_change, check_producer)]
     if not isinstance(mark, facts.Changed):
         return [Sign(subject, mark, check_producer)] if mark else []
-    return [Sign(subject, mark, MendCause(mark.finding.series), tuple(mark.finding.detail.related or ()))]
+    detail = mark.finding.detail
+    cure: Statement = MendCause(mark.finding.series)
+    if detail.also_suspect:
+        cure = facts.CheckEitherJoin([subject.column, detail.also_suspect])
+    return [Sign(subject, mark, cure, tuple(detail.related or ()))]
 
 
 def _first_mark(context: IncidentContext, member: Member) -> Statement | None:

@@ -47,11 +47,13 @@ def changes(signs: list[Sign], ranked: list[Evidence], named: set[Subject]) -> l
     return chosen[:MOST_CHANGES]
 
 
-def with_fall(chosen: list[Statement], fall: Figure) -> list[Statement]:
-    """The changes, led by the figure of the harm over all its windows in place of that of one window."""
+def with_fall(chosen: list[Statement], fall: Figure, leads: bool) -> list[Statement]:
+    """The changes, with the figure of the harm over all its windows in place of that of one window."""
     others = [each for each in chosen if not (isinstance(each, Changed) and each.finding.series.metric == fall.metric)]
     in_one_slice = [each for each in chosen if each not in others and not _is_whole(each)]
-    return [*(in_one_slice or [facts.MetricFell(fall)]), *others][:MOST_CHANGES]
+    harm = in_one_slice[0] if in_one_slice else facts.MetricFell(fall)
+    others = others[: MOST_CHANGES - 1]
+    return [harm, *others] if leads else [*others, harm]
 
 
 def notes(
