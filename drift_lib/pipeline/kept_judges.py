@@ -6,7 +6,6 @@ from collections.abc import Iterator
 import sqlalchemy as sa
 
 from drift_lib.job import Job
-from drift_lib.judge.judge import State
 from drift_lib.pipeline import folding
 from drift_lib.series import Layer
 from drift_lib.warehouse import evidence
@@ -20,7 +19,7 @@ class KeptJudge:
         self._judge = folding.new_judge(job, layer)
         self._latest = -evidence.END_OF_TIME  # the last window that it has judged
         self._settled = -evidence.END_OF_TIME  # the last before any that labels may still restate
-        self._settled_state = pickle.dumps(State())
+        self._settled_state: bytes | None = None
 
     def fold(self, connection: sa.Connection, first: int) -> Iterator[folding.Step]:
         """Judge the windows from `first` on."""
@@ -39,8 +38,11 @@ class KeptJudge:
             yield folding.Step(verdict, checkpoint=None)
 
     def _rewind(self, before: int) -> None:
-        if before <= self._settled:
-            self._settled = -evidence.END_OF_TIME
-            self._settled_state = pickle.dumps(State())
-        self._latest = self._settled
-        self._judge.state = pickle.loads(self._settled_state)
+        if self._settled_state and self._settled < before:
+            self._latest = self._settled
+            self._judge.state = pickle.loads(self._settled_state)
+            return
+        # Until a window has settled, the reference's own labels are still coming, and a judge must read them anew.
+        self._judge = folding.new_judge(self._job, self._layer)
+        self._latest = -evidence.END_OF_TIME
+        self._settled_state = None

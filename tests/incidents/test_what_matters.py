@@ -45,6 +45,7 @@ def broken(change):
     return pd.concat([rows[~bad], change(rows[bad])])
 
 
+@pytest.mark.long
 def test_the_weather_never_pages_and_is_never_red():
     played = replayed(air(90), labels=LABELS)
     assert not played.pages and "critical" not in played.statuses.values()
@@ -98,12 +99,14 @@ def test_a_model_that_stops_using_its_best_feature_is_a_pipeline_fault():
     assert page.kind == "pipeline_fault" and "forecast no longer follows dust" in page.text
 
 
+@pytest.mark.long
 def test_a_loss_of_skill_that_the_weather_hides_in_the_error_is_concept_drift():
     rows = air(25)
     rows["haze"] = rows.haze.mask(during(rows, 5, 25) & (rows.id % 2 == 0), rows.haze.shift(1))
     assert [page.kind for page in replayed(rows, labels=LABELS).pages][:1] == ["concept_drift"]
 
 
+@pytest.mark.long
 def test_the_harm_of_a_fault_that_is_over_does_not_page_again_when_its_labels_come():
     rows = air(24).assign(labeled_at=lambda rows: rows.ts + pd.Timedelta(days=9))
     rows.loc[during(rows, 5, 8), "dust"] *= 1000
@@ -122,6 +125,7 @@ def shop(rows, **more):
     return monitor(rows, features=["amount", "age", "merchant"], model=SCORES, labels=FRAUD_LABELS, **more).replay()
 
 
+@pytest.mark.long
 def test_the_pooled_labels_of_a_small_segment_do_not_keep_a_mended_fault_open():
     rows = payments(40, scored=True)
     rows["tier"] = np.where(rows.id % 25 == 0, "gold", "plain")
@@ -139,6 +143,7 @@ def test_a_pair_that_went_only_with_each_other_is_named_whole():
 
 
 @pytest.mark.parametrize("days", [1, 40])
+@pytest.mark.long
 def test_a_category_that_the_model_ignores_may_give_way_to_another_without_lasting_red(days):
     rows = payments(45, scored=True)
     gone = np.clip((rows.ts - pd.Timestamp(day(1))).dt.days / days, 0, 1)

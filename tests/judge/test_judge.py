@@ -170,6 +170,7 @@ def test_findings_explain_themselves_and_agree_with_their_bands():
     assert all(part in text for part in ("bits", "usual range", "critical at", "earlier windows", "Sampling alone"))
 
 
+@pytest.mark.long
 def test_a_peak_at_every_month_end_is_learned_and_the_same_peak_in_mid_month_pages():
     rows = payments(120, rows=300)
     is_peak = (rows.ts.dt.days_in_month - rows.ts.dt.day < 2) | during(rows, 115, 116)

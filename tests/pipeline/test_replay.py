@@ -30,7 +30,7 @@ def corrected(rows):
     return pd.concat([first, labels])
 
 
-@pytest.mark.parametrize("labels_of", [lambda rows: None, corrected], ids=["in the rows", "corrected later"])
+@pytest.mark.parametrize("labels_of", [lambda rows: None, pytest.param(corrected, marks=pytest.mark.long)])
 def test_a_replay_equals_daily_runs(tmp_path, labels_of):
     rows = eventful()
     notify = [{"url": f"file:{tmp_path / 'sent.txt'}", "severity": "warning"}]

@@ -218,6 +218,7 @@ def test_numbers_with_many_placeholders_are_proposed_and_measured_as_numbers(sha
     assert [compare(samples[0], sample).status for sample in samples[1:]] == ["ok", "critical"]
 
 
+@pytest.mark.long
 def test_with_over_a_year_of_rows_a_season_needs_no_setting(tmp_path):
     random = np.random.default_rng(0)
     ts = pd.Series(np.repeat(pd.date_range("2023-01-02", "2024-12-31"), 400))
