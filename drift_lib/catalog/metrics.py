@@ -77,7 +77,7 @@ _LABEL_RATE = BandRule(
 )
 # Where the label rate moves all the time, the scores mostly foretell that. Odds that are three times theirs page.
 _ODDS = BandRule(least=log(2.5), huge=log(3), huge_in_a_day=log(8), sure=1, small=log(1.5), large=log(3), prior=0.15)
-# Most of a relation, or of a feature's effect on the scores, must be gone. One window never shows that by itself.
+# Most of a relation, or of a feature's effect on the scores, must be gone. A relation fades on some days by chance.
 _LOST = PIPELINE._replace(least=0.55, huge=NEVER, prior=0.1, weight=20)
 _REACHING = Paging.IF_IT_REACHES_THE_MODEL
 
@@ -263,7 +263,7 @@ _PREDICTION = (
     Metric(
         "lost_effect",
         "score",
-        Judging(Scale.PLAIN, _LOST._replace(weight=3)),
+        Judging(Scale.PLAIN, _LOST._replace(huge=0.95, sure=1.5, weight=3)),
         paging=Paging.ALWAYS,
         excuse=Excuse.NONE,
         rests_on="sample",

@@ -21,7 +21,7 @@ from drift_lib.stats.divergences import shares
 # A value's absence is odd if it is never scarce: its share in a poor window would still give this many rows.
 POOR_WINDOW = 0.03  # the quantile of its share among the reference's windows
 LEAST_ROWS_IN_POOR_WINDOW = 3
-FADED = 0.5  # of its share in a poor window, below which a value begins to count as gone
+FADED = 0.25  # of its share in a poor window, below which a value begins to count as gone
 LEAST_REPLACED = 0.5  # of the rows that are gone must have new values, for the old ones to have given way to them
 POOR_SHARE_WITHOUT_WINDOWS = 0.3  # of its usual share, for a training file
 LEAST_SHARE = 0.02  # of the reference's rows

@@ -129,7 +129,7 @@ def _measure(
 
 def _run(job: Job, window: int, judges: dict[Layer, KeptJudge]) -> Status:
     """The rest of a window's live run. Returns the status that it reports."""
-    as_of = job.config.calendar.end(window) + int(job.config.delay.total_seconds())
+    as_of = job.config.calendar.end(window)
     for layer in judges:
         with suppress(DriftError):
             layer_runs.measure(job, layer, [window], as_of)

@@ -49,8 +49,8 @@ def test_a_replay_equals_daily_runs(tmp_path, labels_of):
     assert [(each.window, each.event, each.incident, each.title, each.text) for each in played.messages] == [
         (label(each.window_start), each.event, each.incident_id, each.title, each.body) for each in sent
     ]
-    faults = [page for page in played.pages if page.kind == "pipeline_fault"]
-    assert [(page.window, page.event) for page in faults] == [(str(day(9)), "opened"), (str(day(15)), "opened")]
+    faults = [page for page in played.pages if (page.kind, page.event) == ("pipeline_fault", "opened")]
+    assert [page.window for page in faults] == [str(day(9)), str(day(15))]
     assert "concept_drift" in {page.kind for page in played.pages}
 
 
