@@ -21,6 +21,7 @@ from drift_lib.series import VOLUME, Subject
 
 # What a person who knew the planted cause would call each.
 KINDS = dict.fromkeys(streams.INCIDENTS, "covariate_drift")
+del KINDS["creep"]  # which only warns
 KINDS |= dict.fromkeys(("nulls", "cents_for_dollars", "bad_deploy", "half_the_rows"), "pipeline_fault")
 KINDS |= {"fraud_tripled": "prior_shift", "concept": "concept_drift"}
 DAY = pd.Timedelta(days=1)
