@@ -21,7 +21,7 @@ segments: [origin]
 model: {task: binary, score: p_late, threshold: 0.5}   # at departure: will it arrive over 15 minutes late?
 labels: {column: late}
 """
-BLIZZARD = date(2013, 2, 8)
+BLIZZARD = date(2013, 2, 9)  # Its second day, which pages. The first one warns.
 LAST = date(2013, 3, 31)  # The demo backfills up to this day. The data goes on to December.
 
 _LATE_MINUTES = 15  # A flight is labelled late if it arrives more than this long after its scheduled time.

@@ -28,7 +28,7 @@ def test_the_demo_finds_the_blizzard_and_the_attack_and_can_start_again(tmp_path
 
     flights = Monitor(folder / "monitors" / "flights.yaml", f"sqlite:///{folder / 'warehouse.db'}")
     statuses = flights.view("window_status").set_index("window_start").status
-    assert list(statuses["2013-02-08":"2013-02-09"]) == ["critical", "critical"]
+    assert list(statuses["2013-02-08":"2013-02-09"]) == ["warning", "critical"]
     assert "critical" not in set(statuses["2013-02-01":"2013-02-07"])
     for name, subject in {"flights": "dep_time", "simulated_payments": "gift_cards"}.items():
         alert = (folder / "alerts" / f"{name}.txt").read_text()
