@@ -74,7 +74,9 @@ def outcome(context: IncidentContext, members: list[Member]) -> Outcome:
 
 
 def _note_harm(result: Outcome, model: ModelFacts, found: list[Evidence], actual: Figures, estimated: Figures) -> None:
-    fallen = [skill for skill in harm.judged(harm.SKILL, model.task.name, actual) if _is_worse(skill, found)]
+    skills = harm.judged(harm.SKILL, model.task.name, actual)
+    losses = harm.judged(harm.LOSS, model.task.name, actual)
+    fallen = [skill for skill in skills if _is_worse(skill, found)]
     # Every run looks again, so a small fall counts only once the judge, which knows how windows scatter, has raised it.
     raised = {finding.series.metric for _, finding in found if finding.status in RAISED}
     fallen = [
@@ -82,8 +84,7 @@ def _note_harm(result: Outcome, model: ModelFacts, found: list[Evidence], actual
         for figure in fallen
         if figure.metric in raised or figure.usual - figure.value >= 2 * harm.least_fall(figure)
     ]
-    measures = [*harm.judged(harm.SKILL, model.task.name, actual), *harm.judged(harm.LOSS, model.task.name, actual)]
-    result.warns = any(figure.metric in raised for figure in measures)
+    result.warns = any(figure.metric in raised for figure in [*skills, *losses])
     if fallen:
         result.worse = True
         result.fall = fallen[0]
@@ -91,7 +92,7 @@ def _note_harm(result: Outcome, model: ModelFacts, found: list[Evidence], actual
             f.metric in estimated and not harm.has_fallen(f, estimated[f.metric].value) for f in fallen
         )
     else:
-        result.fall = next(filter(harm.has_risen, harm.judged(harm.LOSS, model.task.name, actual)), None)
+        result.fall = next(filter(harm.has_risen, losses), None)
         result.worse = result.fall is not None
 
 
