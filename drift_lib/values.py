@@ -21,7 +21,7 @@ _BOOLEAN = r"(?i:true|false)"
 _INT64_LIMIT = 2**63
 _TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _SECONDS_PER_DAY = 86_400
-_DAYS_PER_MONTH = 30  # as PostgreSQL and DuckDB count an interval's months
+DAYS_PER_MONTH = 30  # as PostgreSQL and DuckDB count an interval's months
 _INTERVAL = np.dtype([("months", "<i4"), ("days", "<i4"), ("nanoseconds", "<i8")])  # as Arrow lays one out
 
 
@@ -191,7 +191,7 @@ def _seconds(durations: pa.Array) -> np.ndarray:
     if not len(durations):
         return np.zeros(0)
     parts = np.frombuffer(durations.buffers()[1], _INTERVAL, durations.offset + len(durations))[durations.offset :]
-    days = parts["months"] * float(_DAYS_PER_MONTH) + parts["days"]
+    days = parts["months"] * float(DAYS_PER_MONTH) + parts["days"]
     seconds = days * _SECONDS_PER_DAY + parts["nanoseconds"] / _TICKS_PER_SECOND["ns"]
     return np.where(to_mask(durations.is_valid()), seconds, np.nan)
 

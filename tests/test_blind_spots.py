@@ -143,6 +143,15 @@ def test_negative_and_long_durations_read_as_pandas_reads_them():
         assert select(found, metric="mean").value.item() == pytest.approx(lengths.dt.total_seconds().mean())
 
 
+def test_the_intervals_in_a_parquet_file_are_durations(tmp_path):
+    lengths = "to_months((range % 2)::int) + to_days(3) + to_minutes(range)"
+    rows = duckdb.sql(f"SELECT CASE WHEN range % 9 > 0 THEN {lengths} END AS wait FROM range(500)")
+    rows.to_parquet(str(tmp_path / "rows.parquet"))
+    [(expected,)] = rows.aggregate("avg(epoch(wait))").fetchall()
+    found = compare(tmp_path / "rows.parquet", tmp_path / "rows.parquet").to_frame()
+    assert select(found, metric="mean").value.item() == pytest.approx(expected)
+
+
 def test_a_databases_intervals_are_durations(tmp_path):
     rows = payments(3, rows=100)[["id", "ts", "amount"]]
     rows.loc[during(rows, 1, 2), "amount"] *= 1000

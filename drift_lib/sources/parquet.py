@@ -7,8 +7,10 @@ from math import ceil
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from drift_lib import values
 from drift_lib.errors import DriftError
 from drift_lib.model import ColumnType, Span
 from drift_lib.sources.base import Clock
@@ -17,10 +19,12 @@ from drift_lib.sources.names import match
 from drift_lib.sources.parts import Chunk, assemble, batch_rows
 from drift_lib.sources.row_groups import RowGroupTimes, row_group_times
 from drift_lib.sources.stored_file import File
+from drift_lib.windows import DAY
 
 _BUFFER_BYTES = 1 << 16  # without a buffer, Arrow loads a row group's whole column, however long it is
 _MAX_DICTIONARY_BYTES = 1 << 20  # the size at which Parquet writers give up on a dictionary, by default
 _BYTES_PER_CODE = 2  # what a row takes at most in a column of up to 65,536 distinct values
+_MILLISECONDS_OF_INTERVAL_PARTS = np.array([values.DAYS_PER_MONTH * DAY * 1000, DAY * 1000, 1], np.int64)
 
 
 class ParquetPart:
@@ -39,7 +43,7 @@ class ParquetPart:
         self.names = [field.name for field in self.fields]
 
     def types(self) -> list[ColumnType | None]:
-        return [type_of(field.type) for field in self.fields]
+        return ["number" if field.name in self._intervals else type_of(field.type) for field in self.fields]
 
     def may_hold(self, span: Span) -> bool:
         return bool(self._overlapping(span).any())
@@ -94,7 +98,15 @@ class ParquetPart:
         """Map a column's path to its index in the metadata, where each field of a nested column has its own."""
         return {self.metadata.schema.column(index).path: index for index in range(self.metadata.num_columns)}
 
+    @cached_property
+    def _intervals(self) -> set[str]:
+        """The columns of Parquet's own type for durations, which DuckDB writes and Arrow reads as bytes."""
+        leaves = map(self.metadata.schema.column, range(self.metadata.num_columns))
+        return {leaf.path for leaf in leaves if leaf.converted_type == "INTERVAL"}
+
     def _column(self, data: pa.RecordBatch, name: str) -> pa.Array:
+        if name in self._intervals:
+            return _durations(data.column(name))
         array = plain(data.column(name))
         index = self._leaf_indexes.get(name)
         # Spark writes instants as INT96, which names no zone and is in UTC.
@@ -111,6 +123,14 @@ class ParquetPart:
             for name in columns
             if name in text_columns and _has_small_dictionary(largest_group.column(self._leaf_indexes[name]))
         ]
+
+
+def _durations(intervals: pa.Array) -> pa.Array:
+    """Each value is three little-endian numbers: months, days and milliseconds."""
+    end = intervals.offset + len(intervals)
+    parts = np.frombuffer(intervals.buffers()[1], "<u4", 3 * end).reshape(end, 3)[intervals.offset :]
+    milliseconds = values.from_numpy(parts @ _MILLISECONDS_OF_INTERVAL_PARTS).cast(pa.duration("ms"))
+    return pc.if_else(intervals.is_valid(), milliseconds, pa.nulls(len(intervals), milliseconds.type))
 
 
 def _has_small_dictionary(column: pq.ColumnChunkMetaData) -> bool:
