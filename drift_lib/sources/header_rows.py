@@ -15,7 +15,7 @@ def holds_values(header: list[str], rows: list[list[str]], is_first_row: bool) -
     """Tell whether what should be the header is a row of data."""
     values = [cell for cell in header if NUMBER_OR_DATE.fullmatch(cell)]
     if not values:
-        return False
+        return _recurs_as_values(header, rows)
     if not is_first_row:
         return True
     are_integers = all(value.isdigit() for value in values)
@@ -45,6 +45,13 @@ def holds_units(row: list[str], rows: list[list[str]]) -> bool:
             other_words += 1
     # One word among numbers, beside a name, is more likely a row of data with a bad cell.
     return units > 1 or (units == 1 and not other_words and len(row) > 1)
+
+
+def _recurs_as_values(header: list[str], rows: list[list[str]]) -> bool:
+    """Tell whether most of its words come again in their own columns, other than in a copy of the header."""
+    others = [row for row in rows if row != header]
+    recurring = sum(cell in column for cell, column in _with_columns(header, others) if cell)
+    return len(header) > 1 and recurring > len(header) / 2
 
 
 def _with_columns(row: list[str], rows: list[list[str]]) -> list[tuple[str, tuple[str, ...]]]:

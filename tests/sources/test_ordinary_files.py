@@ -124,7 +124,12 @@ def test_each_side_of_a_comparison_may_have_its_own_options(tmp_path, monkeypatc
 
 
 @pytest.mark.parametrize(
-    "content", [BODY, "39,State-gov,77516\n50,Private,83311\n38,Private,215646\n53,Private,2347\n"]
+    "content",
+    [
+        BODY,
+        "39,State-gov,77516\n50,Private,83311\n38,Private,215646\n53,Private,2347\n",
+        "red,small,yes\nblue,small,no\nred,large,no\ngreen,large,yes\n",
+    ],
 )
 def test_a_file_with_no_header_asks_for_names(tmp_path, content):
     with pytest.raises(UserError, match="`column_names`"):
