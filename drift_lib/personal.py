@@ -1,5 +1,7 @@
 """Telling by its shape whether a value is an email address, or a phone, card or account number.
 
+A person's name and a street address have no sure shape, and are told by their column's name.
+
 A bare run of digits can be anything, so it counts only if its length, its start and its check digit all fit. Even
 then an amount fits now and then. To judge a column of numbers, ask whether nearly all of its values do.
 """
@@ -63,6 +65,14 @@ _ORDINARY_NAME = re.compile(
     r"|time|timestamp|epoch|date|at|ms|ns|usd|eur|cents|sku|product|item|part|order|code|isbn|ean|upc|version|build)"
     r"(_(number|num|no|nr|id))?$"
 )
+_PERSON = (
+    r"first|last|middle|full|given|family|maiden|sur|fore|user|customer|client|contact|patient|passenger|guest"
+    r"|employee|applicant|borrower|(card|account|policy)?_?holder|sender|recipient"
+)
+_NAME_OF_PERSON = re.compile(rf"(^|_)({_PERSON})_?name$")
+_NAME_OF_ADDRESS = re.compile(r"(^|_)(street|addr(ess)?)(_line)?(_\d)?$")
+_WORD = re.compile(r"(?!(true|false|yes|no)$).*[^\W\d_]{2}", re.I)  # A column such as `has_surname` holds no name.
+_HOUSE_IN_STREET = re.compile(r"\d\w*,? .*[^\W\d_]{2}|[^\W\d_]{2}.* \d")
 _CODE = re.compile(r"[A-Za-z\d ()+#:/._-]+")
 _DATE_OR_DECIMAL = re.compile(r"\d{4}([/-])\d\d\1\d\d([ T].*)?|\d\d([/.-])\d\d\3\d{4}( .*)?|[+-]?\d*\.\d+")
 LEAST_ACCOUNT_DIGITS = 6
@@ -83,7 +93,9 @@ def looks_personal(text: str) -> bool:
 
 
 def is_personal(column: str, value: str) -> bool:
-    """As `looks_personal`, but the column's name has a say on a value that is mostly digits."""
+    """As `looks_personal`, but the column's name has a say."""
+    if (shape := _shape_told_by_name(column)) and shape.match(value[:_LONGEST_SEARCHED]):
+        return True
     if has_personal_name(column) and _could_identify(value):
         return True
     if value.isdecimal() and _ORDINARY_NAME.search(_in_snake_case(column)):
@@ -109,6 +121,15 @@ def personal_share(column: str, rows_by_value: Mapping[str, int]) -> float:
     if not personal:
         return 0
     return max(len(personal) / len(rows_by_value), sum(personal) / sum(rows_by_value.values()))
+
+
+@lru_cache(_NAMES_CACHED)
+def _shape_told_by_name(column: str) -> re.Pattern[str] | None:
+    """What a personal value looks like in a column of people's names or of addresses."""
+    name = _in_snake_case(column)
+    if _NAME_OF_PERSON.search(name):
+        return _WORD
+    return _HOUSE_IN_STREET if _NAME_OF_ADDRESS.search(name) else None
 
 
 @lru_cache(_NAMES_CACHED)

@@ -1,5 +1,7 @@
 """Which values look like someone's own. All are made up, or are numbers that are reserved for tests."""
 
+import pytest
+
 from drift_lib.personal import is_personal, looks_personal
 
 PERSONAL = [
@@ -77,3 +79,21 @@ def test_a_name_that_says_phone_card_or_account_hides_long_codes_of_mostly_digit
     assert [(name, text) for name in names for text in others if is_personal(name, text)] == []
     ordinary = ["account_type", "card_brand", "cell_id", "last_contact", "spend_per_account", "views_mobile", "acc"]
     assert [name for name in ordinary if is_personal(name, "31926812")] == []
+
+
+@pytest.mark.parametrize(
+    ("column", "value", "expected"),
+    [
+        ("last_name", "Doe", True),
+        ("CustomerName", "J. Doe", True),
+        ("billing_address", "1 Main Street", True),
+        ("address_line_1", "Hauptstraße 12", True),
+        ("has_surname", "true", False),
+        ("product_name", "Lantern", False),
+        ("address_state", "NY", False),
+        ("years_at_address", "12", False),
+        ("same_address", "unknown", False),
+    ],
+)
+def test_a_columns_name_tells_peoples_names_and_addresses(column, value, expected):
+    assert is_personal(column, value) == expected
