@@ -40,6 +40,7 @@ class BandRule(NamedTuple):
     """How large a change must be to matter, however sure it is. Sizes are on the metric's scale."""
 
     least: float = 0.1  # for a sudden change to count
+    least_share: float = 0  # of a bin: the share of the rows that must move as well
     huge: float = 0.9  # for it to page at once
     huge_in_a_day: float = 0  # if it is set, it takes the place of `huge` in days and hours that are not pooled
     sure: float = 3.0  # and how many times the band of one window it must pass as well

@@ -11,7 +11,7 @@ import numpy as np
 
 from drift_lib.catalog.judging import NEVER, BandRule
 from drift_lib.catalog.metrics import JSD
-from drift_lib.judge.checks import CheckKey, Checks, Observed, PastCells, angle, by_cell, nudge, share_of
+from drift_lib.judge.checks import CheckKey, Checks, Observed, PastCells, angle, by_cell, nudge
 from drift_lib.layers.histograms import HistogramLayout
 from drift_lib.model import MIN_ROWS
 from drift_lib.profile.bins import FIRST_ORDERED
@@ -29,7 +29,7 @@ class Kind(IntEnum):
 
 
 RULES = {
-    Kind.BIN: BandRule(),
+    Kind.BIN: BandRule(least_share=0.0075),  # In a tiny bin, far fewer rows are a large h, and matter to nobody.
     Kind.ABOVE_EDGE: BandRule(weight=0.5),
     Kind.LOCATION: BandRule(weight=12),
     Kind.SPREAD: BandRule(weight=5, steady=NEVER),
@@ -40,7 +40,6 @@ OF_EVERY_COLUMN = (Kind.BIN, Kind.DISTANCE, Kind.PRESENCE)
 NOT_IN_SEGMENTS = (Kind.ABOVE_EDGE, Kind.PRESENCE)
 LEAST_RANKED_BINS = 3
 OUTER_BINS = 1  # on each side, whose edge says no more than the bin's own share
-LEAST_SHARE_MOVED = 0.0075  # of the rows. In a tiny bin a far smaller share is a large h, and matters to nobody
 COMMON_SHARE = 0.02  # of the reference's rows
 LOG_SCALE = 0.3  # brings the logarithm of a share near the scale of the other cells
 SAMPLING_MARGIN = 1.3  # on the distance that sampling gives, so that most quiet windows have none left
@@ -84,8 +83,6 @@ class Distributions:
         series = [Series(self.layer, Subject.of(self.names[column]), JSD, slices[line]) for column, line in self.pairs]
         keys = [CheckKey(self.reference.keys[each.subject], each) for each in series]
         start = self.observe(self._counts)
-        of_least_rows = angle(share_of(start.value) + LEAST_SHARE_MOVED) - start.value
-        rule = rule._replace(least=np.fmax(rule.least, np.where(self._kinds == Kind.BIN, of_least_rows, 0)))  # type: ignore[arg-type]
         return Checks(keys, self._sizes, rule, start.value, start.variance, self._history)
 
     def observe(self, counts: np.ndarray) -> Observed:

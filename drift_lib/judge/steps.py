@@ -9,7 +9,7 @@ from drift_lib.judge.assessment import Against, Assessment, Window
 from drift_lib.judge.band import Bands, recent_bands
 from drift_lib.judge.baseline import TRUSTED, Lesson
 from drift_lib.judge.budget import Thresholds
-from drift_lib.judge.checks import Checks, Observed
+from drift_lib.judge.checks import Checks, Observed, share_of
 from drift_lib.judge.memory import Memory
 from drift_lib.judge.phases import Signals
 from drift_lib.judge.slow_drift import Distance
@@ -91,6 +91,8 @@ class Step:
         least = checks.rule.least + changes.least_further_change(checks)
         bands = recent_bands(baseline, checks, self._z, self._sampling, self._window.slot, least)
         miss = self._beyond(baseline.level, bands.ahead, changes.pre_fault_level, changes.previous, *self._seasonal())
+        share_moved = np.abs(share_of(self._observed.value) - share_of(self._observed.value - miss))
+        miss = np.where(share_moved < checks.rule.least_share, 0, miss)
         lasted = self._memory.streaks.add(checks, self._z.persistence, bands, miss, self._is_usable)
         breaking, warning = self._excused(lasted.band, bands.warning)
         miss = self._unless_back_at_reference(miss, warning)

@@ -89,6 +89,7 @@ def _vanished(reference: Reference, window: ColumnCounts, usual: ColumnCounts) -
     """The rows that should have had a value which is never scarce, and which this window lacks.
 
     A value counts by degrees as it nears 0, so that one which dies out slowly makes no sudden step at the end.
+    The square makes those degrees even on the judge's scale, which is about the root of a share.
     """
     poor_shares = _poor_shares(reference, window.name)
     if not poor_shares:
@@ -102,7 +103,7 @@ def _vanished(reference: Reference, window: ColumnCounts, usual: ColumnCounts) -
         if poor_rows >= LEAST_ROWS_IN_POOR_WINDOW and window.coarse[index] < FADED * poor_rows:
             was = usual.coarse[index] / usual.rows
             gone.append(BinShare(bins.labels[index], was, window.coarse[index] / window.rows, kind=bins.kind_of(index)))
-            gone_rows += was * window.rows * (1 - window.coarse[index] / (FADED * poor_rows))
+            gone_rows += was * window.rows * (1 - window.coarse[index] / (FADED * poor_rows)) ** 2
     detail = Detail(column=window.name, bins=gone[:SHOWN_VALUES]) if gone else None
     if bins.ordered:
         yield OddRows("vanished_share", gone_rows, 0.0, detail)

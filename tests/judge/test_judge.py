@@ -179,3 +179,10 @@ def test_a_peak_at_every_month_end_is_learned_and_the_same_peak_in_mid_month_pag
     reference = {"from": START.date(), "to": day(21)}
     assert {number for number, _ in paged(monitor(rows, reference=reference, **DRIFT).backfill())} <= {115, 116}
     assert monitor(rows, name="other", reference=reference, **DRIFT).backfill().statuses[str(day(116))] == "critical"
+
+
+def test_a_scarce_value_that_comes_and_goes_in_a_few_rows_never_pages():
+    rows = payments(30, rows=6000)
+    is_on_sale = (rows.id % 200 == 0) & ~during(rows, 3, 16)
+    rows.loc[is_on_sale, "merchant"] = "lanterns"
+    assert paged(monitor(rows, features=["merchant"]).backfill()) == []

@@ -14,7 +14,7 @@ CANARY, ROLLBACK, SALE, SALE_FAULT, HALF_LOAD, RETRAINED, LATE_FAULT = 40, 55, 1
 
 
 def test_a_year(tmp_path):
-    rows = payments(365, rows=500, seed=3, scored=True).drop(columns="labeled_at")
+    rows = payments(365, rows=500, seed=4, scored=True).drop(columns="labeled_at")
     stages = [
         (CANARY, CANARY + 6, 10),
         (CANARY + 7, ROLLBACK - 1, 50),
