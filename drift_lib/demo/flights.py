@@ -16,7 +16,6 @@ timestamp: scheduled
 timezone: America/New_York
 reference: {from: 2013-01-01, to: 2013-01-31}
 features: [dep_time, dep_delay, distance, carrier, origin, dest]
-important: [dep_time]   # the model does not use it, but a flight without one never left
 segments: [origin]
 model: {task: binary, score: p_late, threshold: 0.5}   # at departure: will it arrive over 15 minutes late?
 labels: {column: late}

@@ -35,8 +35,7 @@ def show(folder: Path, say: Say, progress: Say) -> None:
     for example, monitor in zip(written, monitors, strict=True):
         progress(f"Running the DAG drift_{example.name} for {example.live}")
         airflow.run_dag(f"drift_{example.name}", {"window": str(example.live)})
-        if example.live < example.last:
-            monitor.backfill(example.live + timedelta(1), example.last)
+        _run_on(example, monitor)
     for example, monitor in zip(written, monitors, strict=True):
         _tell(example, monitor, say)
         if example.has_ended:
@@ -50,7 +49,7 @@ def show(folder: Path, say: Say, progress: Say) -> None:
     say(f"  export DRIFT_WAREHOUSE_URL={shlex.quote(_warehouse(folder))}")
     say(f"  {drift} incidents    # what is wrong now, and why")
     say(f"  {drift} serve        # the dashboard")
-    say(f"  {drift} explain {_typed(written[0].file)} --window {written[0].live + timedelta(1)}")
+    say(f"  {drift} explain {_typed(written[0].file)} --window {written[0].live}")
     say(f"  {drift} demo --dir {_typed(folder)} --airflow    # a scheduler and Airflow's UI")
 
 
@@ -74,6 +73,16 @@ def serve(folder: Path, port: int, say: Say, progress: Say) -> None:
         progress("Airflow has stopped")
 
 
+def _run_on(example: Example, monitor: Monitor) -> None:
+    """A backfill ends no incident, so the days after the page are live runs until it has resolved."""
+    following = example.live + timedelta(1)
+    while following <= example.last and any(each.state != "resolved" for each in monitor.incidents()):
+        monitor.run(following)
+        following += timedelta(1)
+    if following <= example.last:
+        monitor.backfill(following, example.last)
+
+
 def _tell(example: Example, monitor: Monitor, say: Say) -> None:
     statuses = Counter(monitor.view("window_status")["status"])
     say("")
@@ -83,7 +92,7 @@ def _tell(example: Example, monitor: Monitor, say: Say) -> None:
     for start, subjects in pages.groupby("window_start")["subject"]:
         say(f"  {monitor.config.calendar.label(int(start.timestamp()))}  pages on {', '.join(sorted(set(subjects)))}")
     if example.alerts.exists():
-        say(f"  The DAG's run for {example.live} sent this to {_typed(example.alerts)}:")
+        say(f"  The live runs from {example.live} on sent this to {_typed(example.alerts)}:")
         for line in example.alerts.read_text(encoding="utf-8").strip().splitlines():
             say(f"    | {line}".rstrip())
     else:

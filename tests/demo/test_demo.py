@@ -30,9 +30,9 @@ def test_the_demo_finds_the_blizzard_and_the_attack_and_can_start_again(tmp_path
     statuses = flights.view("window_status").set_index("window_start").status
     assert list(statuses["2013-02-08":"2013-02-09"]) == ["warning", "critical"]
     assert "critical" not in set(statuses["2013-02-01":"2013-02-07"])
-    for name, subject in {"flights": "dep_time", "simulated_payments": "gift_cards"}.items():
+    for name, subject in {"flights": "dep_delay (missing)", "simulated_payments": "gift_cards"}.items():
         alert = (folder / "alerts" / f"{name}.txt").read_text()
-        assert subject in alert
+        assert subject in alert and "no longer monitored" not in alert
         assert alert.splitlines()[0] in done.stdout
         assert (folder / "reports" / f"{name}.html").as_uri() in done.stdout
         assert name in (folder / "reports" / f"{name}.html").read_text()
