@@ -88,7 +88,7 @@ _SCHEMA = (
         Judging(Scale.COUNT, _VOLUME),
         paging=Paging.ALWAYS,
         excuse=Excuse.UNLESS_HUGE,
-        cure="Check that the load is complete, and that it ran once.",
+        cure="Check that the load is complete, and that it ran once. If it was a holiday, list it under `holidays`.",
         title="Volume",
         charted=True,
     ),
@@ -174,7 +174,7 @@ _SCHEMA = (
         limit=_MUST_BE_ZERO,
         hides_columns=True,
         note="The window has no rows.",
-        cure="Find out why the load brought no rows.",
+        cure="Find out why the load brought no rows. If it was a holiday, list it under `holidays`.",
     ),
     Metric(
         "stale_copy",

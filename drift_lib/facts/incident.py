@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from drift_lib.facts.statements import Actor, Ending, Headline, PageTitle, ResolvedTitle, Statement, Step
+from drift_lib.facts.statements import About, Actor, Ending, Headline, PageTitle, ResolvedTitle, Statement, Step
 from drift_lib.findings import Finding
 from drift_lib.model import Kind, Role
 from drift_lib.records import stored
@@ -85,6 +85,11 @@ class Diagnosis:
     minor: bool = False  # input drift that moves neither the score nor an important feature
     odds: float | None = None  # of a prior shift: the factor that was last paged
     notes: list[Statement] = field(default_factory=list)  # where the changes are, and how much they matter
+
+    @property
+    def named(self) -> set[Subject]:
+        """The subjects in its title."""
+        return {actor.target.subject for actor in self.title.actors} if isinstance(self.title, About) else set()
 
 
 @dataclass

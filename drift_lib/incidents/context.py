@@ -48,7 +48,8 @@ class IncidentContext:
     labelled: Sequence[int] = ()  # those whose labels it read
     unseen: Collection[int] = ()  # and those whose rows the judge has now had for the first time
     on_schedule: bool = False  # the run has looked for all that is due, and not only at a window that someone named
-    until: int = evidence.END_OF_TIME - 1  # in a replay: the window of the run, after which it must not look
+    until: int = schedule.LAST_TIME  # in a replay: the window of the run, after which it must not look
+    as_of: int | None = None  # in a replay: the time of the run
     _raised: dict[tuple[Layer, int], list[Evidence]] = field(default_factory=dict)
     _profiles: dict[int, WindowProfile] = field(default_factory=dict)
 
@@ -59,7 +60,7 @@ class IncidentContext:
 
     @cached_property
     def stride(self) -> float:
-        return schedule.stride(self.connection, self.monitor, self.policy.calendar)
+        return schedule.stride(self.connection, self.monitor, self.policy.calendar, self.until)
 
     @cached_property
     def renderer(self) -> Renderer:
@@ -170,6 +171,16 @@ class IncidentContext:
             return True
         return any(finding.status != "warning" for _, finding in self._raised_on(member.target, latest))
 
+    def has_relapsed(self, member: Member) -> bool:
+        """Whether an input is critical again, after a window that had it in order. The judge sees one fault in that."""
+        earlier = self.windows_before(self.latest, 1)
+        if member.role != "input" or member.slow or not earlier or earlier[0] <= member.paged:
+            return False
+        raised = [finding for layer in self.policy.layers for _, finding in self.raised(layer, earlier[0])]
+        if any(each.series.subject == member.subject or catalog.metric(each.series).hides_columns for each in raised):
+            return False
+        return any(finding.status == "critical" for _, finding in self._raised_on(member.target, self.latest))
+
     def was_active_before(self, page: Member, window: int) -> bool:
         earlier = verdicts.active_alerts(self.connection, self.monitor, page.target.layer, until=window - 1)
         return (page.target, page.paged) in {(alert.target, alert.paged) for alert in earlier}
@@ -203,8 +214,10 @@ class IncidentContext:
         return [each for each in raised if (each.finding.series.subject, each.finding.series.slice) == target[1:]]
 
     def _role(self, alert: ActiveAlert) -> Role:
-        critical = [finding.series for _, finding in self.evidence_for(alert) if finding.status != "warning"]
-        if own_roles := [role for key in critical if (role := catalog.metric(key).role)]:
+        raised = [finding for _, finding in self.evidence_for(alert)]
+        critical = [finding.series for finding in raised if finding.status != "warning"]
+        shown_by = critical or [finding.series for finding in raised]  # a suspect only warns so far
+        if own_roles := [role for key in shown_by if (role := catalog.metric(key).role)]:
             return own_roles[0]
         only_moved = bool(critical) and {key.metric for key in critical} <= _OF_A_SCORE_THAT_MOVED
         if only_moved and alert.target.subject in self.policy.outputs:
@@ -215,11 +228,11 @@ class IncidentContext:
         """The usual time of a snapshot that this run looked for, and that is overdue. No window can tell of it."""
         if self.policy.calendar.unit != "snapshot" or not self.on_schedule or self.latest in self.unseen:
             return None
-        due = schedule.due_at(self.connection, monitors.get(self.connection, self.monitor))
+        due = schedule.due_at(self.connection, monitors.get(self.connection, self.monitor), self.until)
         if due is None:
             return None
         usual = int(self.latest + self.stride)
         while self.policy.at(usual).is_closed:
             due = int(due + self.stride)
             usual = int(usual + self.stride)
-        return usual if now() > due else None
+        return usual if (self.as_of or now()) > due else None

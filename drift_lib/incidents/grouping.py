@@ -7,6 +7,7 @@ from drift_lib.facts.incident import CONSEQUENCES, HANDED_OVER, NORMAL, TOGETHER
 from drift_lib.incidents.context import IncidentContext
 from drift_lib.judge.alerts import SAME_EVENT
 from drift_lib.layers.reach import LEAST_IMPACT
+from drift_lib.series import Subject
 
 SOON = 10  # windows in which slow drift or labels may show what an event did
 ABRUPT = 2  # times the warning band against recent windows: more than slow drift moves a score in one step
@@ -28,6 +29,12 @@ class Group:
     @property
     def causes(self) -> list[Member]:
         return [member for member in self.active if member.role not in CONSEQUENCES]
+
+    @property
+    def subjects(self) -> set[Subject]:
+        """Those of its members, and those that only warn so far and that its diagnosis has named."""
+        named = self.incident.diagnosis.named if self.incident else set()
+        return {member.subject for member in self.members} | named
 
 
 class Placement(NamedTuple):
@@ -133,6 +140,8 @@ def _was_not_told(new: Member, group: Group) -> bool:
     incident = group.incident
     if incident is None or new.role != "input":
         return False
+    if incident.kind == "pipeline_fault" and new.subject in incident.diagnosis.named:
+        return False  # the page named it as the cause while it only warned
     is_broken_column = new.target.layer != "univariate" and new.subject.kind == "column"
     broke_after_ack = new.since == new.paged and incident.state == "acknowledged"
     was_kept_back = new.paged <= incident.last_window

@@ -20,14 +20,13 @@ from drift_lib.facts.incident import (
     Incident,
     Member,
 )
-from drift_lib.facts.statements import About, BrokeAnew, Ended, Ending, Joined, Rediagnosed, Remark, Spread, Statement
+from drift_lib.facts.statements import BrokeAnew, Ended, Ending, Joined, Rediagnosed, Remark, Spread, Statement
 from drift_lib.findings import ActiveAlert
 from drift_lib.incidents import grouping, matching, messages, notices, routing
 from drift_lib.incidents.context import IncidentContext
 from drift_lib.incidents.diagnosis.playbook import diagnose
 from drift_lib.incidents.grouping import SOON, Group
 from drift_lib.model import Kind
-from drift_lib.series import Subject
 from drift_lib.warehouse import actions, incidents, tables
 from drift_lib.windows import now
 
@@ -73,8 +72,8 @@ def reconcile(context: IncidentContext, new_pages: list[ActiveAlert]) -> list[In
         resolve(context, incident, resolution)
 
     paged = [paging for group in groups if (paging := _open_or_update(context, group, groups))]
-    covered = [member for group in groups for member in group.members]
-    notices.warn(context, covered, [member for member in over if member not in missed])
+    announced = {subject for group in groups for subject in group.subjects}
+    notices.warn(context, announced, [member for member in over if member not in missed])
     return paged
 
 
@@ -175,6 +174,8 @@ def escalate(context: IncidentContext, incident: Incident, reason: Statement, to
 
 def _update(context: IncidentContext, group: Group, incident: Incident, open_fault: int | None) -> bool:
     """Tells whether the incident has escalated."""
+    if incident.state == "acknowledged" and context.latest > incident.last_window:
+        group.news += [member for member in group.active if context.has_relapsed(member)]
     incident.last_window = context.latest
     is_silenced = not group.joined and all(map(context.is_silenced, incident.subjects))
     told = incident.diagnosis
@@ -197,7 +198,7 @@ def _diagnose_again(
     if group.joined:
         joined = Joined([member.actor for member in group.joined])
         incidents.add_event(context.connection, incident.id, context.latest, "joined", joined)
-    elif _has_faded(old, new):
+    if _has_faded(old, new) and not group.news:
         return None
     odds_moved = _odds_moved(old.odds, new.odds)
     incident.diagnosis = new if odds_moved else replace(new, odds=old.odds or new.odds)
@@ -217,15 +218,11 @@ def _diagnose_again(
 
 def _news(group: Group, old: Diagnosis, new: Diagnosis) -> Statement | None:
     """A column that has only lost its relation to a broken one is not in the title, and is no news."""
-    actors = [member.actor for member in group.news if member.subject in _named(new) or member.role != "input"]
+    actors = [member.actor for member in group.news if member.subject in new.named or member.role != "input"]
     if not actors:
         return None
-    are_further = all(actor.role == "input" and actor.target.subject not in _named(old) for actor in actors)
+    are_further = all(actor.role == "input" and actor.target.subject not in old.named for actor in actors)
     return Spread(actors) if are_further else BrokeAnew(actors)
-
-
-def _named(diagnosis: Diagnosis) -> set[Subject]:
-    return {actor.target.subject for actor in diagnosis.title.actors} if isinstance(diagnosis.title, About) else set()
 
 
 def _has_faded(old: Diagnosis, new: Diagnosis) -> bool:

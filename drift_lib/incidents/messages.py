@@ -16,10 +16,14 @@ class News(NamedTuple):
     told: Diagnosis | None  # what the channel has heard of it
 
 
+class _Topic(NamedTuple):
+    column: str
+    aspect: str
+
+
 def page(policy: Policy, incident: Incident, news: News | None = None) -> MessageFacts:
     diagnosis = incident.diagnosis
-    said = [*news.told.changes, *news.told.notes] if news and news.told else []
-    changes = [change for change in diagnosis.changes if change not in said]
+    changes = _untold(diagnosis.changes, news)
     since = incident.since
     if incident.kind in ABOUT_LABELS:
         since = min((member.since for member in incident.members if member.role == "performance"), default=since)
@@ -27,12 +31,32 @@ def page(policy: Policy, incident: Incident, news: News | None = None) -> Messag
     lines: list[Statement] = [news.reason] if news else []
     # An error is given whole, since any part of it may be what tells how to mend it.
     lines += changes if incident.is_outage else map(Bullet, changes)
-    lines += [note for note in diagnosis.notes if note not in said]
+    lines += _untold(diagnosis.notes, news)
     if all(member.ended for member in incident.members):
         lines.append(Remark("found_catching_up"))
     lines.append(facts.NextStep(diagnosis.step, diagnosis.advice))
     link = [Text(link_to(incident.id))] if incident.id else []  # it has none if the warehouse could not store it
     return MessageFacts(title, [*lines, *_contacts(policy), *link])
+
+
+def _untold(statements: list[Statement], news: News | None) -> list[Statement]:
+    """A column's change is not told again with another day's figures, unless the news is about that column."""
+    if news is None or news.told is None:
+        return statements
+    said = [*news.told.changes, *news.told.notes]
+    actors = news.reason.actors if isinstance(news.reason, facts.BrokeAnew) else []
+    renewed = {actor.target.subject.column for actor in actors}
+    topics = {topic for topic in map(_topic, said) if topic and topic.column not in renewed}
+    return [each for each in statements if each not in said and _topic(each) not in topics]
+
+
+def _topic(statement: Statement) -> _Topic | None:
+    if isinstance(statement, facts.Changed) and statement.finding.series.subject.kind == "column":
+        series = statement.finding.series
+        return _Topic(series.subject.column, series.metric)
+    if isinstance(statement, facts.WentMissing | facts.UnitChanged | facts.HeldBy):
+        return _Topic(statement.column, type(statement).__name__)
+    return None
 
 
 def resolved(policy: Policy, incident: Incident) -> MessageFacts:

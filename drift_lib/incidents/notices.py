@@ -34,9 +34,9 @@ class Notice(NamedTuple):
     subject: Subject | None = None  # if an incident on it says the same
 
 
-def warn(context: IncidentContext, covered: list[Member], past: list[Member]) -> None:
-    """`covered` are part of an open incident. `past` are faults in old windows that are over."""
-    _remember(context, [*_unstaged_versions(context), *_past(context, past), *_raised(context)], covered)
+def warn(context: IncidentContext, announced: set[Subject], past: list[Member]) -> None:
+    """`announced` are the subjects of the open incidents. `past` are faults in old windows that are over."""
+    _remember(context, [*_unstaged_versions(context), *_past(context, past), *_raised(context)], announced)
     of_monitor = notices.c.monitor_id == context.monitor
     stored = context.connection.execute(notices.select().where(of_monitor).order_by("minor", "key")).all()
     waiting = [row for row in stored if row.said is None]
@@ -48,7 +48,7 @@ def warn(context: IncidentContext, covered: list[Member], past: list[Member]) ->
         _send(context, waiting)
 
 
-def _remember(context: IncidentContext, current: list[Notice], covered: list[Member]) -> None:
+def _remember(context: IncidentContext, current: list[Notice], announced: set[Subject]) -> None:
     """Of several with one key, the first is kept."""
     connection = context.connection
     of_monitor = notices.c.monitor_id == context.monitor
@@ -59,7 +59,6 @@ def _remember(context: IncidentContext, current: list[Notice], covered: list[Mem
     connection.execute(notices.delete().where(of_monitor, has_ended, notices.c.key.startswith(f"{_BROKEN} ")))
     said = {row.key: row.said for row in connection.execute(notices.select().where(of_monitor))}
     # What an incident has announced is not repeated as a warning while it fades.
-    announced = {member.subject for member in covered}
     for key in (notice.key for notice in current if notice.subject in announced):
         said[key] = said.get(key) or SAID_BY_INCIDENT
     rows = {

@@ -19,19 +19,21 @@ RECENT_SECONDS = 28 * DAY
 MOST_SNAPSHOTS = 1000  # that are read, which covers four weeks of hourly ones
 LEAST_GAPS = 3
 LEAST_SECONDS = 7 * DAY - HOUR  # only a whole week shows whether they skip weekends. Summer time may shorten it
+LAST_TIME = evidence.END_OF_TIME - 1  # as an `until`, it leaves no window out. A replay gives an earlier one
 _ADJACENT = 1.5  # usual lengths. Windows vary in length, but two that are further apart have another between them
 
 
-def stride(connection: sa.Connection, monitor: int, calendar: Calendar) -> float:
+def stride(connection: sa.Connection, monitor: int, calendar: Calendar, until: int = LAST_TIME) -> float:
     """The usual time from one window to the next, in seconds."""
     if calendar.unit != "snapshot":
         return SECONDS[calendar.unit]
-    return median(_gaps(_snapshots(connection, monitor)[-RECENT_SNAPSHOTS:]) or [DAY])
+    return median(_gaps(_snapshots(connection, monitor, until)[-RECENT_SNAPSHOTS:]) or [DAY])
 
 
-def last_judged(connection: sa.Connection, monitor: int) -> int | None:
+def last_judged(connection: sa.Connection, monitor: int, until: int = LAST_TIME) -> int | None:
     layers = tables.layers.c
     query = sa.select(layers.window_start).filter_by(monitor_id=monitor).where(layers.severity.is_not(None))
+    query = query.where(layers.window_start <= until)
     return connection.scalar(query.order_by(layers.window_start.desc()).limit(1))
 
 
@@ -69,12 +71,12 @@ def missed(connection: sa.Connection, monitor: int, calendar: Calendar, before: 
     return windows
 
 
-def due_at(connection: sa.Connection, monitor: sa.Row[Any]) -> int | None:
+def due_at(connection: sa.Connection, monitor: sa.Row[Any], until: int = LAST_TIME) -> int | None:
     """Return when the earliest window without a verdict should have one.
 
     None if the monitor is retired, has not run, or has had too few snapshots to tell.
     """
-    window = last_judged(connection, monitor.id)
+    window = last_judged(connection, monitor.id, until)
     if window is None or actions.is_retired(connection, monitor.id):
         return None
     calendar = monitors.calendar_of(monitor.settings)
@@ -82,7 +84,7 @@ def due_at(connection: sa.Connection, monitor: sa.Row[Any]) -> int | None:
     if calendar.unit != "snapshot":
         earliest = min(missed(connection, monitor.id, calendar, window), default=calendar.end(window))
         return int(calendar.end(earliest) + waiting + _grace(SECONDS[calendar.unit]))
-    starts = _snapshots(connection, monitor.id)
+    starts = _snapshots(connection, monitor.id, until)
     older = [start for start in starts[:-RECENT_SNAPSHOTS] if start >= window - RECENT_SECONDS]
     gaps = _gaps(older + starts[-RECENT_SNAPSHOTS:])
     if len(gaps) < LEAST_GAPS or sum(gaps) < LEAST_SECONDS:
@@ -91,9 +93,9 @@ def due_at(connection: sa.Connection, monitor: sa.Row[Any]) -> int | None:
     return int(window + max(gaps) + waiting + margin)
 
 
-def _snapshots(connection: sa.Connection, monitor: int) -> list[int]:
+def _snapshots(connection: sa.Connection, monitor: int, until: int) -> list[int]:
     """The times of those that have run, after those of the reference."""
-    ran = evidence.latest_windows(connection, monitor, MOST_SNAPSHOTS)
+    ran = evidence.latest_windows(connection, monitor, MOST_SNAPSHOTS, before=until + 1)
     summaries = connection.scalars(sa.select(tables.references.c.summary).filter_by(monitor_id=monitor))
     fitted_on = {start for summary in summaries for start in summary["last_windows"] if ran and start < ran[0]}
     return sorted({*ran, *fitted_on})

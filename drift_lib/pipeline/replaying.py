@@ -86,6 +86,8 @@ def replay(job: Job, windows: Sequence[int]) -> Replay:
     statuses: dict[str, Status] = {}
     for window in windows:
         progress("Replaying", len(statuses), len(windows))
+        if statuses and calendar.unit == "snapshot":
+            _look_for_snapshot(job, window)
         statuses[calendar.label(window)] = _run(job, window, judges)
 
     with job.warehouse.reading() as connection:
@@ -125,6 +127,16 @@ def _measure(
             for window in windows:
                 with suppress(DriftError):  # it is stored as the window's result
                     layer_runs.measure(job, layer, [window])
+
+
+def _look_for_snapshot(job: Job, coming: int) -> None:
+    """The last run before a snapshot came, which pages if it was overdue by then."""
+    before = coming - 1
+    with job.warehouse.writing(job.monitor) as connection:
+        context = IncidentContext(
+            connection, job.monitor, job.policy(), job.reference, on_schedule=True, until=before, as_of=before
+        )
+        lifecycle.reconcile(context, [])
 
 
 def _run(job: Job, window: int, judges: dict[Layer, KeptJudge]) -> Status:

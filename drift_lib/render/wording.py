@@ -10,6 +10,7 @@ from drift_lib.series import Slice
 MOST_LISTED = 3
 _SILENT_UNITS = ("auc", "flag", "note", "statistic", "score", "ratio")  # the metric's name says it all
 _CONTRACT_KEYS = {metric: key for key, metric in CONTRACT_METRICS.items()}
+_MOSTLY_GONE = 0.5  # of a correlation
 _PILE = "has piled up at {}: {{shares}} of rows"
 _SENTENCES = {
     "piled_share": _PILE.format("one value"),
@@ -21,7 +22,7 @@ _SENTENCES = {
     "more_decimals_share": "has more decimals than it used to, as after a conversion: {shares} of rows",
     "padded_share": "has spaces around its values: {shares} of rows",
     "misfit_share": "does not fit {related}: {shares} of rows",
-    "lost_relation": "no longer goes with {related}: correlation {correlations}",
+    "lost_relation": "{goes} with {related}: correlation {correlations}",
     "lost_effect": "no longer follows {related}",
 }
 AGAINST = {"reference": " against the reference", "recent": " against recent windows", None: ""}
@@ -118,7 +119,9 @@ def change(finding: Finding) -> str:
 
 def _filled_in(sentence: str, finding: Finding) -> str:
     detail = finding.detail
+    was, now = detail.correlations or (1, 0)
     return sentence.format(
+        goes="goes less clearly" if now > _MOSTLY_GONE * was else "no longer goes",
         shares=shift(finding.usual or 0, finding.value or 0),
         share=percent(finding.value or 0),
         related=" and ".join(detail.related or ()),

@@ -49,6 +49,18 @@ def test_a_second_outright_fault_on_the_next_day_ends_an_acknowledgement(shop):
     assert "Escalated" in page and "It has spread to amount." in page
 
 
+@pytest.mark.parametrize("acknowledged", [True, False])
+def test_a_fault_that_comes_back_before_its_incident_has_resolved_pages_again_only_after_an_ack(shop, acknowledged):
+    shop.run(blank("age"))
+    if acknowledged:
+        shop.monitor.ack(1)
+    assert shop.run(blank("age")) + shop.run() == []
+    pages = shop.run(blank("age"))
+    assert ["It broke anew: age." in page for page in pages] == [True] * acknowledged
+    shop.monitor.ack(1)
+    assert shop.again() + shop.run(blank("age")) == []
+
+
 @pytest.mark.parametrize("gap", [1, 3])
 def test_a_silence_keeps_its_subject_out_of_other_pages_and_its_end_announces_it(tmp_path, gap):
     shop, older = Timeline(tmp_path, **SCORED), plus("age", 30)

@@ -56,6 +56,15 @@ def test_a_snapshot_that_does_not_come_pages_once_and_resolves_when_it_does(tmp_
     assert page.startswith("[shop] Pipeline fault: amount")
 
 
+def test_a_replay_shows_the_page_for_a_snapshot_that_never_came(tmp_path):
+    shop = Snapshots(tmp_path, window="snapshot", **INPUTS)
+    for number in [*range(8), 10, 11]:
+        shop.write(number)
+    page, notice = shop.monitor.replay().messages
+    assert page.event == "opened" and f"No snapshot has come since that of {day(7)} 06:00." in page.text
+    assert notice.event == "resolved"
+
+
 def test_snapshots_that_skip_weekends_and_holidays_are_not_overdue_then(tmp_path, look):
     shop = Snapshots(tmp_path, window="snapshot", holidays={"dates": [{"from": day(16), "to": day(18)}]}, **INPUTS)
     path, sent = tmp_path / "rows" / "reference.parquet", []

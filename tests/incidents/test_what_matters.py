@@ -138,7 +138,7 @@ def test_the_pooled_labels_of_a_small_segment_do_not_keep_a_mended_fault_open():
 def test_a_pair_that_went_only_with_each_other_is_named_whole():
     rows = payments(6, scored=True)
     rows["amount"] = rows.amount.mask(during(rows, 2, 5), rows.amount.shift(1))
-    page = shop(rows).pages[0]
+    (page,) = shop(rows).pages
     assert "amount" in page.title and "age" in page.title and "It may be either." in page.text
 
 

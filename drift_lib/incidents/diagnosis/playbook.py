@@ -50,7 +50,7 @@ def diagnose(context: IncidentContext, members: list[Member], open_fault: int | 
     is_felt = situation.score_moved or situation.performance_paged or important
     if rule.kind in ABOUT_LABELS:
         members = _since_performance(context, paged)
-        ranked = [each for each in ranked if each.finding.series.layer == "performance"] or ranked
+        ranked = sorted(_ranked(context, members), key=lambda each: each.finding.series.layer != "performance")
     named = _named(paged if rule.kind == "unknown" else members, situation.signs)
     changes = summary.changes(situation.signs, ranked, {member.subject for member in named})
     if situation.is_hurt and labels.fall:
@@ -101,6 +101,7 @@ def _named(members: list[Member], found: list[Sign]) -> list[Member]:
     """Without the columns that have only lost their relation to one that is broken, and with both of a suspect pair."""
     broken = {sign.subject for sign in found}
     named = [each for each in members if each.subject in broken or not (broken and each.target.layer == "multivariate")]
+    named.sort(key=lambda member: member.subject not in broken)
     for sign in found:
         if isinstance(sign.cure, facts.CheckEitherJoin):
             place = next(index for index, member in enumerate(named) if member.subject == sign.subject)
@@ -152,7 +153,8 @@ def _suspects(context: IncidentContext, members: list[Member]) -> list[Member]:
     inputs = {member.subject for member in members if member.role not in CONSEQUENCES}
     known = {member.target for member in members} | context.alerting
     raised = [finding for layer in LAYERS for _, finding in context.raised(layer, window)]
-    targets = dict.fromkeys(finding.series.target for finding in filter(_is_suspect, raised))
+    unfollowed = {name for each in raised if each.series.metric == "lost_effect" for name in each.detail.related or ()}
+    targets = dict.fromkeys(finding.series.target for finding in raised if _is_suspect(finding, unfollowed))
     return [
         context.member_for(ActiveAlert(target, window, window, slow=False))
         for target in targets
@@ -160,10 +162,13 @@ def _suspects(context: IncidentContext, members: list[Member]) -> list[Member]:
     ]
 
 
-def _is_suspect(finding: Finding) -> bool:
-    is_sudden = finding.baseline == "recent" and (finding.excess or 0) >= SUSPECT
-    may_page = finding.critical_at is not None
-    return is_sudden and may_page and finding.series.slice.is_whole
+def _is_suspect(finding: Finding, unfollowed: set[str]) -> bool:
+    """`unfollowed` are the features that the scores no longer follow, which a broken join in one would explain."""
+    series = finding.series
+    is_clear = series.slice.is_whole and (finding.excess or 0) >= SUSPECT
+    may_page_as_step = finding.baseline == "recent" and finding.critical_at is not None
+    is_out_of_place = series.metric == "lost_relation" and series.subject.column in unfollowed
+    return is_clear and (may_page_as_step or is_out_of_place)
 
 
 def _inputs_stir(context: IncidentContext, score: Member) -> bool:

@@ -38,7 +38,12 @@ class Situation(NamedTuple):
 
     @property
     def prior_has_moved(self) -> bool:
-        return self.performance_paged and (bool(self.labels.odds) or (self.label_rate_moved and not self.inputs_moved))
+        """While the inputs move too, the first labels of one window cannot tell a prior shift from new rows."""
+        if not self.performance_paged:
+            return False
+        if not self.inputs_moved:
+            return bool(self.labels.odds) or self.label_rate_moved
+        return bool(self.labels.odds) and not (self.labels.early and self.awaits_labels)
 
     @property
     def awaits_labels(self) -> bool:
