@@ -1,94 +1,100 @@
-"""How far performance estimates are from the truth under covariate shift: python estimates.py [SEED ...]
+"""How far estimates of performance are from the truth, on the field trial's streams: python estimates.py [STREAM ...]
 
-Four kinds of model each meet 24 windows whose inputs have moved while the link to the label has not.
-The same rows go to this product, to NannyML's CBPE, and to "assume no change".
+Windows are weeks, and labels come a week late. The same rows go to this product, to NannyML's CBPE or DLE with their
+default settings, and to "assume no change", which is the reference's figure. docs/trials.md tells which data it needs.
 """
 
-import json
 import sys
 import tempfile
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from processes import FOLDER, peer_python, timed
-from sklearn.ensemble import HistGradientBoostingClassifier
-from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import accuracy_score, roc_auc_score
-from sklearn.naive_bayes import GaussianNB
+from sklearn import metrics as oracle
 
 from drift_lib import Monitor
 
-ROWS, REFERENCE_DAYS, LIVE_DAYS = 3000, 14, 24
-METRICS = ["roc_auc", "accuracy"]
-MODELS = {
-    "logistic": LogisticRegression,
-    "balanced logistic": lambda: LogisticRegression(class_weight="balanced"),
-    "boosted trees": lambda: HistGradientBoostingClassifier(max_iter=60, random_state=0),
-    "naive Bayes": GaussianNB,
+sys.path.insert(0, str(Path(__file__).with_name("trials")))
+import field
+import real
+from models import Stream, catalog
+
+WEEK = pd.Timedelta(weeks=1)
+METRICS = {
+    "binary": {
+        "roc_auc": lambda rows: oracle.roc_auc_score(rows.label, rows.output),
+        "accuracy": lambda rows: oracle.accuracy_score(rows.label, rows.output >= 0.5),
+        "precision": lambda rows: oracle.precision_score(rows.label, rows.output >= 0.5, zero_division=np.nan),
+        "recall": lambda rows: oracle.recall_score(rows.label, rows.output >= 0.5, zero_division=np.nan),
+        "f1": lambda rows: oracle.f1_score(rows.label, rows.output >= 0.5, zero_division=np.nan),
+    },
+    "regression": {
+        "mae": lambda rows: oracle.mean_absolute_error(rows.label, rows.output),
+        "rmse": lambda rows: oracle.root_mean_squared_error(rows.label, rows.output),
+    },
 }
-CBPE = """
-import json, nannyml, pandas
-rows = pandas.read_parquet("estimates.parquet")
-estimator = nannyml.CBPE(y_pred_proba="score", y_pred="predicted", y_true="label", metrics=["roc_auc", "accuracy"],
-                         problem_type="classification_binary", timestamp_column_name="ts", chunk_period="D")
-found = estimator.fit(rows[~rows.live]).estimate(rows[rows.live].drop(columns="label").reset_index(drop=True))
-found = found.filter(period="analysis").to_df()
-json.dump({name: found[name, "value"].tolist() for name in ("roc_auc", "accuracy")}, open("estimates.json", "w"))
-"""
 
 
-def draw(random: np.random.Generator, rows: int, centre: np.ndarray, spread: float) -> tuple[np.ndarray, np.ndarray]:
-    x = centre + spread * random.normal(size=(rows, 4)) @ (0.7 * np.eye(4) + 0.2)
-    odds = -1.2 + x @ [1.2, -0.8, 0.6, 0.3] + 0.25 * x[:, 0] * x[:, 1]
-    return x, random.random(rows) < 1 / (1 + np.exp(-odds))
+def whole_weeks(stream: Stream) -> tuple[pd.DataFrame, pd.Timestamp]:
+    """The scored rows, with `week` counted from the first live Monday, which is returned too."""
+    rows, _ = field.scored_rows(stream)
+    live = field.first_live_day(stream).to_period("W").start_time
+    rows["week"] = (rows.ts - live) // WEEK
+    return rows[rows.week.between(rows.week.min() + 1, rows.week.max() - 1)], live
 
 
-def scenario(make_model, seed: int) -> pd.DataFrame:
-    random = np.random.default_rng(seed)
-    model, days = make_model().fit(*draw(random, 20_000, np.zeros(4), 1)), []
-    for day in range(REFERENCE_DAYS + LIVE_DAYS):
-        live = day >= REFERENCE_DAYS
-        x, label = draw(random, ROWS, live * random.normal(0, 0.35, 4), random.uniform(0.5, 1.4) if live else 1)
-        score, ts = model.predict_proba(x)[:, 1], pd.Timestamp("2025-01-06") + pd.Timedelta(days=day)
-        days.append(pd.DataFrame({"ts": ts, "x": x[:, 0], "score": score, "label": label.astype(int), "live": live}))
-    return pd.concat(days, ignore_index=True).assign(predicted=lambda rows: (rows.score >= 0.5).astype(int))
-
-
-def errors(rows: pd.DataFrame) -> pd.DataFrame:
-    def true(some: pd.DataFrame) -> list[float]:
-        return [roc_auc_score(some.label, some.score), accuracy_score(some.label, some.predicted)]
-
-    truth = pd.DataFrame([true(day) for _, day in rows[rows.live].groupby("ts")], columns=METRICS)
+def ours(stream: Stream, rows: pd.DataFrame, live: pd.Timestamp) -> pd.DataFrame:
+    """The findings, with the `week` of each."""
+    reference = {"from": (live + rows.week.min() * WEEK).date(), "to": (live - field.DAY).date()}
+    keys = field.settings(stream) | {
+        "window": "week",
+        "layers": ["multivariate", "performance"],
+        "reference": reference,
+    }
     with tempfile.TemporaryDirectory() as folder:
-        keys = {
-            "name": "m",
-            "timestamp": "ts",
-            "reference": {"from": "2025-01-06", "to": "2025-01-19"},
-            "features": ["x"],
-        }
-        keys |= {"model": {"score": "score"}, "labels": {"column": "label"}, "layers": ["performance"]}
-        monitor = Monitor(keys, f"sqlite:///{folder}/drift.db", data=rows.assign(label=rows.label.mask(rows.live)))
+        monitor = Monitor(keys, f"sqlite:///{folder}/drift.db", data=field.as_logged(rows).drop(columns="week"))
         monitor.backfill()
         found = monitor.view()
-    rows.to_parquet(FOLDER / "estimates.parquet")
-    timed(peer_python("nannyml"), "-c", CBPE)
-    estimates = {
-        "ours": {name: found.value[found.metric == f"estimated_{name}"].tolist() for name in METRICS},
-        "CBPE": json.loads((FOLDER / "estimates.json").read_text()),
-        "no change": dict(zip(METRICS, true(rows[~rows.live]), strict=True)),
-    }
-    return pd.DataFrame(
-        {way: (pd.DataFrame(each, truth.index) - truth).abs().mean() for way, each in estimates.items()}
-    )
+    return found.assign(week=(found.window_start.dt.tz_localize(None) - live) // WEEK).set_index("week")
+
+
+def nannyml(stream: Stream, rows: pd.DataFrame) -> pd.DataFrame:
+    given, result = (FOLDER / f"estimates-{stream.name}-{name}.parquet" for name in ("rows", "nannyml"))
+    if not result.exists():
+        rows[[*stream.features, "ts", "week", "label", "output"]].to_parquet(given)
+        script = Path(__file__).with_name("nannyml_estimates.py").resolve()
+        timed(peer_python("nannyml"), script, given, result, *METRICS[stream.task])
+    return pd.read_parquet(result)
+
+
+def errors(stream: Stream) -> pd.DataFrame:
+    """For each metric: the mean absolute errors, and the share of our intervals that hold the truth."""
+    rows, live = whole_weeks(stream)
+    found = ours(stream, rows, live)
+    peer = nannyml(stream, rows)
+    table = {}
+    for name, metric in METRICS[stream.task].items():
+        truth = pd.Series({week: metric(some) for week, some in rows[rows.week >= 0].groupby("week")}).dropna()
+        estimates = found[found.metric == f"estimated_{name}"].reindex(truth.index)
+        table[name] = {
+            "ours": (estimates.value - truth).abs().mean(),
+            "NannyML": (peer[name] - truth).abs().mean(),
+            "no change": (metric(rows[rows.week < 0]) - truth).abs().mean(),
+            "covered": truth.between(estimates.low, estimates.high).mean(),
+        }
+    return pd.DataFrame(table).T
+
+
+def geometric_mean(ratios: pd.Series) -> float:
+    return float(np.exp(np.log(ratios).mean()))
 
 
 if __name__ == "__main__":
     FOLDER.mkdir(exist_ok=True)
-    seeds = [int(seed) for seed in sys.argv[1:] or ["1", "2"]]
-    table = pd.concat({(name, seed): errors(scenario(make, seed)) for name, make in MODELS.items() for seed in seeds})
-    print(
-        "Mean absolute error",
-        table.groupby(level=[2, 0]).mean().round(4),
-        table.groupby(level=2).mean().round(4),
-        sep="\n",
-    )
+    streams = [each for each in catalog(real.DATA / "streams.json") if each.name in sys.argv[1:] or not sys.argv[1:]]
+    table = pd.concat({stream.name: errors(stream) for stream in streams})
+    ratios = pd.DataFrame({f"of {way}": table.ours / table[way] for way in ("NannyML", "no change")})
+    print(table.join(ratios).round(3).to_string(), ratios.groupby(level=0).agg(geometric_mean).round(2), sep="\n")
+    print(f"{geometric_mean(ratios['of NannyML']):.2f} of NannyML's error,", end=" ")
+    print(f"{geometric_mean(ratios['of no change']):.2f} of no change's; {table.covered.mean():.1%} covered")

@@ -26,6 +26,22 @@ class BinShare(NamedTuple):
 
 
 @stored
+class SliceLoss(NamedTuple):
+    """The model's mean loss in the rows with some values of a column: the Brier score, or the absolute error."""
+
+    column: str
+    bin: str  # the label of those values
+    kind: BinKind
+    share: float  # of the window's rows
+    was: float  # in such rows of the reference
+    now: float
+
+    def redacted(self, redaction: Redaction) -> "SliceLoss":
+        shown = BinShare(self.bin, 0, 0, kind=self.kind).as_shown(self.column, redaction)
+        return self._replace(bin=shown.bin, kind=shown.kind)
+
+
+@stored
 @dataclass(frozen=True, slots=True)
 class Detail:
     """Each metric sets the few fields that apply to it. The views show those as JSON, under the same names."""
@@ -54,8 +70,16 @@ class Detail:
     digest: str | None = None  # of a snapshot's counts, to tell a copy by
     planned: str | None = None  # the holidays and events that excuse this window
     harmless: bool | None = None  # its alarm has just ended, as labels show no harm
+    provisional: bool | None = None  # of a raised figure of performance: more labels are still to come
+    lost_most: list[SliceLoss] | None = None  # the slices that hold most of a rise in the model's loss
+    from_mix: float | None = None  # of an estimate: what the inputs' mix would give, if they meant what they used to
+    unfamiliar: float | None = None  # the share of rows with values that the reference hardly had
+    floor: float | None = None  # under `alerts.metrics`, if the figure is past it
+    ceiling: float | None = None
 
     def redacted(self, redaction: Redaction) -> "Detail":
+        if self.lost_most:
+            return replace(self, lost_most=[each.redacted(redaction) for each in self.lost_most])
         if self.column is None:
             return replace(self, note=redaction.in_paths(self.note)) if self.note else self  # it may be an error
         bins = self.bins and [share.as_shown(self.column, redaction) for share in self.bins]
@@ -66,16 +90,17 @@ class Detail:
     def to_stored(self) -> dict[str, Any]:
         """The fields that are set, as JSON."""
         document = {name: value for name in _FIELDS if (value := getattr(self, name)) is not None}
-        if self.bins is not None:
-            document["bins"] = [share._asdict() for share in self.bins]
+        for name in _RECORDS.keys() & document.keys():
+            document[name] = [record._asdict() for record in document[name]]
         return document
 
     @staticmethod
     def from_stored(document: dict[str, Any]) -> "Detail":
-        if "bins" in document:
-            document = document | {"bins": [BinShare(**share) for share in document["bins"]]}
-        return Detail(**document)
+        lists = {name: [_RECORDS[name](**each) for each in document[name]] for name in _RECORDS.keys() & document}
+        given: dict[str, Any] = document | lists
+        return Detail(**given)
 
 
 _FIELDS = [field.name for field in fields(Detail)]
+_RECORDS: dict[str, Any] = {"bins": BinShare, "lost_most": SliceLoss}  # the fields that are lists of records
 NO_DETAIL = Detail()

@@ -47,6 +47,11 @@ class Finding(NamedTuple):
     def metric(self) -> str:
         return self.series.metric_name
 
+    @property
+    def past_limit(self) -> bool:
+        """Whether it has its status from a floor or a ceiling under `alerts.metrics`."""
+        return self.detail.floor is not None or self.detail.ceiling is not None
+
     def to_record(self) -> dict[str, Any]:
         """Plain values, under the names and in the order of the public formats."""
         about = {"subject": self.subject, "segment": self.segment, "baseline": self.baseline, "metric": self.metric}

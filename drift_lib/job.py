@@ -10,6 +10,7 @@ import sqlalchemy as sa
 from drift_lib.config import MonitorConfig
 from drift_lib.engine import Engine
 from drift_lib.engines import engine_for
+from drift_lib.measurements import Measurement
 from drift_lib.policy.policy import Accepted, Policy, Records
 from drift_lib.policy.validity import Validity
 from drift_lib.profile.reference import Reference
@@ -28,6 +29,8 @@ class Job:
     data: Any = None  # a data frame in place of the monitor's source
     labels: Any = None  # and one in place of its labels' source
     progress: Progress = lambda task, done, total: None
+    # For rows and labels that never change, as in a replay: the estimates so far, by window and reference.
+    known_estimates: dict[int, dict[int, list[Measurement]]] | None = None
     _references: dict[int, Reference] = field(default_factory=dict)
     _fixed_policy: Policy | None = None
 

@@ -8,7 +8,7 @@ from drift_lib.details import Detail
 from drift_lib.model import Limit
 from drift_lib.records import stored
 from drift_lib.redaction import Redaction
-from drift_lib.series import Series
+from drift_lib.series import Series, Variant
 
 if TYPE_CHECKING:
     import numpy as np
@@ -25,11 +25,19 @@ class Measurement(NamedTuple):
     detail: Detail | None = None
     limit: Limit | None = None  # where it depends on the data or the settings, and so is not the catalog's
     unit: str | None = None  # likewise
+    scale: float | None = None  # what a change in it is measured against. See `Judging.relative_to`
+    bias: float = 0  # how far sampling alone moves it on average. The judge allows for that
+    is_early: bool = False  # it rests on the first labels, which are no fair sample
+    judged_as: Variant | None = None  # a pool of thin windows takes their place in the series that they belong to
 
     @property
     def has_bands(self) -> bool:
         """Whether the judge weighs it against bands that it learns."""
         return self.rows is not None and catalog.metric(self.series).judging is not None
+
+    @property
+    def judged_series(self) -> Series:
+        return self.series if self.judged_as is None else self.series._replace(variant=self.judged_as)
 
     def redacted(self, redaction: Redaction) -> "Measurement | None":
         shows_values = catalog.metric(self.series).shows_values

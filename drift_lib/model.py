@@ -14,8 +14,9 @@ Kind = Literal["pipeline_fault", "covariate_drift", "prior_shift", "concept_drif
 ColumnType = Literal["number", "text", "boolean", "time", "other"]
 Baseline = Literal["reference", "recent"]
 # The part that an alert plays in an incident. `input` is a feature or the volume, `failure` is a layer that keeps
-# failing, `outage` is a monitor that cannot run, and `labels` means that labels have stopped coming.
-Role = Literal["input", "failure", "outage", "labels", "classifier", "score", "performance"]
+# failing, `outage` is a monitor that cannot run, and `labels` means that labels have stopped coming. `limit` is a floor
+# or a ceiling of the user's on something other than the model's performance.
+Role = Literal["input", "failure", "outage", "labels", "classifier", "score", "performance", "fairness", "limit"]
 
 STATUSES: tuple[Status, ...] = get_args(Status)  # from least to most severe
 RAISED: tuple[Status, ...] = ("warning", "error", "critical")

@@ -14,7 +14,7 @@ from drift_lib.redaction import Redaction, pseudonym
 
 Layer = str  # the name of a layer in the catalog
 SubjectKind = Literal["column", "volume", "model", "all"]
-# An estimate comes from the scores alone, and a pooled figure covers several windows that each had too few labels.
+# An estimate comes before the labels, and a pooled figure covers several windows that each had too few labels.
 Variant = Literal["", "estimated", "pooled"]
 
 _BUILT_IN_NAMES = {"volume": "row_count", "model": "model", "all": "all"}
@@ -61,6 +61,9 @@ class ColumnValue(NamedTuple):
         return ColumnValue(self.column, pseudonym(self.value, redaction.key), hidden=True)
 
 
+Group = tuple[ColumnValue, ...]  # the people who have each of some values, such as a sex and an age band
+
+
 @stored
 class Slice(NamedTuple):
     """Which of a window's rows are meant. With no field set, all of them are."""
@@ -68,10 +71,15 @@ class Slice(NamedTuple):
     version: ColumnValue | None = None  # of the model
     segment: ColumnValue | None = None
     model_class: ColumnValue | None = None  # one class of a multiclass model, against the others
+    group: Group = ()  # of those under `fairness.groups`
+
+    @property
+    def parts(self) -> list[ColumnValue]:
+        return [part for part in (self.version, self.segment, self.model_class, *self.group) if part]
 
     @property
     def name(self) -> str | None:
-        return ", ".join(part.name for part in self if part) or None
+        return ", ".join(part.name for part in self.parts) or None
 
     @property
     def is_whole(self) -> bool:
@@ -80,11 +88,11 @@ class Slice(NamedTuple):
     @property
     def is_subgroup(self) -> bool:
         """Whether it is narrower than the rows of a model version."""
-        return self.segment is not None or self.model_class is not None
+        return self != Slice(self.version)
 
     def enclosing(self) -> set["Slice"]:
-        """The wider slices that hold this one: the whole window, and its model version."""
-        return {WHOLE, Slice(self.version)} - {self}
+        """The wider slices that hold this one: the whole window, and its model version. No slice speaks for a group."""
+        return set() if self.group else {WHOLE, Slice(self.version)} - {self}
 
     def narrowed(self, segment: ColumnValue, version_column: str | None) -> "Slice":
         """One segment of these rows. A segment of the column that names the model version is that version."""
@@ -94,12 +102,21 @@ class Slice(NamedTuple):
 
     def to_text(self) -> str:
         """A form for a database column. The whole window's is empty."""
-        return "" if self.is_whole else json.dumps(self)
+        return "" if self.is_whole else json.dumps(self.to_stored())
+
+    def to_stored(self) -> list[ColumnValue | None]:
+        """Three places, and then the values of its group, if it has one."""
+        return [self.version, self.segment, self.model_class, *self.group]
+
+    @staticmethod
+    def from_stored(places: list[Any]) -> "Slice":
+        version, segment, model_class, *group = (None if place is None else ColumnValue(*place) for place in places)
+        return Slice(version, segment, model_class, tuple(filter(None, group)))
 
     @staticmethod
     @lru_cache(_KEYS_CACHED)
     def from_text(text: str) -> "Slice":
-        return _slice_of(json.loads(text)) if text else WHOLE
+        return Slice.from_stored(json.loads(text)) if text else WHOLE
 
 
 WHOLE = Slice()
@@ -137,13 +154,10 @@ class Series(NamedTuple):
     @lru_cache(_KEYS_CACHED)
     def from_stored(text: str) -> "Series":
         layer, subject, metric, parts, variant = json.loads(text)
-        return Series(layer, Subject(*subject), metric, _slice_of(parts), variant)
+        return Series(layer, Subject(*subject), metric, Slice.from_stored(parts), variant)
 
 
 @lru_cache(_KEYS_CACHED)
 def _series_to_text(series: Series) -> str:
-    return json.dumps(series, separators=(",", ":"))
-
-
-def _slice_of(parts: list[Any]) -> Slice:
-    return Slice(*(None if part is None else ColumnValue(*part) for part in parts))
+    layer, subject, metric, rows, variant = series
+    return json.dumps([layer, subject, metric, rows.to_stored(), variant], separators=(",", ":"))

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from drift_lib.catalog import metrics
-from drift_lib.catalog.judging import BandRule, Judging, Scale
+from drift_lib.catalog.judging import Aspect, BandRule, Judging, Scale
 from drift_lib.catalog.metrics import LOSS, Metric
 from drift_lib.profile.bins import OddRows
 from drift_lib.profile.kinds.categories import RARE, CategoryBins
@@ -59,7 +59,7 @@ def test_a_metric_that_was_not_declared_is_refused(measure_rare_share):
 
 def test_a_newly_judged_error_counts_as_harm(declare):
     declare("performance", Metric("mae", "column_units"))
-    declare("performance", Metric("rmse", "column_units", Judging(Scale.RATIO, LOSS)))
+    declare("performance", Metric("rmse", "column_units", Judging(Scale.RATIO, LOSS), aspect=Aspect.SKILL))
     rows = payments(DAYS)
     noise = np.random.default_rng(1).normal(size=len(rows))
     rows["truth"] = rows.age + noise * np.where(during(rows, FAULT, DAYS), 2, 1)

@@ -5,7 +5,7 @@ loads at once. CONTRIBUTING.md has the steps for adding to it.
 """
 
 from drift_lib.catalog.layers import LAYERS
-from drift_lib.catalog.metrics import metric, metrics_of
+from drift_lib.catalog.metrics import metric, metrics_of, suggested_kind
 from drift_lib.catalog.tasks import TASKS
 
-__all__ = ["LAYERS", "TASKS", "metric", "metrics_of"]
+__all__ = ["LAYERS", "TASKS", "metric", "metrics_of", "suggested_kind"]

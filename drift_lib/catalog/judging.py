@@ -16,6 +16,16 @@ class Scale(IntEnum):
     FROM_USUAL = 3  # a number from 0 to 1, less the reference's value. Needs `error` and `usual`
     RATE = 4  # a share, by its relative change from the reference's: 1% to 3% is large. Needs `usual`
     RATIO = 5  # a positive number, as the logarithm of its ratio to the reference's. Needs `error` and `usual`
+    SIGNED = 6  # any number, less the reference's value, and over its `scale` if it has one. Needs `error` and `usual`
+
+
+class Aspect(Enum):
+    """What of the model's health a metric tells."""
+
+    SKILL = auto()  # how well it ranks or predicts. Only training brings that back
+    CALIBRATION = auto()  # whether its outputs can be taken at their word
+    DECISIONS = auto()  # what comes of them at the threshold
+    FAIRNESS = auto()
 
 
 class Excuse(IntEnum):
@@ -59,3 +69,4 @@ class Judging(NamedTuple):
     rule: BandRule
     tasks: tuple[str, ...] | None = None  # the only model tasks for which it is judged
     chance: float | None = None  # of a skill: its value for a model that guesses. `large` then follows the skill
+    relative_to: str | None = None  # the metric whose value in the reference is the unit of the rule's sizes

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 from math import log
-from typing import Literal
+from typing import Any, Literal
 
-from drift_lib.catalog.judging import NEVER, BandRule, Excuse, Judging, Paging, Scale
+from drift_lib.catalog.judging import NEVER, Aspect, BandRule, Excuse, Judging, Paging, Scale
 from drift_lib.catalog.layers import LAYERS
 from drift_lib.model import COLUMN_UNITS, Kind, Limit, Role
 from drift_lib.series import Layer, Series
@@ -33,6 +33,7 @@ class Metric:
     kept_when_ok: bool = True  # false if only its raised findings are stored
     charted: bool = False  # the dashboard draws it even when it is not raised
     compared: bool = True  # a performance metric on which the dashboard compares model versions
+    aspect: Aspect | None = None  # of the model, which is harmed if it gets worse
 
     def is_judged_for(self, task: str) -> bool:
         return self.judging is not None and (self.judging.tasks is None or task in self.judging.tasks)
@@ -41,6 +42,7 @@ class Metric:
 JSD = "js_divergence"
 ROW_COUNT = "row_count"
 COVERAGE = "label_coverage"
+CURRENCY = "currency"  # the unit of business value, unless the monitor file names another
 LAYER_FAILED = "layer_failed"
 VERSION_ROWS = "version_rows"
 
@@ -77,6 +79,20 @@ _LABEL_RATE = BandRule(
 )
 # Where the label rate moves all the time, the scores mostly foretell that. Odds that are three times theirs page.
 _ODDS = BandRule(least=log(2.5), huge=log(3), huge_in_a_day=log(8), sure=1, small=log(1.5), large=log(3), prior=0.15)
+# Precision and recall move with the day's share of positives, so only a large fall counts.
+_DECISION = SKILL._replace(
+    least=0.15, huge=0.25, huge_in_a_day=0.5, small=0.1, large=0.2, prior=0.05, doubt=0.05, weight=1
+)
+# Scores that are 10 points further from the labels than they were warn, and 15 page.
+_CALIBRATION = BandRule(
+    least=0.1, huge=0.15, huge_in_a_day=0.4, sure=1, small=0.1, large=0.15, prior=0.02, doubt=0.02, direction=1
+)
+# In units of the usual error: predictions that are all off by half of it warn.
+_BIAS = BandRule(least=0.5, huge=1, huge_in_a_day=3, sure=1, small=0.5, large=0.75, prior=0.1)
+# As a share of what is usually at stake in a row.
+_BUSINESS = LOSS._replace(least=0.2, huge=0.4, huge_in_a_day=1.5, small=0.2, large=0.3, direction=-1, weight=1)
+# A group that falls a tenth further behind the best one warns, and a fifth pages at once.
+_PARITY = BandRule(least=0.1, huge=0.2, huge_in_a_day=0.4, sure=1, small=0.1, large=0.12, prior=0.02, doubt=0.02)
 # Most of a relation, or of a feature's effect on the scores, must be gone. A relation fades on some days by chance.
 _LOST = PIPELINE._replace(least=0.55, huge=NEVER, prior=0.1, weight=20)
 _REACHING = Paging.IF_IT_REACHES_THE_MODEL
@@ -259,6 +275,18 @@ _MULTIVARIATE = (
     ),
 )
 
+
+def _health(name: str, unit: str, aspect: Aspect, judging: Judging, **more: Any) -> Metric:
+    """A metric that tells of harm to the model, and so pages whatever the inputs do."""
+    return Metric(name, unit, judging, paging=Paging.ALWAYS, aspect=aspect, **more)
+
+
+def _parity(name: str, unit: str, direction: int) -> Metric:
+    """How far a group is behind the best one."""
+    judging = Judging(Scale.SIGNED, _PARITY._replace(direction=direction))
+    return _health(name, unit, Aspect.FAIRNESS, judging, role="fairness", suggests="unknown", compared=False)
+
+
 _PREDICTION = (
     Metric(
         "lost_effect",
@@ -277,12 +305,14 @@ _PREDICTION = (
         Judging(Scale.RATIO, BandRule(least=0.15, small=0.4, steady=0.15, prior=0.12)),
         charted=True,
     ),
+    Metric("selection_rate", "share", role="fairness"),
+    _parity("selection_ratio", "ratio", direction=-1),
 )
 
 _PERFORMANCE = (
-    Metric("roc_auc", "auc", Judging(Scale.FROM_USUAL, SKILL, chance=0.5), paging=Paging.ALWAYS),
+    _health("roc_auc", "auc", Aspect.SKILL, Judging(Scale.FROM_USUAL, SKILL, chance=0.5)),
     # A binary model's accuracy mostly follows the share of positives.
-    Metric("accuracy", "share", Judging(Scale.FROM_USUAL, SKILL, tasks=("multiclass",)), paging=Paging.ALWAYS),
+    _health("accuracy", "share", Aspect.SKILL, Judging(Scale.FROM_USUAL, SKILL, tasks=("multiclass",))),
     Metric(
         "label_rate",
         "share",
@@ -290,25 +320,52 @@ _PERFORMANCE = (
         suggests="prior_shift",
         compared=False,
     ),
-    Metric("mae", COLUMN_UNITS, Judging(Scale.RATIO, LOSS), paging=Paging.ALWAYS),
-    Metric("rank_correlation", "score", Judging(Scale.FROM_USUAL, _RANKING, chance=0), paging=Paging.ALWAYS),
-    Metric("precision", "share"),
-    Metric("recall", "share"),
+    _health("mae", COLUMN_UNITS, Aspect.SKILL, Judging(Scale.RATIO, LOSS)),
+    _health("rank_correlation", "score", Aspect.SKILL, Judging(Scale.FROM_USUAL, _RANKING, chance=0)),
+    _health("recall", "share", Aspect.DECISIONS, Judging(Scale.FROM_USUAL, _DECISION, chance=0), rests_on="threshold"),
+    _health(
+        "precision", "share", Aspect.DECISIONS, Judging(Scale.FROM_USUAL, _DECISION, chance=0), rests_on="threshold"
+    ),
     Metric("f1", "share"),
     Metric("average_precision", "share", compared=False),
-    Metric("calibration_error", "share", compared=False),
+    Metric("gini", "score", compared=False),
+    Metric("ks", "score", compared=False),
+    _health(
+        "calibration_error",
+        "share",
+        Aspect.CALIBRATION,
+        Judging(Scale.SIGNED, _CALIBRATION),
+        suggests="prior_shift",
+        compared=False,
+    ),
     Metric("log_loss", "nats"),
     Metric("brier_score", "score"),
     Metric(
         "odds_ratio", "ratio", Judging(Scale.RATIO, _ODDS), paging=Paging.ALWAYS, suggests="prior_shift", compared=False
     ),
     Metric("rmse", COLUMN_UNITS),
-    Metric("bias", COLUMN_UNITS),
+    _health(
+        "bias",
+        COLUMN_UNITS,
+        Aspect.CALIBRATION,
+        Judging(Scale.SIGNED, _BIAS, relative_to="mae"),
+        suggests="prior_shift",
+    ),
     Metric("wape", "ratio", compared=False),
-    # The monitor file may name another unit for these three. The totals grow with a version's traffic.
-    Metric("business_value", "currency", charted=True, compared=False),
-    Metric("business_value_per_row", "currency"),
-    Metric("business_gain", "currency", compared=False),
+    # The totals grow with the traffic, so it is the value of a row that is judged.
+    Metric("business_value", CURRENCY, charted=True, compared=False),
+    _health(
+        "business_value_per_row",
+        CURRENCY,
+        Aspect.DECISIONS,
+        Judging(Scale.SIGNED, _BUSINESS, relative_to="business_stake_per_row"),
+    ),
+    Metric("business_stake_per_row", CURRENCY, compared=False),
+    Metric("business_gain", CURRENCY, compared=False),
+    Metric("true_positive_rate", "share", role="fairness", compared=False),
+    Metric("false_positive_rate", "share", role="fairness", compared=False),
+    _parity("true_positive_gap", "share", direction=1),
+    _parity("false_positive_gap", "share", direction=1),
     Metric(
         COVERAGE,
         "share",
@@ -357,6 +414,11 @@ def metric(series: Series) -> Metric:
     if record is None and not LAYERS[series.layer].checks_data:
         raise KeyError(f"The catalog has no metric {series.metric!r} in the {series.layer} layer.")
     return record or HARD_RULE
+
+
+def suggested_kind(series: Series) -> Kind:
+    """What a series points to when it is raised."""
+    return metric(series).suggests or LAYERS[series.layer].suggests
 
 
 def metrics_of(layer: Layer) -> list[Metric]:

@@ -1,8 +1,8 @@
 """What pages, and what is planned and so does not."""
 
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from drift_lib.config.base import Dates, Names, Section
 
@@ -32,11 +32,39 @@ class FeatureAlerts(Section):
         return self
 
 
+class MetricLimit(Section):
+    min: float | None = Field(None, allow_inf_nan=False)
+    max: float | None = Field(None, allow_inf_nan=False)
+    segments: bool | Names = False
+    """Those that it holds for in place of the whole window, as `country` or `country=DE`. True: the whole and all."""
+    columns: Names = ()
+    """For a metric that each column has: those that it holds for."""
+
+    @model_validator(mode="after")
+    def _bounds(self) -> Self:
+        if self.min is None and self.max is None:
+            raise ValueError("give `min`, `max` or both")
+        if self.min is not None and self.max is not None and self.min > self.max:
+            raise ValueError("`min` cannot be above `max`")
+        return self
+
+
+MetricLimits = Annotated[
+    tuple[MetricLimit, ...],
+    BeforeValidator(
+        lambda given: given if isinstance(given, list | tuple) else [given],
+        json_schema_input_type=MetricLimit | list[MetricLimit],
+    ),
+]
+
+
 class Alerts(Section):
     budget: float = Field(default=0.1, gt=0, le=100)
     """False pages to allow in a year, or in 365 windows if those are longer than a day."""
     persistence: Persistence = Field(default_factory=Persistence)
     features: dict[str, FeatureAlerts] = Field(default_factory=dict)
+    metrics: dict[str, MetricLimits] = Field(default_factory=dict)
+    """A floor or a ceiling on a metric, or a list of them."""
 
 
 class Holidays(Section):

@@ -75,6 +75,11 @@ class ModelConfig(Section):
         return self.threshold if isinstance(self.threshold, str) else None
 
 
+class Fairness(Section):
+    groups: Names = Field(min_length=1, max_length=4)
+    """The columns by whose values, and their intersections, the model's decisions and errors are compared."""
+
+
 class LabelsConfig(Section):
     column: str
     source: SourceConfig | None = None

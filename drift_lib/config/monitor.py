@@ -9,9 +9,10 @@ from pydantic import Field, PrivateAttr, field_validator, model_validator
 
 from drift_lib.catalog.layers import LAYERS, LayerName
 from drift_lib.column_names import normal_name
+from drift_lib.config import metric_limits
 from drift_lib.config.alerts import Alerts, Event, Holidays
 from drift_lib.config.base import Dates, Duration, Names, Secret, Section, When
-from drift_lib.config.model import LabelsConfig, ModelConfig
+from drift_lib.config.model import Fairness, LabelsConfig, ModelConfig
 from drift_lib.config.notify import Channel
 from drift_lib.config.source import NO_DATABASE, Ready, SourceConfig, place_of
 from drift_lib.model import edges_problem
@@ -89,6 +90,7 @@ class MonitorConfig(Section):
     """A Great Expectations suite, as a JSON file."""
     model: ModelConfig | None = None
     labels: LabelsConfig | None = None
+    fairness: Fairness | None = None
     alerts: Alerts = Field(default_factory=Alerts)
     holidays: Holidays | None = None
     events: tuple[Event, ...] = ()
@@ -134,13 +136,16 @@ class MonitorConfig(Section):
             yield Conflict("labels", "`labels` needs `model`")
         if self.labels and self.labels.source and not self.join_keys:
             yield Conflict("labels", "labels from another source need `id` or `labels.join_on`")
+        if self.fairness and not (self.model and self.model.spec.has_threshold):
+            yield Conflict("fairness", "`fairness` needs a binary `model`, whose decisions it compares")
         for layer in set(self.layers or ()) - set(self._possible_layers):
             yield Conflict("layers", f"the {layer} layer needs `{LAYERS[layer].needs}`")
+        yield from (Conflict("alerts", problem) for problem in metric_limits.problems(self))
         if self.ready and self.ready.sql and self.source.in_catalog:
             yield Conflict("ready", "`ready.sql` needs a source with `url` or `connection`")
 
     def _contradictions(self) -> Iterator[Conflict]:
-        naming = {normal_name(name) for name in (*self.segments, self.version_column) if name}
+        naming = {normal_name(name) for name in (*self.segments, *self.group_columns, self.version_column) if name}
         for name in self.redact:
             if normal_name(name) in naming:
                 yield Conflict("redact", f"{name!r} cannot be redacted, since findings are named after its values")
@@ -187,6 +192,10 @@ class MonitorConfig(Section):
     def version_column(self) -> str | None:
         return self.model.version if self.model else None
 
+    @property
+    def group_columns(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(self.fairness.groups)) if self.fairness else ()
+
     def redaction(self, key: str = "") -> Redaction:
         """What the file itself tells of it. References are named after the model's versions, so those always show."""
         versions = [self.version_column] if self.version_column else []
@@ -196,7 +205,7 @@ class MonitorConfig(Section):
     def measured_columns(self) -> set[str]:
         """The columns that the file names, and that findings can be about."""
         outputs = self.model.outputs if self.model else ()
-        return {*(self.features or ()), *outputs, *self.segments, *self.contract, *self.id}
+        return {*(self.features or ()), *outputs, *self.segments, *self.group_columns, *self.contract, *self.id}
 
     @property
     def roles(self) -> set[str]:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from drift_lib.facts.statements import About, Actor, Ending, Headline, PageTitle, ResolvedTitle, Statement, Step
+from drift_lib.facts.statements import About, Actor, Ending, Figure, Headline, PageTitle, ResolvedTitle, Statement, Step
 from drift_lib.findings import Finding
 from drift_lib.model import Kind, Role
 from drift_lib.records import stored
@@ -22,6 +22,7 @@ HANDED_OVER: Ending = "part of a later incident"
 FORGOTTEN: Ending = "windows forgotten"
 
 CONSEQUENCES: tuple[Role, ...] = ("classifier", "score", "performance")  # the roles that may follow from an input
+OWN_NEWS: tuple[Role, ...] = ("fairness", "limit")  # those that page even when an input explains them
 ABOUT_LABELS: tuple[Kind, ...] = ("prior_shift", "concept_drift")  # whatever the inputs did before
 TOGETHER = 1  # windows between the starts of sudden alerts that are one event
 
@@ -47,6 +48,11 @@ class Member:
     def is_whole(self) -> bool:
         """Whether it is about all of a window's rows."""
         return self.target.slice.is_whole
+
+    @property
+    def rests_on_labels(self) -> bool:
+        """Whether labels have shown it, which come late and restate earlier windows."""
+        return self.role in ("performance", "fairness") and self.target.layer == "performance"
 
     @property
     def actor(self) -> Actor:
@@ -85,6 +91,7 @@ class Diagnosis:
     minor: bool = False  # input drift that moves neither the score nor an important feature
     odds: float | None = None  # of a prior shift: the factor that was last paged
     notes: list[Statement] = field(default_factory=list)  # where the changes are, and how much they matter
+    fall: Figure | None = None  # the loss of skill that was last paged
 
     @property
     def named(self) -> set[Subject]:

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, TypeVar, dataclass_transform
 
+from drift_lib.details import SliceLoss
 from drift_lib.findings import Finding
 from drift_lib.model import Kind, Role
 from drift_lib.records import stored
@@ -29,6 +30,7 @@ Step = Literal[
     "move the threshold",
     "adjust rules",
     "consider retraining",
+    "review the model",
     "do nothing",
 ]
 # The statements that have no particulars.
@@ -50,8 +52,14 @@ RemarkCode = Literal[
     "scores_unmoved",
     "nothing_broken",
     "class_shares_changed",
+    "outputs_are_off",
+    "worse_decisions",
+    "group_fell_behind",
+    "past_limit",
+    "estimate_does_not_hold",
     "harm_suspected",
     "harm_confirmed",
+    "harm_has_grown",
     "recalibration_changed",
     "found_catching_up",
     "monitor_is_down",
@@ -82,6 +90,7 @@ class Figure(NamedTuple):
     error: float
     unit: str
     windows: int  # or pools
+    provisional: bool | None = None  # more labels are still to come. None if that was not recorded
 
 
 @stored
@@ -236,6 +245,20 @@ class LabelsShow(Statement):
 @statement
 class EstimateShows(Statement):
     figures: list[Figure]
+
+
+@statement
+class MixExplains(Statement):
+    """What a metric would be if only the mix of inputs had changed, and not what they mean."""
+
+    figure: Figure
+    share: float  # of the metric's change
+    is_rough: bool  # many rows are unlike any that the reference had
+
+
+@statement
+class LostMost(Statement):
+    slices: list[SliceLoss]
 
 
 @statement

@@ -219,6 +219,9 @@ class IncidentContext:
         shown_by = critical or [finding.series for finding in raised]  # a suspect only warns so far
         if own_roles := [role for key in shown_by if (role := catalog.metric(key).role)]:
             return own_roles[0]
+        is_only_past_limit = all(finding.past_limit for finding in raised if finding.series in critical)
+        if critical and is_only_past_limit and not catalog.LAYERS[alert.target.layer].joins_labels:
+            return "limit"
         only_moved = bool(critical) and {key.metric for key in critical} <= _OF_A_SCORE_THAT_MOVED
         if only_moved and alert.target.subject in self.policy.outputs:
             return "score"  # which has moved, and is no sign of a broken job

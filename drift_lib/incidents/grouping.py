@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from drift_lib.facts.incident import CONSEQUENCES, HANDED_OVER, NORMAL, TOGETHER, Incident, Member
+from drift_lib.facts.incident import CONSEQUENCES, HANDED_OVER, NORMAL, OWN_NEWS, TOGETHER, Incident, Member
 from drift_lib.incidents.context import IncidentContext
 from drift_lib.judge.alerts import SAME_EVENT
 from drift_lib.layers.reach import LEAST_IMPACT
@@ -139,7 +139,7 @@ def _was_not_told(new: Member, group: Group) -> bool:
     """An input would have paged alone. It joins in silence only if it is a mere step that began with the others."""
     incident = group.incident
     if incident is None or new.role != "input":
-        return False
+        return incident is not None and new.role in OWN_NEWS
     if incident.kind == "pipeline_fault" and new.subject in incident.diagnosis.named:
         return False  # the page named it as the cause while it only warned
     is_broken_column = new.target.layer != "univariate" and new.subject.kind == "column"
@@ -176,7 +176,7 @@ def _follows(context: IncidentContext, effect: Member, cause: Member) -> bool:
 
 def _explains(context: IncidentContext, new: Member, group: Group) -> bool:
     """Whether an alert belongs with consequences that showed before any cause did."""
-    if group.causes or new.role in ("failure", "labels") or not _may_be_cause_of(context, new, group):
+    if group.causes or new.role not in ("input", *CONSEQUENCES) or not _may_be_cause_of(context, new, group):
         return False
     if new.role == "input":
         effects = [old for old in group.active if _follows(context, old, new)]
@@ -193,6 +193,8 @@ def _is_news(context: IncidentContext, new: Member, same_subject: list[Member]) 
     active = [old for old in same_subject if not old.ended]
     if not active:
         return True
+    if new.role == "fairness":  # a group takes its intersections with it
+        return all(set(new.target.slice.group).isdisjoint(old.target.slice.group) for old in active)
     if new.slow:
         return False
 

@@ -15,6 +15,7 @@ from drift_lib.facts.incident import (
     FORGOTTEN,
     HARMLESS,
     NORMAL,
+    OWN_NEWS,
     Diagnosis,
     EventKind,
     Incident,
@@ -26,11 +27,13 @@ from drift_lib.incidents import grouping, matching, messages, notices, routing
 from drift_lib.incidents.context import IncidentContext
 from drift_lib.incidents.diagnosis.playbook import diagnose
 from drift_lib.incidents.grouping import SOON, Group
+from drift_lib.labels.harm import SURE
 from drift_lib.model import Kind
 from drift_lib.warehouse import actions, incidents, tables
 from drift_lib.windows import now
 
 RESTATED_ODDS = 1.5  # a recalibration that was paged is corrected when it proves this far off
+GROWN_HARM = 1.75  # times the loss of skill that was paged, for it to page again
 _URGENCY: dict[Kind, int] = {
     "unknown": 0,
     "covariate_drift": 0,
@@ -198,14 +201,18 @@ def _diagnose_again(
     if group.joined:
         joined = Joined([member.actor for member in group.joined])
         incidents.add_event(context.connection, incident.id, context.latest, "joined", joined)
-    if _has_faded(old, new) and not group.news:
+    has_grown = _harm_has_grown(old, new)
+    if _has_faded(old, new) and not group.news and not has_grown:
         return None
     odds_moved = _odds_moved(old.odds, new.odds)
-    incident.diagnosis = new if odds_moved else replace(new, odds=old.odds or new.odds)
+    odds = new.odds if odds_moved else old.odds or new.odds
+    incident.diagnosis = replace(new, odds=odds, fall=new.fall if has_grown or group.news else old.fall or new.fall)
 
     if news := _news(group, old, new):
         return news
-    if _URGENCY[new.kind] > _URGENCY[old.kind]:
+    if has_grown:
+        return Remark("harm_has_grown")
+    if _URGENCY[new.kind] > _URGENCY[old.kind] and not (old.fall and new.step == old.step):
         return Rediagnosed(new.kind)
     if new.kind != old.kind:
         incidents.add_event(context.connection, incident.id, context.latest, "diagnosed", Rediagnosed(new.kind))
@@ -221,13 +228,23 @@ def _news(group: Group, old: Diagnosis, new: Diagnosis) -> Statement | None:
     actors = [member.actor for member in group.news if member.subject in new.named or member.role != "input"]
     if not actors:
         return None
-    are_further = all(actor.role == "input" and actor.target.subject not in old.named for actor in actors)
+    are_further = all(
+        actor.role in OWN_NEWS or (actor.role == "input" and actor.target.subject not in old.named) for actor in actors
+    )
     return Spread(actors) if are_further else BrokeAnew(actors)
 
 
 def _has_faded(old: Diagnosis, new: Diagnosis) -> bool:
     """Evidence that fades as a fault ends does not change what the fault was."""
     return _URGENCY[new.kind] < _URGENCY[old.kind] or (old.harm and not new.harm) or not new.changes
+
+
+def _harm_has_grown(old: Diagnosis, new: Diagnosis) -> bool:
+    """While the data is broken, it is no news how much."""
+    if not old.fall or not new.fall or old.fall.metric != new.fall.metric or old.kind == "pipeline_fault":
+        return False
+    was, now = (abs(fall.value - fall.usual) for fall in (old.fall, new.fall))
+    return now >= max(GROWN_HARM * was, was + SURE * new.fall.error)
 
 
 def _odds_moved(old: float | None, new: float | None) -> bool:

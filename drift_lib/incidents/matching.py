@@ -58,7 +58,7 @@ def was_found_catching_up(context: IncidentContext, member: Member, pages: list[
 def was_revealed_by_labels(context: IncidentContext, member: Member) -> bool:
     """As against a page that comes of running an old window again."""
     maturity = context.policy.label_maturity
-    if member.role != "performance" or maturity is None:
+    if not member.rests_on_labels or maturity is None:
         return False
     matures = context.policy.calendar.end(member.paged) + maturity
     was_restated = member.paged in context.labelled and member.paged not in context.profiled
@@ -67,7 +67,7 @@ def was_revealed_by_labels(context: IncidentContext, member: Member) -> bool:
 
 def is_harm_of_past_fault(context: IncidentContext, member: Member, incidents: list[Incident]) -> bool:
     """Whether late labels show only what a pipeline fault did, which was paged and is over."""
-    if member.role != "performance":
+    if not member.rests_on_labels:
         return False
     faults = [each for each in incidents if each.kind == "pipeline_fault" and each.state == "resolved"]
     if not faults:
@@ -91,7 +91,7 @@ def ending_of(context: IncidentContext, member: Member) -> Ending | None:
         return ACCEPTED
     if is_alerting:
         return None
-    if member.role == "performance":
+    if member.rests_on_labels:
         return _ending_of_performance(context, member)
     if context.was_found_harmless(member):
         return HARMLESS
@@ -140,5 +140,5 @@ def _is_redated(context: IncidentContext, old: Member, new: ActiveAlert | Member
     if new.since <= old.paged and old.since <= new.paged:
         return True
     gap = max(context.windows_between(old.paged, new.since), context.windows_between(new.paged, old.since))
-    reach = SOON if old.role == "performance" else SAME_EVENT
+    reach = SOON if old.rests_on_labels else SAME_EVENT
     return gap <= reach and not context.still_paged(old)

@@ -103,7 +103,7 @@ def _raised(context: IncidentContext) -> Iterator[Notice]:
             if context.is_down:
                 continue
             failure = LayerFailed(series.layer, str(finding.detail.note), repeatedly=False)
-            yield Notice(f"failure {series.layer}", failure, _kind(series), minor=False, seen=latest)
+            yield Notice(f"failure {series.layer}", failure, catalog.suggested_kind(series), minor=False, seen=latest)
         elif not context.is_silenced(series.subject):
             change = Changed(finding) if window == latest else ChangedEarlier(finding, window, is_over=False)
             yield _notice(context, _key(_topic(finding), series.subject), change, series)._replace(
@@ -130,7 +130,7 @@ def _unstaged_versions(context: IncidentContext) -> Iterator[Notice]:
 
 
 def _topic(finding: Finding) -> str:
-    if _kind(finding.series) == "pipeline_fault":
+    if catalog.suggested_kind(finding.series) == "pipeline_fault":
         return f"{_BROKEN} {finding.series.metric}"
     return _STEPPED if finding.baseline == "recent" else _DRIFTING
 
@@ -139,11 +139,7 @@ def _key(topic: str, subject: Subject) -> str:
     return f"{topic} {subject.kind} {subject.column}"
 
 
-def _kind(series: Series) -> Kind:
-    return catalog.metric(series).suggests or catalog.LAYERS[series.layer].suggests
-
-
 def _notice(context: IncidentContext, key: str, statement: Statement, series: Series) -> Notice:
-    kind = _kind(series)
+    kind = catalog.suggested_kind(series)
     matters = series.subject in context.policy.outputs or context.policy.of(series.subject).important
     return Notice(key, statement, kind, kind == "covariate_drift" and not matters, context.latest)

@@ -1,14 +1,14 @@
 """The fold over one layer's windows. It reads measurements and the policy, and no incident or later window."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
 from drift_lib.catalog import LAYERS
 from drift_lib.catalog.metrics import LAYER_FAILED, ROW_COUNT
 from drift_lib.details import Detail
 from drift_lib.findings import Finding, Verdict
-from drift_lib.judge import overrides
+from drift_lib.judge import metric_limits, overrides
 from drift_lib.judge.alerts import Alarm, Alerts
 from drift_lib.judge.distribution_judge import DistributionJudge
 from drift_lib.judge.limits import as_finding
@@ -18,7 +18,7 @@ from drift_lib.judge.scalar_judge import ReferenceHistory, ScalarJudge
 from drift_lib.judge.tracker import Judged, Occasion
 from drift_lib.layers.histograms import HistogramLayout, histogram_columns
 from drift_lib.measurements import Measured, Measurement
-from drift_lib.model import Status, worst
+from drift_lib.model import RAISED, Status, worst
 from drift_lib.policy.policy import Policy
 from drift_lib.profile.reference import Reference
 from drift_lib.records import stored
@@ -39,6 +39,7 @@ class State:
     breaches: dict[Target, Breaches] = field(default_factory=dict)  # of fixed bands
     digest: str | None = None  # of the last snapshot
     failures: int = 0  # windows in a row in which the layer failed
+    pressures: metric_limits.Pressures = field(default_factory=dict)
 
 
 class Judge:
@@ -76,8 +77,14 @@ class Judge:
         wholes = {self._references(version).whole for version in measured.parts}
         saw_whole = any(finding.status != "insufficient" and finding.series.slice in wholes for finding in findings)
         is_blind = not saw_whole and not (LAYERS[self.layer].joins_labels and fixed)
+        findings += fixed
+        if self.policy.metric_limits or self.state.pressures:
+            findings, past_limits = metric_limits.apply(findings, measured, wholes, self.state.pressures, policy)
+            alarms += past_limits
+        if measured.provisional and LAYERS[self.layer].joins_labels:
+            findings = [_as_provisional(finding) if finding.status in RAISED else finding for finding in findings]
         alerts = self.state.alerts.update(measured.window, alarms, is_blind)
-        return Verdict(measured.window, self.layer, self._status(findings + fixed, saw_whole), findings + fixed, alerts)
+        return Verdict(measured.window, self.layer, self._status(findings, saw_whole), findings, alerts)
 
     def _failed(self, window: int, error: str) -> Verdict:
         self.state.failures += 1
@@ -125,6 +132,10 @@ class Judge:
         if not (names := histogram_columns(self.layer, reference)):
             return scalars, None
         return scalars, DistributionJudge(self.policy, self.layer, HistogramLayout(reference, names), early)
+
+
+def _as_provisional(finding: Finding) -> Finding:
+    return finding._replace(detail=replace(finding.detail, provisional=True))
 
 
 def _missing_window(findings: list[Finding]) -> list[Finding]:

@@ -13,7 +13,7 @@ _FROM_ZERO_TO_ONE = ("share", "auc")
 
 
 def as_finding(measurement: Measurement, reference_version: int) -> Finding:
-    series, value, rows, error, usual, enough, detail, limit, unit = measurement
+    series, value, rows, error, usual, enough, detail, limit, unit, *_ = measurement
     metric = catalog.metric(series)
     unit = unit or metric.unit
     detail = detail or NO_DETAIL

@@ -4,6 +4,7 @@ from math import isnan
 
 import numpy as np
 
+from drift_lib import catalog
 from drift_lib.findings import Finding
 from drift_lib.judge.assessment import Against, Assessment
 from drift_lib.judge.checks import CheckKey
@@ -47,10 +48,11 @@ def findings(
             continue
         warning_at, critical_at, expected, low, high, excess = (None if isnan(each) else each for each in table[index])
         plain = as_finding(found[key], reference_version)
+        against = "reference" if catalog.metric(key.series).aspect else baseline  # harm does not become normal
         judged = plain._replace(
-            baseline=baseline,
+            baseline=against,
             status=status,
-            usual=expected if plain.usual is None or baseline == "recent" else plain.usual,
+            usual=expected if plain.usual is None or against == "recent" else plain.usual,
             warning_at=warning_at,
             critical_at=critical_at,
             excess=excess,

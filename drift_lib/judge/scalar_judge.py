@@ -80,7 +80,7 @@ class ScalarJudge:
             if measurement.series.metric == ROW_COUNT:
                 measurement = measurement._replace(value=(measurement.value or 0) / self._length(window))
             if measurement.has_bands:
-                keyed[self._key(measurement.series)] = measurement
+                keyed[self._key(measurement.judged_series)] = measurement
         return keyed
 
     def _key_of(self, series: Series) -> CheckKey:

@@ -47,7 +47,7 @@ class Scalars:
                 skill = median(usual_values) - judging.chance
                 rule = rule._replace(large=max(LARGE_LOSS * skill, rule.small))
             rules.append(rule)
-        usual = {key: each._replace(value=each.usual) for key, each in first.items()}
+        usual = {key: each._replace(value=each.usual, bias=0) for key, each in first.items()}
         start = self.observe(usual).value
         return Checks(
             self.keys, np.ones(len(self.keys), int), by_cell(rules), start, np.zeros_like(start), self._windows
@@ -64,11 +64,11 @@ class Scalars:
 
     def in_units(self, cells: np.ndarray, found: dict[CheckKey, Measurement]) -> np.ndarray:
         """Return lines of cells in the units of a window's measurements. One that is infinite gives NaN."""
-        usual = Numbers(*self._numbers(found)).usual
+        numbers = self._numbers(found)
         converted = np.empty_like(cells)
         with np.errstate(all="ignore"):
             for scale, checks in self._by_scale.items():
-                converted[:, checks] = TRANSFORMS[scale].to_units(cells[:, checks], usual[checks])
+                converted[:, checks] = TRANSFORMS[scale].to_units(cells[:, checks], Numbers(*numbers[:, checks]))
         return np.where(np.isfinite(cells), converted, np.nan)
 
     def _usual_in_reference(self, key: CheckKey) -> list[float]:
@@ -79,7 +79,8 @@ class Scalars:
         unmeasured = (None,) * len(Numbers._fields)
         measurements = map(found.get, self.keys)
         lines: list[Any] = [
-            (each.value, each.rows, each.error, each.usual) if each else unmeasured for each in measurements
+            (each.value, each.rows, each.error, each.usual, each.scale, each.bias) if each else unmeasured
+            for each in measurements
         ]
         return np.array(lines, float).T
 

@@ -22,11 +22,13 @@ class Numbers(NamedTuple):
     rows: np.ndarray
     error: np.ndarray
     usual: np.ndarray
+    scale: np.ndarray
+    bias: np.ndarray
 
 
 class Transform(NamedTuple):
     to_cells: Callable[[Numbers], Observed]
-    to_units: Callable[[np.ndarray, np.ndarray], np.ndarray]  # from cells and the usual values
+    to_units: Callable[[np.ndarray, Numbers], np.ndarray]  # from cells
 
 
 def _share(numbers: Numbers) -> Observed:
@@ -38,7 +40,7 @@ def _count(numbers: Numbers) -> Observed:
     return Observed(cells, 1 / (COUNT_BEND + numbers.value), nudged)
 
 
-def _count_in_units(cells: np.ndarray, usual: np.ndarray) -> np.ndarray:
+def _count_in_units(cells: np.ndarray, numbers: Numbers) -> np.ndarray:
     return np.asarray(COUNT_BEND * np.sinh(np.maximum(cells, 0) / 2) ** 2)
 
 
@@ -61,8 +63,8 @@ def _rate(numbers: Numbers) -> Observed:
     return Observed((share.value - origin) / unit, share.variance / unit**2, (share.nudged - origin) / unit)
 
 
-def _rate_in_units(cells: np.ndarray, usual: np.ndarray) -> np.ndarray:
-    return share_of(cells * _rate_unit(usual) + np.nan_to_num(angle(usual)))
+def _rate_in_units(cells: np.ndarray, numbers: Numbers) -> np.ndarray:
+    return share_of(cells * _rate_unit(numbers.usual) + np.nan_to_num(angle(numbers.usual)))
 
 
 def _rate_unit(usual: np.ndarray) -> np.ndarray:
@@ -82,11 +84,22 @@ def _ratio_unit(usual: np.ndarray) -> np.ndarray:
     return np.where(usual > 0, usual, 1)
 
 
+def _signed(numbers: Numbers) -> Observed:
+    unit = _ratio_unit(numbers.scale)
+    cells = (numbers.value - numbers.bias - np.nan_to_num(numbers.usual)) / unit
+    return Observed(cells, (numbers.error / unit) ** 2, cells)
+
+
+def _signed_in_units(cells: np.ndarray, numbers: Numbers) -> np.ndarray:
+    return np.asarray(cells * _ratio_unit(numbers.scale) + np.nan_to_num(numbers.usual) + numbers.bias)
+
+
 TRANSFORMS = {
-    Scale.SHARE: Transform(_share, lambda cells, usual: share_of(cells)),
+    Scale.SHARE: Transform(_share, lambda cells, numbers: share_of(cells)),
     Scale.COUNT: Transform(_count, _count_in_units),
-    Scale.PLAIN: Transform(_plain, lambda cells, usual: np.clip(cells, 0, 1)),
-    Scale.FROM_USUAL: Transform(_from_usual, lambda cells, usual: np.clip(cells + np.nan_to_num(usual), 0, 1)),
+    Scale.PLAIN: Transform(_plain, lambda cells, numbers: np.clip(cells, 0, 1)),
+    Scale.FROM_USUAL: Transform(_from_usual, lambda cells, numbers: np.clip(_signed_in_units(cells, numbers), 0, 1)),
     Scale.RATE: Transform(_rate, _rate_in_units),
-    Scale.RATIO: Transform(_ratio, lambda cells, usual: np.exp(cells) * _ratio_unit(usual)),
+    Scale.RATIO: Transform(_ratio, lambda cells, numbers: np.exp(cells) * _ratio_unit(numbers.usual)),
+    Scale.SIGNED: Transform(_signed, _signed_in_units),
 }

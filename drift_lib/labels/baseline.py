@@ -10,16 +10,18 @@ from typing import Any
 import numpy as np
 
 from drift_lib.catalog.metrics import COVERAGE
-from drift_lib.labels import weights
+from drift_lib.labels import estimator, lost_slices, misses, weights
+from drift_lib.labels.estimator import Estimator
 from drift_lib.labels.scoring import Scoring
 from drift_lib.measurements import History
 from drift_lib.records import stored
 from drift_lib.series import Series, Slice
-from drift_lib.stats.calibration import fit_calibration
+from drift_lib.stats.metrics import are_probabilities
 from drift_lib.tasks.outcomes import Outcomes
 from drift_lib.windows import DAY, HOUR
 
 SCATTER = "scatter"  # kept by age beside the metrics. See `_scatter`
+SETTLED_SHARE = 0.99  # of a window's labels, with which they are a fair sample
 LEAST_EVIDENCE = 10  # as `Scorer.evidence` counts it, for a figure to be judged or a calibration to be fitted
 SLOW_WINDOW = 0.05  # the quantile of coverage to expect, since weekly loads leave some windows bare for days
 EVERY_STEP_UNTIL = 6  # hours or days of age, in which labels come fastest
@@ -34,7 +36,7 @@ class LabelBaseline:
     series: list[Series] = field(default_factory=list)  # one for each line of `table`
     table: np.ndarray = field(default_factory=lambda: np.zeros((0, 0)))  # a column for each age
     evidence: dict[Slice, float] = field(default_factory=dict)  # in a usual window
-    calibrations: list[Any] | None = None  # for each output
+    calibrations: list[Any] | None = None  # of an earlier release, whose estimates went by the scores alone
     earliest: float = -np.inf  # the least lag of any label
     segments: list[str] = field(default_factory=list)  # the columns that it has figures for
     history: History = field(default_factory=dict)
@@ -42,6 +44,14 @@ class LabelBaseline:
     observable: float = 0.0  # the share of its rows that can get a label
     sources: str | None = None  # a fingerprint of where its labels were read, if that is known
     unweighted: weights.Shares | None = None  # None if it was learned by a release that did not count them
+    groups: list[str] = field(default_factory=list)  # the columns that it has figures of fairness for
+    features: list[str] | None = None  # of the reference, when it was learned
+    inputs: list[str] = field(default_factory=list)  # the columns that the next two know
+    inputs_of: int | None = None  # the version of the reference that has their bins
+    estimator: Estimator | None = None
+    losses: lost_slices.UsualLosses | None = None
+    settled: int = 0  # the age at which nearly all of a window's labels have come
+    rows_per_day: float = 0.0
 
     def usual(self, series: Series, age: float) -> float | None:
         line = self._lines.get(series)
@@ -67,16 +77,23 @@ def learn(scoring: Scoring, rows: Outcomes, row_ages: np.ndarray, dated: bool) -
     windows = len(np.unique(rows.window))
     groups = scoring.groups(scoring.labelled(rows))
     lags = rows.lag[rows.has_label]
+    mature = rows[np.flatnonzero(row_ages >= maturity)]
+    taught = scoring.labelled(mature)
+    can_teach = len(taught) > 0 and scoring.scorer.evidence(taught) >= LEAST_EVIDENCE
     return LabelBaseline(
         final=bool(row_ages.min() >= maturity),
         ages=ages,
         series=series,
         table=np.array([[figures.get(key) for figures in by_age] for key in series], float),
         evidence={group: scoring.scorer.evidence(outcomes) / windows for group, outcomes in groups},
-        calibrations=_calibrations(scoring, scoring.labelled(rows[np.flatnonzero(row_ages >= maturity)])),
         earliest=float(lags.min()) if dated and len(lags) else -np.inf,
         unusable=bool(scoring.problem(rows)),
         unweighted=weights.usual_shares(scoring, rows),
+        inputs=list(scoring.inputs.bins),
+        estimator=_estimator(scoring, taught) if can_teach else None,
+        losses=_losses(scoring, taught) if can_teach else None,
+        settled=_settled(scoring, mature) if dated else maturity,
+        rows_per_day=len(rows) * DAY / (np.ptp(rows.window) + DAY) if dated else 0,
     )
 
 
@@ -102,15 +119,25 @@ def _figures(scoring: Scoring, rows: Outcomes) -> dict[Series, float | None]:
     return figures
 
 
-def _calibrations(scoring: Scoring, mature: Outcomes) -> list[Any] | None:
-    classes = scoring.scorer.output_classes()
-    are_chances = classes and len(mature) and mature.scores.min() >= 0 and mature.scores.max() <= 1
-    if not are_chances or scoring.scorer.evidence(mature) < LEAST_EVIDENCE:
+def _estimator(scoring: Scoring, mature: Outcomes) -> Estimator | None:
+    learned = estimator.learn(scoring.scorer.output_classes(), mature)
+    return learned and misses.measured(learned, scoring.scorer, mature)
+
+
+def _losses(scoring: Scoring, mature: Outcomes) -> lost_slices.UsualLosses | None:
+    if scoring.model.spec.classifies and not are_probabilities(mature.scores):
         return None
-    return [
-        fit_calibration(scores, mature.label == label, mature.weight)
-        for scores, label in zip(mature.scores.T, classes, strict=True)
-    ]
+    return lost_slices.usual_losses(mature, scoring.scorer.losses(mature))
+
+
+def _settled(scoring: Scoring, mature: Outcomes) -> int:
+    """In whole hours. Labels that do not tell when they came are known to be all there only at maturity."""
+    maturity = scoring.labels.matures_in
+    lags = mature.lag[mature.has_label]
+    if not scoring.labels.arrived or not len(lags):
+        return maturity
+    hours = np.floor(np.quantile(lags, SETTLED_SHARE, method="higher") / HOUR) + 1
+    return int(np.clip(hours * HOUR, 0, maturity))
 
 
 def _means_by_window(rows: Outcomes, numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -6,18 +6,16 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from drift_lib import catalog
+from drift_lib.catalog.judging import Aspect, Scale
 from drift_lib.facts.statements import Figure
 from drift_lib.series import MODEL, Series
 from drift_lib.stats import combining
 
-LEAST_RISE = 1.1  # of a regression's error
+LEAST_RISE = 0.1  # of a regression's error
 LEAST_ODDS = 1.25  # a smaller factor on the odds is no reason to recalibrate
 SURE = 2.5  # standard errors, for a fall or a rise
 SURE_OF_ODDS = 3.5
 LEAST_WINDOWS = 3  # for labels to show that there is no harm. One pool is enough
-# A metric that the catalog judges is a skill if only a fall counts, and a loss if only a rise does.
-SKILL = -1
-LOSS = 1
 
 Figures = dict[str, Figure]  # by metric
 
@@ -30,6 +28,7 @@ class Reading(NamedTuple):
     usual: float
     error: float
     unit: str
+    provisional: bool = False
 
 
 def figures(readings: Iterable[Reading]) -> Figures:
@@ -42,30 +41,34 @@ def figures(readings: Iterable[Reading]) -> Figures:
         windows = by_series[series]
         combine = combining.ratio if series.metric == "odds_ratio" else combining.mean
         value, usual, error, count = combine([combining.Observation(*each[1:4]) for each in windows])
-        combined[series.metric] = Figure(series.metric, value, usual, error, windows[0].unit, count)
+        provisional = any(each.provisional for each in windows)
+        combined[series.metric] = Figure(series.metric, value, usual, error, windows[0].unit, count, provisional)
     return combined
 
 
-def judged(direction: int, task: str, found: Figures) -> list[Figure]:
-    """The figures of the model's skills, or of its losses."""
+def of_aspect(aspect: Aspect, task: str, found: Figures) -> list[Figure]:
+    """The figures that tell of one aspect of the model's health, in the order of the catalog."""
     metrics = [metric for metric in catalog.metrics_of("performance") if metric.is_judged_for(task)]
-    names = [metric.name for metric in metrics if metric.judging and metric.judging.rule.direction == direction]
-    return [found[name] for name in names if name in found]
+    return [found[metric.name] for metric in metrics if metric.aspect == aspect and metric.name in found]
 
 
-def has_fallen(skill: Figure, level: float) -> bool:
-    return level - skill.value >= max(least_fall(skill), SURE * skill.error)
+def is_worse(figure: Figure, found: Figures) -> bool:
+    """By enough to matter, and beyond chance."""
+    return severity(figure, found) >= 1 and abs(figure.value - figure.usual) >= SURE * figure.error
 
 
-def least_fall(skill: Figure) -> float:
-    """The same as for slow drift to warn."""
-    judging = catalog.metric(Series("performance", MODEL, skill.metric)).judging
+def severity(figure: Figure, found: Figures) -> float:
+    """How far a figure is worse than usual, in units of the least change that is harm. Slow drift warns from that."""
+    judging = catalog.metric(Series("performance", MODEL, figure.metric)).judging
     assert judging
-    return judging.rule.small
-
-
-def has_risen(loss: Figure) -> bool:
-    return loss.value >= max(LEAST_RISE * loss.usual, loss.usual + SURE * loss.error)
+    change = figure.value - figure.usual
+    worsening = judging.rule.direction * change if judging.rule.direction else abs(figure.value) - abs(figure.usual)
+    least = judging.rule.small
+    if judging.scale == Scale.RATIO:
+        least = LEAST_RISE * figure.usual
+    elif judging.relative_to:
+        least *= found[judging.relative_to].usual if judging.relative_to in found else 0
+    return worsening / least if least > 0 else 0
 
 
 def odds_have_moved(odds: Figure) -> bool:
@@ -75,12 +78,10 @@ def odds_have_moved(odds: Figure) -> bool:
 
 
 def shows_none(readings: list[Reading], task: str) -> bool:
-    """Whether there are labels enough, and they show neither a loss of skill nor scores that are off."""
+    """Whether there are labels enough, and they show no harm to skill, decisions or calibration."""
     found = figures(readings)
-    skills = judged(SKILL, task, found)
-    losses = judged(LOSS, task, found)
     has_pool = any(reading.series.variant == "pooled" for reading in readings)
-    if not any(has_pool or figure.windows >= LEAST_WINDOWS for figure in (*skills, *losses)):
+    if not any(has_pool or figure.windows >= LEAST_WINDOWS for figure in of_aspect(Aspect.SKILL, task, found)):
         return False
-    is_worse = any(has_fallen(skill, skill.usual) for skill in skills) or any(map(has_risen, losses))
-    return not is_worse and not ("odds_ratio" in found and odds_have_moved(found["odds_ratio"]))
+    is_harmed = any(is_worse(figure, found) for aspect in Aspect for figure in of_aspect(aspect, task, found))
+    return not is_harmed and not ("odds_ratio" in found and odds_have_moved(found["odds_ratio"]))

@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from drift_lib import values
 from drift_lib.errors import UserError
+from drift_lib.labels.inputs import from_bytes
 from drift_lib.labels.reading import ALWAYS_KNOWN, LABEL_SCHEMA, Join, label_rows, scored_rows
 from drift_lib.profile.rows import MICROSECONDS
 from drift_lib.sources.base import Batch
@@ -105,6 +106,9 @@ def as_window(join: Join, index: int, table: pa.Table, unmatched: int | None) ->
         worth=matrix(join.worth_fields),
         segments=matrix(join.segment_fields).astype(np.int16),
         version=version_of_row.astype(np.int16),
+        codes=from_bytes(table["codes"].combine_chunks(), join.input_count),
+        cell=floats("cell").astype(np.int16),
+        draw=values.to_numpy(table["draw"].combine_chunks(), np.int64),
     )
     if not (weight > 0).all():
         outcomes = outcomes[weight > 0]

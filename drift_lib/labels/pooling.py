@@ -10,6 +10,7 @@ from drift_lib.windows import DAY, SECONDS, Calendar
 ENOUGH_EVIDENCE = 25  # in a usual pool, so that a thin one still has the 10 that judging needs
 FOUR_WEEKS = "four weeks"  # unlike months, these hold each weekday equally often
 _POOL_UNITS = {"hour": ["day", "week"], "day": ["week", FOUR_WEEKS], "week": [FOUR_WEEKS]}  # the shortest first
+_STRETCH_DAYS = {"hour": 28, "day": 28, "week": 84}  # within which thin windows are gathered. Pools fit into them
 _SECONDS = SECONDS | {FOUR_WEEKS: 28 * DAY}
 
 
@@ -30,6 +31,21 @@ def pools(scoring: Scoring, baseline: LabelBaseline) -> dict[Slice, str]:
 def pool_start(unit: str, timezone: str, moment: int) -> int:
     if unit != FOUR_WEEKS:
         return Calendar(unit, timezone).floor(moment)  # type: ignore[arg-type]
+    return _start_of_weeks(_SECONDS[unit] // DAY, timezone, moment)
+
+
+def stretch_start(calendar: Calendar, moment: int) -> int | None:
+    """The start of the stretch in which thin windows are gathered. None if the windows are too long for that."""
+    length = _STRETCH_DAYS.get(calendar.unit)
+    return length and _start_of_weeks(length, calendar.timezone, moment)
+
+
+def gathers(scoring: Scoring) -> bool:
+    return scoring.config.window in _STRETCH_DAYS and not scoring.labels.window
+
+
+def _start_of_weeks(length: int, timezone: str, moment: int) -> int:
+    """`length` is in days."""
     days = Calendar("day", timezone)
     day = days.local(moment).toordinal()
-    return days.midnight(date.fromordinal(day - (day - 1) % 28))  # day 1 was a Monday
+    return days.midnight(date.fromordinal(day - (day - 1) % length))  # day 1 was a Monday

@@ -1,7 +1,7 @@
 """Rows and labels as the plain columns that the join works on."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +11,9 @@ from drift_lib import values
 from drift_lib.config.model import Business, LabelsConfig
 from drift_lib.errors import UserError
 from drift_lib.labels.configured import LabelledMonitor
+from drift_lib.labels.inputs import Inputs, as_bytes
 from drift_lib.model import Span
+from drift_lib.profile.groups import Groups
 from drift_lib.profile.layout import Segments
 from drift_lib.profile.rows import MICROSECONDS, column, numbers_in, segment_indices, value_indices, window_indices
 from drift_lib.profile.sample import hash_ids
@@ -38,6 +40,12 @@ class Join(LabelledMonitor):
     earliest: float = -np.inf  # the least lag that the reference's labels had, which bounds how far back to read
     excused: Sequence[Span] = ()  # the times of events, whose rows are left out
     key: str = ""  # the secret that gives the pseudonyms of hidden segments
+    inputs: Sequence[Inputs] = ()  # of each baseline, side by side
+    groups: Groups = field(default_factory=Groups)
+
+    @property
+    def input_count(self) -> int:
+        return sum(len(inputs.bins) for inputs in self.inputs)
 
     @property
     def label_columns(self) -> list[str]:
@@ -48,6 +56,7 @@ class Join(LabelledMonitor):
         model = self.model
         names = [*self.config.join_keys, *model.outputs, model.threshold_column, model.version, *self.segments]
         names += [*self.labels.conditions, *(model.business.columns if model.business else ()), *self.label_columns]
+        names += [*self.groups.values, *(name for inputs in self.inputs for name in inputs.bins)]
         return list(dict.fromkeys(name for name in names if name))
 
     @property
@@ -66,9 +75,9 @@ class Join(LabelledMonitor):
     def row_schema(self) -> pa.Schema:
         """`closed` is when a row's window ended, and `cut` is when labels stop counting for it."""
         floats = ["threshold", "weight", *self.score_fields, *self.worth_fields]
-        integers = ["window_index", "time", "closed", "cut", *self.segment_fields]
+        integers = ["window_index", "time", "closed", "cut", "cell", "draw", *self.segment_fields]
         numbers = [*((name, pa.float64()) for name in floats), *((name, pa.int64()) for name in integers)]
-        return pa.schema([*numbers, ("usable", pa.bool_()), ("version", pa.string()), *_LABEL])
+        return pa.schema([*numbers, ("usable", pa.bool_()), ("version", pa.string()), ("codes", pa.binary()), *_LABEL])
 
 
 def scored_rows(join: Join, batches: Iterable[Batch], own_labels: bool) -> Iterator[pa.RecordBatch]:
@@ -84,12 +93,15 @@ def scored_rows(join: Join, batches: Iterable[Batch], own_labels: bool) -> Itera
         if (version := column(data, join.model.version)) is not None:
             arrays["version"] = values.texts(version)
         arrays |= _labels(join, data, None) if own_labels else {"key": _key(join, data)}
+        codes = np.hstack([np.zeros((data.num_rows, 0), np.uint8), *(inputs.codes(data) for inputs in join.inputs)])
+        arrays["codes"] = as_bytes(codes)
+        arrays["draw"] = _draw(batch.times, numbers["score_0"], arrays["label" if own_labels else "key"])
 
         kept = windows >= 0
         if join.rates.min() < 1:
             identity = [arrays["time"], arrays["score_0"]] if own_labels else [arrays["key"]]
             kept &= _stable_chance(identity) < join.rates[windows]
-        columns = [arrays.get(field.name, pa.nulls(data.num_rows, field.type)) for field in schema]
+        columns = [arrays.get(each.name, pa.nulls(data.num_rows, each.type)) for each in schema]
         yield pa.RecordBatch.from_arrays(columns, schema=schema).filter(values.from_numpy(kept))
 
 
@@ -122,8 +134,9 @@ def _model_columns(join: Join, data: pa.RecordBatch) -> dict[str, np.ndarray]:
     arrays["usable"] = np.isfinite(scores).all(0) & _can_get_label(join.labels, data)
     arrays["threshold"] = numbers_in(data, model.threshold_column, fixed_threshold)
     arrays["weight"] = numbers_in(data, join.labels.weight)
-    for field, (name, segments) in zip(join.segment_fields, join.segments.items(), strict=True):
-        arrays[field] = segment_indices(column(data, name), segments, join.key, data.num_rows)
+    arrays["cell"] = join.groups.cells(data, join.key)
+    for segment_field, (name, segments) in zip(join.segment_fields, join.segments.items(), strict=True):
+        arrays[segment_field] = segment_indices(column(data, name), segments, join.key, data.num_rows)
     if model.business:
         arrays |= {cell: _worth(model.business, cell, data) for cell in CELLS}
     return arrays
@@ -177,6 +190,12 @@ def _key(join: Join, data: pa.RecordBatch) -> pa.Array:
 def _stable_chance(columns: list[pa.Array]) -> np.ndarray:
     """A number from 0 to 1 that a row always gets, so that every run samples the same rows."""
     return hash_ids(columns) / 2.0**64
+
+
+def _draw(times: np.ndarray, scores: np.ndarray, key_or_label: pa.Array) -> pa.Array:
+    """See `Outcomes.draw`. Rows that agree in all of these are as good as the same."""
+    parts = [values.from_numpy(times), values.from_numpy(np.ascontiguousarray(scores, float).view(np.int64))]
+    return values.from_numpy(hash_ids([*parts, key_or_label]).view(np.int64))
 
 
 def _needed(data: pa.RecordBatch, name: str, needed_by: str) -> pa.Array:

@@ -14,7 +14,8 @@ from drift_lib.labels.baseline import LabelBaseline, learn
 from drift_lib.labels.join import MOST_ROWS, JoinedWindow
 from drift_lib.labels.reading import Join
 from drift_lib.labels.scoring import Scoring
-from drift_lib.layers.performance import Performance
+from drift_lib.layers.estimates import Excerpt, excerpt
+from drift_lib.layers.performance import Performance, Thin
 from drift_lib.measurements import Measurement, for_history
 from drift_lib.records import stored
 from drift_lib.stats.skill import Skill
@@ -25,12 +26,23 @@ class WindowPlan(NamedTuple):
     start: int
     references: dict[str | None, int]  # the version of the reference in force for each model version
     rows: float  # about how many the scan reads
+    is_measured: bool  # otherwise it is only read for its labels
+    is_estimated: bool
+
+
+@stored
+class Part(NamedTuple):
+    """What a window's rows of one reference show by themselves, and what later windows need of them."""
+
+    measurements: list[Measurement]
+    thin: list[Thin]
+    excerpt: Excerpt | None
 
 
 @stored
 class WindowPerformance(NamedTuple):
     start: int
-    parts: dict[int, list[Measurement]]  # by the version of the reference
+    parts: dict[int, Part]  # by the version of the reference
 
 
 @stored
@@ -48,6 +60,7 @@ class MeasurePerformance:
     # References with the same baseline are measured as one, so that a pool is not cut when a feature is accepted.
     baseline_keys: dict[int, str]  # by the version of the reference
     baselines: dict[str, tuple[Scoring, LabelBaseline]]  # by key
+    gives_excerpts: bool
 
     def of(self, join: Join, joined: Iterator[JoinedWindow], run: range) -> Iterator[WindowPerformance]:
         layers = {key: Performance(*pair, join.as_of) for key, pair in self.baselines.items()}
@@ -56,9 +69,16 @@ class MeasurePerformance:
             staged = [name for name in plan.references if name]
             parts = {}
             for model_version, version in plan.references.items():
-                if layer := layers.get(self.baseline_keys[version]):
-                    parts[version] = _measure(layer, plan, window, model_version, staged)
-            yield WindowPerformance(plan.start, {version: part for version, part in parts.items() if part})
+                key = self.baseline_keys[version]
+                if key not in layers:
+                    continue
+                scoring, baseline = self.baselines[key]
+                rows = scoring.with_own_inputs(window.of_version(model_version, staged)) if window else None
+                part = _measure(layers[key], plan, window, rows, is_main=model_version is None)
+                if rows and self.gives_excerpts:
+                    part = part._replace(excerpt=excerpt(scoring, baseline, rows, join.as_of, plan.is_estimated))
+                parts[version] = part
+            yield WindowPerformance(plan.start, parts)
 
 
 @dataclass(frozen=True)
@@ -142,16 +162,15 @@ def _doubt_of_pair(scoring: Scoring, rows: Outcomes) -> str | None:
 
 
 def _measure(
-    layer: Performance, plan: WindowPlan, window: JoinedWindow | None, model_version: str | None, staged: list[str]
-) -> list[Measurement]:
+    layer: Performance, plan: WindowPlan, window: JoinedWindow | None, rows: Outcomes | None, is_main: bool
+) -> Part:
     """What concerns the window as a whole goes with the main reference."""
-    is_main = model_version is None
-    if window is None:
-        return layer.measure(plan.start, None) + (layer.unobserved(plan.rows) if is_main else [])
-    rows = window.of_version(model_version, staged)
+    if not plan.is_measured:
+        return Part([], [], None)
+    measurements = layer.measure(plan.start, rows, window.versions if window and is_main else None)
     if is_main:
-        return layer.measure(plan.start, rows, window.versions) + layer.join_notes(window)
-    return layer.measure(plan.start, rows)
+        measurements += layer.join_notes(window) if window else layer.unobserved(plan.rows)
+    return Part(measurements, layer.thin, None)
 
 
 def _with_gaps(joined: Iterator[JoinedWindow], run: range) -> Iterator[tuple[int, JoinedWindow | None]]:

@@ -1,4 +1,4 @@
-"""The model's performance on the labels that have come, and an estimate of it from the scores alone."""
+"""The model's performance on the labels that have come."""
 
 from collections import defaultdict
 from dataclasses import replace
@@ -7,15 +7,16 @@ from typing import NamedTuple
 import numpy as np
 
 from drift_lib import catalog
-from drift_lib.catalog.metrics import COVERAGE
+from drift_lib.catalog.metrics import COVERAGE, CURRENCY
 from drift_lib.details import NO_DETAIL, Detail
-from drift_lib.labels import estimates, pooling, weights
+from drift_lib.labels import lost_slices, pooling, weights
 from drift_lib.labels.baseline import LEAST_EVIDENCE, SCATTER, LabelBaseline
 from drift_lib.labels.join import JoinedWindow
 from drift_lib.labels.scoring import Scoring
 from drift_lib.measurements import Measurement
 from drift_lib.model import MIN_ROWS, Limit
-from drift_lib.series import ColumnValue, Series, Slice
+from drift_lib.records import stored
+from drift_lib.series import ColumnValue, Series, Slice, Variant
 from drift_lib.stats import metrics
 from drift_lib.stats.metrics import Estimate
 from drift_lib.tasks.outcomes import Outcomes
@@ -23,6 +24,16 @@ from drift_lib.tasks.outcomes import Outcomes
 LEAST_COVERAGE = 1 / 3  # of what a slow window of the reference had at the same age. Below it, labels have stopped
 MOST_UNKNOWN_LABELS = 0.005  # as a share of the rows, before they warn
 SHOWN_UNKNOWN_LABELS = 10
+MOST_THIN_ROWS = 100_000  # of a window with too few labels of one class, for it to be kept for a pool
+
+
+@stored
+class Thin(NamedTuple):
+    """Labelled rows that were too few to judge, though nearly all of their labels have come."""
+
+    slice: Slice
+    rows: Outcomes
+    variant: Variant  # of the series that they were to be judged in
 
 
 class _Group(NamedTuple):
@@ -34,6 +45,7 @@ class _Group(NamedTuple):
     ages: dict[int, float]  # of each of their windows
     window_sizes: np.ndarray
     is_young: bool  # more labels are still to come
+    is_early: bool  # and so many that those which have come are no fair sample
     evidence: float
 
 
@@ -47,12 +59,14 @@ class Performance:
         self._calendar = scoring.config.calendar
         self._pools = pooling.pools(scoring, baseline)
         self._waiting: dict[Slice, list[Outcomes]] = defaultdict(list)  # for their pools to fill
+        self.thin: list[Thin] = []  # of the window that was measured last
 
     def measure(
         self, window: int, rows: Outcomes | None, versions: list[str | None] | None = None
     ) -> list[Measurement]:
         """`versions` asks for the figures of each model version too."""
         measurements: list[Measurement] = []
+        self.thin = []
         if rows:
             measurements.append(self._coverage(window, rows))
             unweighted = weights.worst_class(self._scoring, rows, self._baseline.unweighted or {})
@@ -63,7 +77,7 @@ class Performance:
             if unweighted and unweighted.are_too_many:
                 measurements.append(self._no_figure(self._scoring.whole))
             else:
-                measurements += self._figures(rows, versions or [])
+                measurements += self._figures(window, rows, versions or [])
         # If the reference was like this too, it is the settings that are wrong, and no verdict would ever say so.
         if self._baseline.unusable and self._baseline.final and (problem := self._scoring.problem(rows)):
             detail = Detail(note=f"Here and in the reference, {problem}")
@@ -95,15 +109,34 @@ class Performance:
             )
         return measurements
 
-    def _figures(self, rows: Outcomes, versions: list[str | None]) -> list[Measurement]:
+    def pool(self, rows_slice: Slice, rows: Outcomes, start: int) -> list[Measurement]:
+        """The metrics of several windows' labelled rows together."""
+        windows = len(np.unique(rows.window))
+        return [
+            each._replace(
+                series=each.series._replace(variant="pooled"),
+                detail=replace(each.detail or NO_DETAIL, pooled_from=start, windows=windows),
+            )
+            for each in self._metrics(rows_slice, rows, judged=True)
+        ]
+
+    def _figures(self, window: int, rows: Outcomes, versions: list[str | None]) -> list[Measurement]:
         """Also sets aside the rows that are judged in pools."""
         labelled = self._scoring.labelled(rows)
-        measurements = self._estimates(rows)
+        measurements = []
         for group, outcomes in self._scoring.groups(labelled):
             if group in self._pools:
                 self._waiting[group].append(outcomes)
+            else:
+                self._keep_if_thin(window, Thin(group, outcomes, ""))
             measurements += self._metrics(group, outcomes, judged=group not in self._pools)
         return measurements + self._by_version(rows, labelled, versions)
+
+    def _keep_if_thin(self, window: int, candidate: Thin) -> None:
+        can_wait = pooling.gathers(self._scoring) and len(candidate.rows) <= MOST_THIN_ROWS
+        has_settled = self._age(window) >= self._baseline.settled
+        if can_wait and has_settled and self._scoring.scorer.evidence(candidate.rows) < LEAST_EVIDENCE:
+            self.thin.append(candidate)
 
     def _no_figure(self, rows: Slice) -> Measurement:
         return Measurement(self._scoring.series(self._scoring.model.spec.headline, rows), None, enough=False)
@@ -131,10 +164,10 @@ class Performance:
             if start == pooling.pool_start(unit, zone, self._calendar.end(window)):
                 continue
             parts = [part for part in self._waiting.pop(group, []) if len(part) and part.window[0] >= start]
-            for measurement in self._metrics(group, Outcomes.concatenated(parts), judged=True) if parts else ():
-                detail = replace(measurement.detail or NO_DETAIL, pooled_from=start, windows=len(parts))
-                series = measurement.series._replace(variant="pooled")
-                measurements.append(measurement._replace(series=series, detail=detail))
+            if parts:
+                rows = Outcomes.concatenated(parts)
+                measurements += self.pool(group, rows, start)
+                self._keep_if_thin(window, Thin(group, rows, "pooled"))
         return measurements
 
     def _metrics(self, rows_slice: Slice, rows: Outcomes, judged: bool) -> list[Measurement]:
@@ -144,7 +177,8 @@ class Performance:
         windows, sizes = np.unique(rows.window, return_counts=True)
         ages = {window: self._age(window) for window in windows.tolist()}
         is_young = min(ages.values()) < scoring.labels.matures_in
-        group = _Group(rows_slice, rows, judged, ages, sizes, is_young, scoring.scorer.evidence(rows))
+        is_early = min(ages.values()) < self._baseline.settled
+        group = _Group(rows_slice, rows, judged, ages, sizes, is_young, is_early, scoring.scorer.evidence(rows))
         # The judge learns how mature windows scatter. Young ones may scatter more, when labels come in clumps.
         scatter = (self._usual(scoring.series(SCATTER), group) or 1) if is_young else 1
         independent_rows = metrics.effective_rows(rows.weight) / scatter
@@ -152,10 +186,11 @@ class Performance:
         measurements = []
         for series, estimate in scoring.score(rows_slice, rows).items():
             measurement = self._metric(group, series, estimate, independent_rows, scatter)
-            if series.metric == "business_value_per_row" and scoring.model.business:
-                measurements += _business(measurement, scoring.model.business.unit, float(rows.weight.sum()))
-            else:
-                measurements.append(measurement)
+            if catalog.metric(series).unit == CURRENCY and scoring.model.business:
+                measurement = measurement._replace(unit=scoring.model.business.unit)
+            measurements.append(measurement)
+            if series.metric == "business_value_per_row":
+                measurements += _totals(measurement, float(rows.weight.sum()))
         return measurements
 
     def _metric(self, group: _Group, series: Series, estimate: Estimate, rows: float, scatter: float) -> Measurement:
@@ -165,18 +200,47 @@ class Performance:
         doubt = scorer.doubt(series.metric, estimate)
         detail = Detail(note=doubt) if doubt else None
         if series.slice == self._scoring.whole:
-            detail = detail or scorer.detail(series.metric, group.rows)
-        shown = Measurement(series, estimate.value, None, estimate.error, usual, estimate.value is not None, detail)
-        if not catalog.metric(series).is_judged_for(self._scoring.model.task):
+            detail = detail or scorer.detail(series.metric, group.rows) or self._lost_most(series.metric, group)
+        enough = estimate.value is not None and estimate.enough and len(group.rows) >= LEAST_EVIDENCE
+        shown = Measurement(
+            series,
+            estimate.value,
+            None,
+            estimate.error,
+            usual,
+            enough,
+            detail,
+            bias=estimate.bias,
+            is_early=group.is_early,
+        )
+        metric = catalog.metric(series)
+        judging = metric.judging
+        # A threshold that varies is a business decision. The rates that follow from it are shown, and not judged.
+        is_policy = metric.rests_on == "threshold" and self._scoring.model.threshold_column
+        if not judging or not metric.is_judged_for(self._scoring.model.task) or is_policy:
             return shown
 
         has_baseline = usual is not None or not group.is_young
+        if judging.relative_to:
+            shown = shown._replace(scale=self._usual(series._replace(metric=judging.relative_to), group))
+            if not shown.scale:
+                return shown
         if doubt or not (shown.enough and has_baseline) or _evidence(group, shown, rows) < LEAST_EVIDENCE:
             return shown._replace(enough=False)
         # Of a single class, only its share is judged.
         if group.judged and (series.slice.model_class is None or series.metric == "label_rate"):
             return shown._replace(rows=rows, error=estimate.error and estimate.error * scatter**0.5)
         return shown
+
+    def _lost_most(self, metric: str, group: _Group) -> Detail | None:
+        """It goes beside the metric that stands for the model's performance."""
+        scoring = self._scoring
+        usual = self._baseline.losses
+        if metric != scoring.model.spec.headline or usual is None:
+            return None
+        losses = scoring.scorer.losses(group.rows)
+        found = lost_slices.find(scoring.inputs, self._baseline.features or [], usual, group.rows, losses)
+        return Detail(lost_most=found) if found else None
 
     def _usual(self, series: Series, group: _Group) -> float | None:
         """The reference's value at the ages of the group's windows, weighted by their rows."""
@@ -201,18 +265,6 @@ class Performance:
             limit=Limit(low=(usual or 0) * LEAST_COVERAGE),
         )
 
-    def _estimates(self, rows: Outcomes) -> list[Measurement]:
-        if not self._baseline.calibrations or len(rows) < MIN_ROWS:
-            return []
-        measurements = []
-        for metric, (value, error) in estimates.estimate(rows, self._baseline.calibrations).items():
-            if value is not None:
-                usual = self._baseline.usual(self._scoring.series(metric), self._scoring.labels.matures_in)
-                measurements.append(
-                    Measurement(self._scoring.series(metric, None, "estimated"), value, None, error, usual)
-                )
-        return measurements
-
 
 def _evidence(group: _Group, measurement: Measurement, rows: float) -> float:
     """For a label rate, the rows that its rarer side should have had count too: a class may have vanished."""
@@ -223,18 +275,18 @@ def _evidence(group: _Group, measurement: Measurement, rows: float) -> float:
     return expected if series.slice.model_class else max(expected, group.evidence)
 
 
-def _business(per_row: Measurement, unit: str, rows: float) -> list[Measurement]:
-    """The value of a row, the window's total, and how far that is from what as many rows gave in the reference."""
-    per_row = per_row._replace(unit=unit)
+def _totals(per_row: Measurement, rows: float) -> list[Measurement]:
+    """The window's business value, and how far that is from what as many rows gave in the reference."""
     value = (per_row.value or 0) * rows
     usual = None if per_row.usual is None else per_row.usual * rows
     total = per_row._replace(
+        rows=None,
         series=per_row.series._replace(metric="business_value"),
         value=value,
         error=(per_row.error or 0) * rows,
         usual=usual,
     )
     if usual is None:
-        return [per_row, total]
+        return [total]
     gain = total._replace(series=total.series._replace(metric="business_gain"), value=value - usual, usual=None)
-    return [per_row, total, gain]
+    return [total, gain]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from math import sqrt
 
 from drift_lib.catalog.metrics import JSD
-from drift_lib.layers import reach, univariate
+from drift_lib.layers import reach, selection, univariate
 from drift_lib.layers.settings import LayerSettings
 from drift_lib.measurements import Measurement
 from drift_lib.model import MIN_ROWS
@@ -24,6 +24,7 @@ def measure(reference: Reference, profiles: Sequence[Profile], settings: LayerSe
     by_profile = univariate.measure_columns("prediction", outputs.columns, reference, profiles, settings.smoothing)
     for measurements, profile in zip(by_profile, profiles, strict=True):
         measurements += _decisions(reference, outputs, profile)
+        measurements += selection.measure(reference, profile)
         measurements += reach.lost_effects(reference, profile)
         measurements += _by_version(reference, outputs, profile)
     return by_profile

@@ -67,8 +67,9 @@ def _judge(
             verdicts.forget(connection, job.monitor, layer, windows)
     why = outage.error if outage else "The layer did not finish. Its task's log tells why."
     finished = [layer for layer in layers if not _mark_unfinished(job, connection, layer, windows, why)]
-    with workers.started(job, connection, finished) as elsewhere:
-        order = sorted(layers, key=lambda layer: layer in elsewhere)
+    # The layer that joins labels goes last, as the others' verdicts tell whether its estimates hold.
+    with workers.started(job, connection, [layer for layer in finished if not LAYERS[layer].joins_labels]) as elsewhere:
+        order = sorted(layers, key=lambda layer: (LAYERS[layer].joins_labels, layer in elsewhere))
         return {layer: judging.judge(job, connection, layer, elsewhere.get(layer)) for layer in order}
 
 

@@ -14,7 +14,7 @@ from drift_lib.judge.judge import Judge, State
 from drift_lib.judge.scalar_judge import ReferenceHistory
 from drift_lib.layers.histograms import HistogramLayout, histogram_columns
 from drift_lib.packing import pack
-from drift_lib.pipeline import mature_labels
+from drift_lib.pipeline import broken_inputs, mature_labels
 from drift_lib.profile.profile import Profile, WindowProfile
 from drift_lib.profile.reference import Reference
 from drift_lib.series import Layer, Series, Subject
@@ -65,7 +65,10 @@ def verdicts(job: Job, connection: sa.Connection, judge: Judge, starts: Sequence
 
     for group in evidence.in_groups(starts):
         profiles = evidence.load_profiles(connection, job.monitor, group) if LAYERS[judge.layer].histograms else {}
+        broken = broken_inputs.windows(connection, job, group[0], group[-1]) if LAYERS[judge.layer].joins_labels else ()
         for measured in evidence.load_measured(connection, job.monitor, judge.layer, group[0], group[-1]):
+            if measured.window in broken:
+                measured = broken_inputs.without_estimates(measured)
             profile = profiles.get(measured.window)
             for version, part in _parts_in_use(profile).items():
                 if version in measured.parts and (layout := layout_of(version)):

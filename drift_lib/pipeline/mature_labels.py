@@ -23,7 +23,7 @@ def show_no_harm(connection: sa.Connection, monitor: int, policy: Policy, window
         return False
     first = mature[-MOST_WINDOWS:][0]
     readings = [
-        harm.Reading(each.series, each.value, each.usual, each.error or 0, catalog.metric(each.series).unit)
+        harm.Reading(each.series, each.value - each.bias, each.usual, each.error or 0, catalog.metric(each.series).unit)
         for measured in evidence.load_measured(connection, monitor, "performance", first, mature[-1])
         if not measured.provisional
         for part in measured.parts.values()

@@ -75,6 +75,7 @@ def replay(job: Job, windows: Sequence[int]) -> Replay:
     """`job` must be a `scratch_job`. Its messages stay in its outbox."""
     calendar = job.config.calendar
     label_layers = [layer for layer in job.config.active_layers if LAYERS[layer].joins_labels]
+    job.known_estimates = {}
     _judge_without_labels(job, windows, label_layers)
     job.fix_policy()
     if type(job.engine) is Engine:

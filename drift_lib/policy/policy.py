@@ -11,6 +11,7 @@ from drift_lib.catalog.tasks import TaskSpec
 from drift_lib.config import MonitorConfig
 from drift_lib.config.notify import named
 from drift_lib.model import Span
+from drift_lib.policy.metric_limits import MetricLimits
 from drift_lib.policy.names import SubjectNames
 from drift_lib.policy.planned import Plan, PlannedDays
 from drift_lib.policy.validity import Validity, in_force
@@ -90,6 +91,7 @@ class Policy:
         self.layers = config.active_layers
         self.budget = config.alerts.budget
         self.persistence = _persistence(config)
+        self.metric_limits = MetricLimits(config)
         self.has_yearly_season = config.seasonal == "yearly" or _reference_seconds(config) >= YEAR
         self.model = _model_facts(config)
         self.label_maturity = config.labels.matures_in if config.labels else None  # in seconds

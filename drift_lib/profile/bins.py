@@ -147,6 +147,10 @@ class Bins(ABC):
     def kind_of(self, index: int) -> BinKind:
         """What the label of a coarse bin names."""
 
+    def end_label(self, first: int, last: int) -> str:
+        """A label for several ordered bins, which reach to one end of the range."""
+        return f"{self.labels[first]} to {self.labels[last]}"
+
     def holds_one_value(self, index: int) -> bool:
         """Whether a coarse bin does, even if its label may not show which."""
         return self.kind_of(index) == "value"

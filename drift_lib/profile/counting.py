@@ -40,7 +40,7 @@ def profiles_of(layout: Layout, batch: Batch, windows: np.ndarray, sample_rows: 
     for name, segment_values in _segment_values(layout, batch.data).items():
         counter.count_segments(profiles, name, segment_values)
     if layout.outputs and TASKS[layout.outputs.task].classifies:
-        _count_predictions(profiles, layout.outputs, batch.data, groups)
+        _count_predictions(profiles, layout, layout.outputs, batch.data, groups)
     if layout.sampled:
         counter.take_samples(profiles, sample_rows)
     return dict(zip(present.tolist(), profiles, strict=True))
@@ -252,7 +252,9 @@ def _segment_values(layout: Layout, data: pa.RecordBatch) -> Segments:
     return wanted
 
 
-def _count_predictions(profiles: list[Profile], outputs: Outputs, data: pa.RecordBatch, groups: np.ndarray) -> None:
+def _count_predictions(
+    profiles: list[Profile], layout: Layout, outputs: Outputs, data: pa.RecordBatch, groups: np.ndarray
+) -> None:
     scores = np.column_stack([numbers_in(data, name) for name in outputs.columns])
     is_scored = np.isfinite(scores).all(1)
     entropies = np.where(is_scored, entropy(scores), 0)
@@ -266,6 +268,13 @@ def _count_predictions(profiles: list[Profile], outputs: Outputs, data: pa.Recor
     for profile, predictions, bad in zip(profiles, totals, np.bincount(groups, is_bad), strict=True):
         profile.predictions = predictions
         profile.bad_thresholds = int(bad)
+
+    if layout.groups:
+        size = layout.groups.cell_count
+        cells = groups * size + layout.groups.cells(data, layout.key)
+        counts = [np.bincount(cells, part, len(profiles) * size).reshape(-1, size) for part in (is_scored, by_class[0])]
+        for profile, selections in zip(profiles, np.stack(counts, axis=1), strict=True):
+            profile.selections = selections
 
 
 def _hashed_ids(names: list[str], data: pa.RecordBatch) -> tuple[np.ndarray | None, np.ndarray]:

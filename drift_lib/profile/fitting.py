@@ -9,6 +9,7 @@ from drift_lib.errors import UserError
 from drift_lib.packing import fingerprint
 from drift_lib.profile import personal_columns
 from drift_lib.profile.bins import Bins, Declaration, Unsuitable, most_common
+from drift_lib.profile.groups import MOST_CELLS, Groups
 from drift_lib.profile.kinds import KINDS, personal_numbers
 from drift_lib.profile.layout import Layout
 from drift_lib.profile.profile import ABSENT, Profile
@@ -16,10 +17,11 @@ from drift_lib.profile.reference import Column, Reference, stored_type
 from drift_lib.profile.sample import Sample
 from drift_lib.profile.survey import Survey
 from drift_lib.redaction import NO_REDACTION, Redaction
-from drift_lib.series import ALL, ColumnValue, Subject
+from drift_lib.series import ALL, MODEL, ColumnValue, Subject
 
 MOST_FEATURES = 5000
 MOST_SEGMENT_VALUES = 250
+MOST_GROUP_VALUES = 30
 REFERENCE_SAMPLE_ROWS = 8000  # four times a window's, so that the window's own size sets the classifier's noise
 
 
@@ -73,6 +75,20 @@ def segment_values(name: str, survey: Survey) -> list[ColumnValue]:
     return [ColumnValue(name, value) for value in most_common(survey.words, MOST_SEGMENT_VALUES)]
 
 
+def groups_of(surveys: Mapping[str, Survey]) -> Groups:
+    """`surveys` must have taken each column as categorical."""
+    for name, survey in surveys.items():
+        if len(survey.words) > MOST_GROUP_VALUES:
+            raise UserError(
+                f"{name!r} under `fairness.groups` has more than {MOST_GROUP_VALUES} values, which is the limit. "
+                "Put them into bands in the source."
+            )
+    groups = Groups({name: segment_values(name, survey) for name, survey in surveys.items()})
+    if groups.cell_count > MOST_CELLS:
+        raise UserError(f"`fairness.groups` has over {MOST_CELLS:,} intersections. Name fewer or coarser columns.")
+    return groups
+
+
 def empty_total(layout: Layout) -> Profile:
     """A profile to add a reference's windows to. Its sample is larger than a window's."""
     total = Profile.empty(layout)
@@ -107,6 +123,8 @@ def freeze(layout: Layout, total: Profile, windows: dict[int, Profile], left_out
         Subject.of(name): fingerprint(layout.bins[name], column.fine, column.whole) for name, column in columns.items()
     }
     keys[ALL] = fingerprint(layout.features, sample)
+    if layout.groups:
+        keys[MODEL] = fingerprint(total.selections)
     clumping = [profile.sample.clumping for profile in windows.values() if profile.sample]
     return Reference(
         layout,
@@ -117,6 +135,7 @@ def freeze(layout: Layout, total: Profile, windows: dict[int, Profile], left_out
         left_out=left_out,
         sample=sample,
         predictions=total.predictions,
+        selections=total.selections,
         keys=keys,
         clumping=float(np.median(clumping)) if clumping else 0.0,
         model_versions=sorted(total.versions),

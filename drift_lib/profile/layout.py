@@ -8,6 +8,7 @@ import numpy as np
 
 import drift_lib.profile.kinds  # noqa: F401 (whoever unpacks a layout must know the classes of its bins)
 from drift_lib.profile.bins import Bins
+from drift_lib.profile.groups import Groups
 from drift_lib.records import stored
 from drift_lib.redaction import Redaction
 from drift_lib.series import ColumnValue
@@ -47,6 +48,7 @@ class Layout:
     sampled: bool = True  # whether any layer needs a sample of rows
     unbinned: list[str] = field(default_factory=list)  # features that get the schema checks, and no drift test
     key: str = ""  # the secret that gives the pseudonyms of hidden segments
+    groups: Groups = field(default_factory=Groups)  # whose rates of positive decisions are compared
 
     @cached_property
     def output_columns(self) -> list[str]:
@@ -60,7 +62,15 @@ class Layout:
     def columns(self) -> list[str]:
         """What a fold reads."""
         threshold = self.outputs.threshold_column if self.outputs else None
-        names = [*self.bins, *self.unbinned, *self.segments, *self.ids, self.version_column, threshold]
+        names = [
+            *self.bins,
+            *self.unbinned,
+            *self.segments,
+            *self.groups.values,
+            *self.ids,
+            self.version_column,
+            threshold,
+        ]
         return list(dict.fromkeys(name for name in names if name is not None))
 
     @cached_property

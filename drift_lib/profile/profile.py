@@ -47,6 +47,7 @@ class Profile:
     nulls: dict[str, int] = field(default_factory=dict)  # of the columns that have no bins
     sizes: dict[str, np.ndarray] = field(default_factory=dict)  # see `Bins.count_sizes`
     padded: dict[str, int] = field(default_factory=dict)  # see `ColumnCounts.padded`
+    selections: np.ndarray | None = None  # by cell of the layout's groups: the scored rows, and the positive decisions
 
     @staticmethod
     def empty(layout: Layout) -> "Profile":
@@ -56,7 +57,7 @@ class Profile:
 
     def __iadd__(self, other: "Profile") -> "Profile":
         """`other` may end up sharing its parts with this one."""
-        for name in ("rows", "fine", "sums", "unreadable", "infinite", "predictions", "bad_thresholds"):
+        for name in ("rows", "fine", "sums", "unreadable", "infinite", "predictions", "selections", "bad_thresholds"):
             setattr(self, name, _sum(getattr(self, name), getattr(other, name)))
         self.extremes = _further(self.extremes, other.extremes)
         for segment, counts in other.segments.items():

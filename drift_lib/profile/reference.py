@@ -61,6 +61,7 @@ class FitSettings:
     outputs: list[Any] | None = None  # the task, its columns and the threshold
     version: str | None = None
     layers: list[str] = field(default_factory=list)  # those that learn from the reference's windows
+    groups: list[str] = field(default_factory=list)
 
 
 @stored
@@ -102,6 +103,7 @@ class Reference:
     version: int = 0
     null_shares: dict[str, float] = field(default_factory=dict)  # of the layout's columns that have no bins
     personal: list[str] = field(default_factory=list)  # the columns that are redacted for what their values look like
+    selections: np.ndarray | None = None  # as in a profile
 
     @property
     def span(self) -> Span | None:
@@ -116,13 +118,14 @@ class Reference:
     def redacted_columns(self) -> set[str]:
         """Those whose values it no longer has."""
         columns = {name for name, column in self.columns.items() if column.is_redacted}
-        segments = self.layout.segments.items()
+        segments = (self.layout.segments | self.layout.groups.values).items()
         return columns | {name for name, values in segments if values and all(value.hidden for value in values)}
 
     @property
     def columns_with_hidden_values(self) -> set[str]:
         """Those of which it would show more, if their values did not look personal."""
-        with_segments = {segment.column for segment in self.layout.all_segments if segment.hidden}
+        groups = (value for values in self.layout.groups.values.values() for value in values)
+        with_segments = {segment.column for segment in (*self.layout.all_segments, *groups) if segment.hidden}
         with_numbered_bins = {name for name, bins in self.layout.bins.items() if bins.hides_labels}
         return self.redacted_columns | with_segments | with_numbered_bins
 
@@ -178,7 +181,9 @@ class Reference:
         """Its keys stay as they are, so the judge carries on with what it has learned."""
         bins = dict(self.layout.bins)
         columns = dict(self.columns)
-        personal = sorted(filter(redaction.finds_personal, {*self.columns, *self.layout.segments}))
+        personal = sorted(
+            filter(redaction.finds_personal, {*self.columns, *self.layout.segments, *self.layout.groups.values})
+        )
         for name, column in self.columns.items():
             if name in personal:
                 bins[name] = without_exact_edges(bins[name])

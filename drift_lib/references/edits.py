@@ -40,6 +40,7 @@ def fit_settings(config: MonitorConfig) -> FitSettings:
         outputs=[model.task, model.outputs, model.threshold] if model else None,
         version=config.version_column,
         layers=sorted(learning_layers(config)),
+        groups=list(config.group_columns),
     )
 
 
@@ -61,6 +62,7 @@ def edit_of(config: MonitorConfig, reference: Reference, is_main: bool) -> Edit:
     edit.note("Stops measuring the segments", set(old.segments) - set(new.segments), reads_rows=False)
     edit.note("Learns the usual range of the layers", set(new.layers) - set(old.layers))
     changed = {
+        "fairness": old.groups != new.groups or not edit.revealed.isdisjoint(new.groups),
         "id": old.id != new.id,
         "version": old.version != new.version,
         "outputs": old.outputs and not new.outputs,

@@ -7,15 +7,20 @@ import numpy as np
 from drift_lib.config import MonitorConfig
 from drift_lib.job import Job
 from drift_lib.labels.baseline import LabelBaseline
+from drift_lib.labels.estimator import Estimator
+from drift_lib.labels.inputs import Inputs
 from drift_lib.labels.join import MOST_ROWS
 from drift_lib.labels.reading import Join
 from drift_lib.labels.scoring import Scoring
 from drift_lib.layers.label_summaries import LearnBaseline
+from drift_lib.layers.reach import reach_of
 from drift_lib.packing import fingerprint
 from drift_lib.profile.reference import Reference
 from drift_lib.references import origins
 from drift_lib.series import Subject
 from drift_lib.warehouse import evidence, references
+
+MOST_FEATURES = 24  # that the estimate goes by, and in which slices are looked for
 
 
 def baseline_key(config: MonitorConfig, reference: Reference) -> str:
@@ -34,15 +39,17 @@ def baseline_of(job: Job, reference: Reference, scoring: Scoring, as_of: int) ->
         stored = references.load_label_baseline(connection, job.monitor, key)
     sources = _sources(job.config, reference)
     was_in_doubt = bool(stored and stored.final and is_in_doubt(stored, job.config, reference))
-    is_frozen = bool(stored and stored.final and is_mature and _serves(stored, scoring) and not was_in_doubt)
+    is_frozen = bool(stored and stored.final and is_mature and not was_in_doubt and _serves(stored, scoring, reference))
     if stored and is_frozen and stored.sources == sources:
         return stored
 
     learned = None if is_frozen else _learn(job, reference, scoring, as_of)
     baseline = learned or LabelBaseline(final=is_mature, unusable=span is not None)
     if stored and (learned is None or (learned.unusable and stored.final and not stored.unusable)):
-        baseline = replace(stored, final=is_mature)  # its rows or its labels have gone since
+        baseline = _carried_on(stored, scoring, is_mature)  # its rows or its labels have gone since
     baseline.segments = list(scoring.segments)
+    baseline.groups = list(scoring.compared.values)
+    baseline.features = reference.layout.features
     baseline.sources = sources
     baseline.unweighted = baseline.unweighted or {}
     with job.warehouse.writing(job.monitor) as connection:
@@ -50,6 +57,20 @@ def baseline_of(job: Job, reference: Reference, scoring: Scoring, as_of: int) ->
         if stored and was_in_doubt and _has_other_labels(stored, baseline):
             evidence.reopen(connection, job.monitor, "performance")
     return baseline
+
+
+def inputs_of(job: Job, baseline: LabelBaseline) -> Inputs:
+    """With the bins that it was learned on, which an accept does not change."""
+    bins = {} if baseline.inputs_of is None else job.reference(baseline.inputs_of).layout.bins
+    return Inputs({name: bins[name] for name in baseline.inputs})
+
+
+def _carried_on(stored: LabelBaseline, scoring: Scoring, is_mature: bool) -> LabelBaseline:
+    """One that an earlier release stored has only its calibrations to estimate by, and no age at which it settles."""
+    if stored.features is not None:
+        return replace(stored, final=is_mature)
+    estimator = Estimator(scoring.scorer.output_classes(), stored.calibrations) if stored.calibrations else None
+    return replace(stored, final=is_mature, estimator=estimator, settled=scoring.labels.matures_in)
 
 
 def is_in_doubt(baseline: LabelBaseline, config: MonitorConfig, reference: Reference) -> bool:
@@ -70,14 +91,17 @@ def _has_other_labels(old: LabelBaseline, new: LabelBaseline) -> bool:
     return old.unusable or old.table.shape != new.table.shape or not np.allclose(old.table, new.table, equal_nan=True)
 
 
-def _serves(baseline: LabelBaseline, scoring: Scoring) -> bool:
-    """Whether it has figures for the weights, the segments and the classes that are now measured."""
-    if scoring.labels.weight and baseline.unweighted is None:
+def _serves(baseline: LabelBaseline, scoring: Scoring, reference: Reference) -> bool:
+    """Whether it has figures for the features, the segments, the groups and the classes that are now measured."""
+    if baseline.features is None or set(baseline.features) != set(reference.layout.features):
         return False
-    in_use = {*scoring.segments, scoring.labels.column}
-    hidden = {part for series in baseline.series for part in series.slice if part and part.hidden}
+    if baseline.groups != list(scoring.compared.values):
+        return False
+    in_use = {*scoring.segments, *scoring.compared.values, scoring.labels.column}
+    hidden = {part for series in baseline.series for part in series.slice.parts if part.hidden}
     classes = map(scoring.model_class, scoring.model.scores or ())
-    measured = {*classes, *(segment for segments in scoring.segments.values() for segment in segments)}
+    by_column = [*scoring.segments.values(), *scoring.compared.values.values()]
+    measured = {*classes, *(value for values in by_column for value in values)}
     now_shown = [part for part in hidden - measured if part.column in in_use]
     return set(scoring.segments) <= set(baseline.segments) and not now_shown
 
@@ -95,10 +119,19 @@ def _learn(job: Job, reference: Reference, scoring: Scoring, as_of: int) -> Labe
     windows = len(origin.windows) if origin.windows else 1
     rates = np.full(windows, MOST_ROWS / max(reference.rows, MOST_ROWS))
     staged = job.staged_versions() if origin.is_main_source else []
-    summary = LearnBaseline(scoring, [range(windows)], reference.model_version, staged, reference.rows)
-    learned: list[LabelBaseline] = list(
-        engine.join(
-            Join(job.config, origin.windows, as_of, scoring.segments, rates, key=scoring.redaction.key), summary
-        )
+    inputs = _chosen_inputs(reference)
+    summary = LearnBaseline(
+        replace(scoring, inputs=inputs), [range(windows)], reference.model_version, staged, reference.rows
     )
-    return learned[0] if learned else None
+    join = Join(job.config, origin.windows, as_of, scoring.segments, rates, key=scoring.redaction.key)
+    learned: list[LabelBaseline] = list(engine.join(replace(join, inputs=[inputs], groups=scoring.compared), summary))
+    return replace(learned[0], inputs_of=reference.version) if learned else None
+
+
+def _chosen_inputs(reference: Reference) -> Inputs:
+    """The features that matter most to the model, and its output if it has only one."""
+    layout = reference.layout
+    reach = reach_of(reference)
+    features = sorted(layout.features, key=lambda name: -reach.get(name, 0))[:MOST_FEATURES]
+    outputs = layout.output_columns if len(layout.output_columns) == 1 else []
+    return Inputs({name: layout.bins[name] for name in (*outputs, *features)})

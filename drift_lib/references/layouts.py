@@ -57,16 +57,23 @@ def choose_layout(
 
     segments = {name: values for name, values in _old_segments(old, kept).items() if name not in refit}
     new_segments = [name for name in config.segments if name not in segments]
-    surveys = rows.engine.survey(SurveyPlan(new, config.categorical, new_segments, rows.origin.windows, rows.versions))
+    by_value = list(dict.fromkeys([*new_segments, *config.group_columns]))
+    surveys = rows.engine.survey(SurveyPlan(new, config.categorical, by_value, rows.origin.windows, rows.versions))
     segments |= _surveyed_segments(new_segments, surveys)
+    groups = fitting.groups_of(
+        {name: surveys[SEGMENT + name] for name in config.group_columns if SEGMENT + name in surveys}
+    )
     if strict:
-        _check_present(rows, features, outputs, {*surveys, *segments})
+        _check_present(rows, features, outputs, {*surveys, *segments, *groups.values})
 
     redaction = redact(personal_columns.in_surveys(surveys, amounts=[*outputs, *config.bins]))
     bins, left_out = _new_bins(rows.engine, new, surveys, old, strict, redaction)
     unbinned = [name for name in features if left_out.get(name, LeftOut.NO_VALUES) != LeftOut.NO_VALUES]
     layout = replace(
-        _layout(config, features, bins | kept, redaction.apply(segments)), unbinned=unbinned, key=redaction.key
+        _layout(config, features, bins | kept, redaction.apply(segments)),
+        unbinned=unbinned,
+        key=redaction.key,
+        groups=redaction.apply(groups),
     )
     return ChosenLayout(layout, left_out, [name for name in kept if name in layout.bins])
 
@@ -101,7 +108,7 @@ def _check_present(rows: ReferenceRows, features: list[str], outputs: list[str],
     if not found and not origins.rows_by_window(rows.engine, rows.origin.windows):
         raise NoRows
     required = [] if config.version_column else list(features)  # a later model version may bring some
-    required += config.segments
+    required += [*config.segments, *config.group_columns]
     if rows.origin.is_main_source:  # a training file need not have scores
         required += outputs
     for name in required:

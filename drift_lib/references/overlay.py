@@ -48,9 +48,14 @@ def with_subjects_of(reference: Reference, other: Reference, subjects: Collectio
         source, fallback = (other, reference) if name in names else (reference, other)
         columns[name] = _with_segments(name, source, fallback, layout.all_segments)
     has_others_outputs = bool(layout.outputs) and set(layout.output_columns) <= set(names)
+    label_origin = other.label_origin if MODEL in subjects else reference.label_origin
+    if not _counts_the_same_decisions(reference, other):
+        subjects = set(subjects) - {MODEL}
+    fairness = other if MODEL in subjects else reference
     return replace(
         reference,
-        layout=layout,
+        layout=replace(layout, groups=fairness.layout.groups),
+        selections=fairness.selections,
         columns=columns,
         types=reference.types | {name: other.types[name] for name in (*names, *unbinned) if name in other.types},
         null_shares=reference.null_shares | {name: other.null_shares[name] for name in unbinned},
@@ -58,8 +63,18 @@ def with_subjects_of(reference: Reference, other: Reference, subjects: Collectio
         predictions=other.predictions if has_others_outputs else reference.predictions,
         keys=reference.keys | {subject: other.keys[subject] for subject in other.keys if subject in subjects},
         history=_history(reference, other, subjects),
-        label_origin=other.label_origin if MODEL in subjects else reference.label_origin,
+        label_origin=label_origin,
     )
+
+
+def _counts_the_same_decisions(reference: Reference, other: Reference) -> bool:
+    """Whether one's rates by group can stand in for the other's."""
+
+    def counted(each: Reference) -> tuple[object, ...]:
+        hidden = each.columns_with_hidden_values & set(each.layout.groups.values)
+        return list(each.layout.groups.values), each.settings.outputs, hidden
+
+    return counted(reference) == counted(other)
 
 
 def _history(reference: Reference, other: Reference, subjects: Collection[Subject]) -> dict[Layer, History]:

@@ -40,8 +40,14 @@ _REMARKS: dict[RemarkCode, str] = {
     "scores_unmoved": f"The scores have not moved. {_IF_EXPECTED}",
     "nothing_broken": f"Nothing is broken. {_IF_EXPECTED}",
     "class_shares_changed": "The model ranks as well as before, but the classes' shares have changed.",
+    "outputs_are_off": "The model ranks as well as before, but its outputs no longer match the labels.",
+    "worse_decisions": "The model ranks as well as before, but its threshold now gives worse decisions.",
+    "group_fell_behind": "Compare the group's inputs and scores with the others'. Do not retrain before you know why.",
+    "past_limit": "A limit under `alerts.metrics` is broken. Find out why, or change the limit.",
+    "estimate_does_not_hold": "The estimate of performance does not hold while the data is broken.",
     "harm_suspected": "Labels hint that the model does worse. You are paged if more of them confirm it.",
     "harm_confirmed": "Labels confirm that the model does worse.",
+    "harm_has_grown": "The model now does much worse than at the last page.",
     "recalibration_changed": "More labels have changed the recalibration.",
     "found_catching_up": "This was found while catching up. The latest window does not show it.",
     "monitor_is_down": "the monitor cannot run",
@@ -52,7 +58,12 @@ _REMARKS: dict[RemarkCode, str] = {
     "channel_works": "This channel works. Nothing is wrong.",
 }
 _HARMLESS = "Harmless: the change is still there, and mature labels show that the model does as well as before."
-_ROLE_NAMES = {"labels": "labels", "classifier": "how the features go together", "performance": "model performance"}
+_ROLE_NAMES = {
+    "labels": "labels",
+    "classifier": "how the features go together",
+    "performance": "model performance",
+    "fairness": "fairness",
+}
 _BREAKS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]+")  # control characters, and marks of direction
 _ELLIPSIS = "..."
 _LEAST_SHOWN_SHARE = 0.01
@@ -161,17 +172,30 @@ def _snapshot_overdue(overdue: facts.SnapshotOverdue, calendar: Calendar) -> str
 
 @words.register
 def _one_class(labels: facts.OneClassOfLabels, calendar: Calendar) -> str:
-    return f"All labels are of one class: {_figure(labels.label_rate)}"
+    return f"All labels are of one class: {_figure(labels.label_rate)}{wording.finality(labels.label_rate.provisional)}"
 
 
 @words.register
 def _label_unit_changed(change: facts.LabelUnitChanged, calendar: Calendar) -> str:
-    return f"{_figure(change.error)}, as if the labels' unit changed"
+    return f"{_figure(change.error)}{wording.finality(change.error.provisional)}, as if the labels' unit changed"
 
 
 @words.register
 def _metric_fell(fall: facts.MetricFell, calendar: Calendar) -> str:
-    return f"model {_figure(fall.figure)}"
+    return f"model {_figure(fall.figure)}{wording.finality(fall.figure.provisional)}"
+
+
+@words.register
+def _mix_explains(mix: facts.MixExplains, calendar: Calendar) -> str:
+    figure = mix.figure
+    alone = f"alone it would give {figure.metric} {wording.amount(figure.value, figure.unit)}"
+    rough = " Many rows are unlike the reference's, so this is rough." if mix.is_rough else ""
+    return f"Why: the mix of inputs explains {mix.share:.0%} of the change; {alone}.{rough}"
+
+
+@words.register
+def _lost_most(lost: facts.LostMost, calendar: Calendar) -> str:
+    return f"Where: the model lost most in {', and in '.join(map(wording.lost_slice, lost.slices))}."
 
 
 @words.register
@@ -198,7 +222,7 @@ def _labels_show(labels: facts.LabelsShow, calendar: Calendar) -> str:
 
 @words.register
 def _estimate_shows(estimate: facts.EstimateShows, calendar: Calendar) -> str:
-    return f"An estimate from the scores alone, blind to concept drift: {', '.join(map(_figure, estimate.figures))}."
+    return f"An estimate, which cannot see concept drift before labels do: {', '.join(map(_figure, estimate.figures))}."
 
 
 @words.register

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable
 
+from drift_lib import catalog
 from drift_lib.catalog.metrics import CONTRACT_METRICS, JSD
-from drift_lib.details import BinShare
+from drift_lib.details import BinShare, SliceLoss
 from drift_lib.findings import Finding
 from drift_lib.series import Slice
 
@@ -81,8 +82,24 @@ def moved(column: str, share: BinShare) -> str:
     return f"{name} {shift(share.was, share.now)}"
 
 
+def finality(provisional: bool | None) -> str:
+    """The end of a line with a figure of performance."""
+    return {True: " (provisional)", False: " (final)", None: ""}[provisional]
+
+
+def lost_slice(loss: SliceLoss) -> str:
+    name = f"{loss.column}={loss.bin}" if loss.kind == "value" else f"{loss.column} {loss.bin}"
+    return f"{name} ({percent(loss.share)} of rows, error {shift(loss.was, loss.now, 'score')})"
+
+
 def change(finding: Finding) -> str:
     """What a finding says has changed, in one short line."""
+    if finding.past_limit:
+        return f"{_figure(finding)}, {_broken_limit(finding)}{_finality_of(finding)}"
+    return _change(finding)
+
+
+def _change(finding: Finding) -> str:
     series = finding.series
     detail = finding.detail
     if series.metric == "vanished_share" and detail.bins:
@@ -111,6 +128,23 @@ def change(finding: Finding) -> str:
         return f"{finding.subject}: {percent(finding.value or 0)} of rows have moved among its rare values"
     if detail.relied_on is not None:
         return _classifier_change(finding)
+    return _figure(finding) + _finality_of(finding)
+
+
+def _broken_limit(finding: Finding) -> str:
+    if finding.detail.floor is not None:
+        return f"below its floor of {amount(finding.detail.floor, finding.unit)}"
+    return f"above its ceiling of {amount(finding.detail.ceiling, finding.unit)}"
+
+
+def _finality_of(finding: Finding) -> str:
+    series = finding.series
+    is_from_labels = catalog.LAYERS[series.layer].joins_labels and series.variant != "estimated"
+    return finality(bool(finding.detail.provisional)) if is_from_labels else ""
+
+
+def _figure(finding: Finding) -> str:
+    series = finding.series
     is_own_name = series.subject.kind != "column" and finding.metric == finding.subject
     name = finding.metric if is_own_name else f"{finding.subject} {finding.metric}"
     usual = "" if finding.usual is None else f"{amount(finding.usual, finding.unit)} -> "
@@ -153,6 +187,11 @@ def explanation(finding: Finding) -> list[str]:
         lines.append(f"It warns at {shown(finding.warning_at)}{critical}, {_basis(finding.history)}.")
         if finding.critical_at is None:
             lines.append("It cannot page by itself.")
+    if finding.past_limit:
+        lines.append(f"It is {_broken_limit(finding)}, which `alerts.metrics` sets.")
+    if finding.detail.from_mix is not None:
+        lines.append(f"The mix of inputs alone, without the latest labels, gives {shown(finding.detail.from_mix)}.")
+    lines += [f"The model lost most in {lost_slice(loss)}." for loss in finding.detail.lost_most or ()]
     if finding.detail.harmless:
         lines.append("Mature labels show no harm from this change, so it is no longer critical.")
     if finding.sampling is not None:

@@ -33,7 +33,7 @@ class Store:
         return [tuple(row) for row in self._sql(query).collect()]
 
     def apply(self, query: str, runs: Sequence[range], work: Callable[[Windows, range], Iterable[Any]]) -> list[Any]:
-        """What `work` yields for each run of windows that has rows. One executor gets a run's windows, in order."""
+        """What `work` yields for each run of windows that has rows, in order. One executor gets a run's windows."""
         from pyspark.sql import functions
 
         run_of = {index: run for run in runs for index in run}
@@ -45,12 +45,13 @@ class Store:
                 local.load("rows", first.schema, chain([first], batches))
                 in_order = local.windows("SELECT * FROM rows ORDER BY window_index")
                 for run, windows in groupby(in_order, lambda window: run_of[window[0]]):
-                    yield from work(windows, run)
+                    yield from ((run.start, place, each) for place, each in enumerate(work(windows, run)))
 
         # The start of each window's run, as one text, since a year of hours would make as many calls to the JVM.
         starts = ",".join(str(run_of[index].start if index in run_of else -1) for index in range(runs[-1].stop))
         run_start = functions.split(functions.lit(starts), ",")[functions.col("window_index").cast("int")]
-        return list(tasks.collected(self._sql(query).repartition(run_start), each_run))
+        results = tasks.collected(self._sql(query).repartition(run_start), each_run)
+        return [each for _, _, each in sorted(results, key=lambda result: result[:2])]
 
     def _sql(self, query: str) -> Any:
         return self._spark.sql(f"WITH {', '.join(self._tables)} {query}")

@@ -140,10 +140,10 @@ def _fit_spline(groups: _Groups, design: np.ndarray, penalty: np.ndarray) -> _Sp
     return _SplineFit(coefficients, half_aic=loss + degrees_of_freedom)
 
 
-def calibrated(scores: np.ndarray, calibration: Sequence[Sequence[float]]) -> np.ndarray:
-    """Turn scores into probabilities, with a curve from `fit_calibration`."""
+def calibrated_log_odds(scores: np.ndarray, calibration: Sequence[Sequence[float]]) -> np.ndarray:
+    """Turn scores into the log-odds of true probabilities, with a curve from `fit_calibration`."""
     knots, calibrated_logits = calibration
-    return logistic(np.interp(logit(scores), knots, calibrated_logits))
+    return np.asarray(np.interp(logit(scores), knots, calibrated_logits))
 
 
 def expected_auc(scores: np.ndarray, chances: np.ndarray) -> tuple[float, float]:

@@ -4,17 +4,23 @@ from typing import NamedTuple
 
 import numpy as np
 
+from drift_lib.records import stored
 from drift_lib.stats import ranking
 from drift_lib.stats.calibration import odds_ratio
 
 CALIBRATION_BINS = 10  # The calibration curve has a point for each decile of the scores.
+LEAST_DECISIONS = 10  # flagged rows for a precision to be judged, and positives for a recall
 _MIN_VARIANCE = 1e-12  # Scores of exactly 0 and 1 have no variance, and the standard error divides by it.
+_ONLY_BINARY = ("gini", "ks")
 _MACRO_AVERAGED = ("roc_auc", "precision", "recall", "f1")
 
 
+@stored
 class Estimate(NamedTuple):
     value: float | None  # None if the metric is undefined for these rows
     error: float | None = None  # the standard error
+    enough: bool = True  # false if it rests on only a few of the rows, and those are too few to judge by
+    bias: float = 0  # how far sampling alone moves it on average, in this many rows
 
 
 UNDEFINED = Estimate(None)
@@ -45,8 +51,21 @@ def ratio(numerators: np.ndarray, denominators: np.ndarray, weights: np.ndarray)
     return Estimate(value, error)
 
 
+def share(hits: np.ndarray, among: np.ndarray, weights: np.ndarray) -> Estimate:
+    """Return the share of hits among some of the rows. If it is 0 or 1, its error is that of one row in them."""
+    value, error, *_ = ratio(hits, among, weights)
+    if value is None or error is None:
+        return UNDEFINED
+    rows = effective_rows(weights * among)
+    return Estimate(value, error if 0 < value < 1 else 1 / rows, enough=rows >= LEAST_DECISIONS)
+
+
+def are_probabilities(scores: np.ndarray) -> bool:
+    return bool(len(scores) and scores.min() >= 0 and scores.max() <= 1)
+
+
 def auc(scores: np.ndarray, positive: np.ndarray, weights: np.ndarray) -> dict[str, Estimate]:
-    """Return the ROC AUC and the average precision. Both are undefined unless both classes are present."""
+    """Return the ROC AUC, the average precision, Gini (2 * AUC - 1) and KS. They need both classes."""
     if positive.all() or not positive.any():
         return {"roc_auc": UNDEFINED, "average_precision": UNDEFINED}
     ranked = ranking.rank(scores, positive, weights)
@@ -55,9 +74,13 @@ def auc(scores: np.ndarray, positive: np.ndarray, weights: np.ndarray) -> dict[s
     precision = ranking.average_precision(ranked)
     # This is the binomial interval of Boyd, Eng and Page (2013).
     precision_error = float(np.sqrt(max(precision * (1 - precision), 0) / positives))
+    area = ranking.roc_auc(ranked)
+    area_error = ranking.roc_auc_error(ranked, positives, negatives)
     return {
-        "roc_auc": Estimate(ranking.roc_auc(ranked), ranking.roc_auc_error(ranked, positives, negatives)),
+        "roc_auc": Estimate(area, area_error),
         "average_precision": Estimate(precision, precision_error),
+        "gini": Estimate(2 * area - 1, 2 * area_error),
+        "ks": Estimate(*ranking.kolmogorov_smirnov(ranked, positives, negatives)),
     }
 
 
@@ -71,9 +94,9 @@ def decisions(predicted: np.ndarray, positive: np.ndarray, weights: np.ndarray) 
     true_positives = predicted * positive
     return {
         "label_rate": mean(positive, weights),
-        "precision": ratio(true_positives, predicted, weights),
-        "recall": ratio(true_positives, positive, weights),
-        "f1": ratio(2 * true_positives, predicted + positive, weights),
+        "precision": share(true_positives, predicted, weights),
+        "recall": share(true_positives, positive, weights),
+        "f1": share(2 * true_positives, predicted + positive, weights),
     }
 
 
@@ -81,8 +104,7 @@ def binary(scores: np.ndarray, predicted: np.ndarray, positive: np.ndarray, weig
     """Return the metrics of a binary classifier. Those that need probabilities are left out for other scores."""
     metrics = auc(scores, positive, weights) | decisions(predicted, positive, weights)
     metrics["accuracy"] = mean(predicted == positive, weights)
-    are_probabilities = len(scores) > 0 and scores.min() >= 0 and scores.max() <= 1
-    if are_probabilities:
+    if are_probabilities(scores):
         metrics["log_loss"] = _log_loss(np.where(positive, scores, 1 - scores), weights)
         metrics["brier_score"] = mean((scores - positive) ** 2, weights)
         metrics["calibration_error"] = calibration_error(scores, positive, weights)
@@ -119,7 +141,7 @@ def multiclass(
     for index in range(scores.shape[1]):
         in_class = classes == index
         metrics = auc(scores[:, index], in_class, weights) | decisions(predicted == index, in_class, weights)
-        per_class.append(metrics)
+        per_class.append({name: each for name, each in metrics.items() if name not in _ONLY_BINARY})
         if in_class.any():
             per_present_class.append(metrics)
 
@@ -199,13 +221,16 @@ def calibration_curve(scores: np.ndarray, positive: np.ndarray, weights: np.ndar
 def calibration_error(scores: np.ndarray, positive: np.ndarray, weights: np.ndarray) -> Estimate:
     """Return the expected calibration error, the weighted mean over deciles of |mean score - share of positives|.
 
-    The standard error given with it is that of the mean of score - label.
+    The standard error given with it is that of the mean of score - label. A decile's is sqrt(10) times that, and a
+    normal miss has a mean size of sqrt(2 / pi) errors. The bias is what such misses add, in squares, to the true ones.
     """
     if not len(scores):
         return UNDEFINED
     mean_scores, positive_rates, totals = calibration_curve(scores, positive, weights).T
     value = float(np.average(np.abs(mean_scores - positive_rates), weights=totals))
-    return Estimate(value, mean(scores - positive, weights).error)
+    error = mean(scores - positive, weights).error or 0
+    by_chance_squared = 2 / np.pi * CALIBRATION_BINS * error**2
+    return Estimate(value, error, bias=value - float(np.sqrt(max(value**2 - by_chance_squared, 0))))
 
 
 def _log_loss(true_class_probabilities: np.ndarray, weights: np.ndarray) -> Estimate:

@@ -39,6 +39,15 @@ def roc_auc(ranking: Ranking) -> float:
     return float(_share_above(ranking.positive) @ ranking.negative / ranking.negative.sum())
 
 
+def kolmogorov_smirnov(ranking: Ranking, positives: float, negatives: float) -> tuple[float, float]:
+    """Return the widest gap between the classes' shares above a score, and its binomial error at that score."""
+    caught = np.cumsum(ranking.positive) / ranking.positive.sum()
+    wronged = np.cumsum(ranking.negative) / ranking.negative.sum()
+    at = int(np.argmax(np.abs(caught - wronged)))
+    variance = caught[at] * (1 - caught[at]) / positives + wronged[at] * (1 - wronged[at]) / negatives
+    return float(abs(caught[at] - wronged[at])), float(np.sqrt(max(variance, 0)))
+
+
 def roc_auc_error(ranking: Ranking, positives: float, negatives: float) -> float:
     """Return the AUC's standard error (DeLong, DeLong and Clarke-Pearson 1988), given each class's effective rows.
 

@@ -49,6 +49,11 @@ class Scorer(ABC):
         """How much labelled rows can tell, in rows of a binary model's smaller class."""
         return metrics.effective_rows(rows.weight) / ROWS_PER_EVIDENCE
 
+    def losses(self, rows: Outcomes) -> np.ndarray:
+        """How far each labelled row's outputs are off. By default, this is the Brier score."""
+        is_class = rows.label[:, None] == self.output_classes()
+        return np.asarray(((rows.scores - is_class) ** 2).sum(1))
+
     def output_classes(self) -> list[int]:
         """The class whose chance each output is. Empty if the outputs are no chances."""
         return []

@@ -35,7 +35,9 @@ class BinaryScorer(Scorer):
         overall = metrics.binary(rows.scores[:, 0], predicted, positive, rows.weight)
         if self.model.business:
             cell = np.select([predicted & positive, predicted, ~positive], [0, 1, 2], 3)  # in the order of CELLS
-            overall["business_value_per_row"] = metrics.mean(rows.worth[np.arange(len(rows)), cell], rows.weight)
+            worth = rows.worth[np.arange(len(rows)), cell]
+            overall["business_value_per_row"] = metrics.mean(worth, rows.weight)
+            overall["business_stake_per_row"] = metrics.mean(np.abs(worth), rows.weight)
         return Scores(overall, {})
 
     def evidence(self, rows: Outcomes) -> float:
@@ -59,7 +61,7 @@ class BinaryScorer(Scorer):
         threshold = self.model.threshold
         if isinstance(threshold, str):
             return None
-        are_chances = rows.scores.min() >= 0 and rows.scores.max() <= 1
+        are_chances = metrics.are_probabilities(rows.scores)
         if are_chances and not 0 <= threshold <= 1:
             return f"The threshold is {threshold:g}, and no score comes near. Set one from 0 to 1."
         if not are_chances and "threshold" not in self.model.model_fields_set:

@@ -5,10 +5,13 @@ from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
+from drift_lib.records import stored
+
 CELLS = ("true_positive", "false_positive", "true_negative", "false_negative")  # of the confusion matrix
 UNKNOWN_CLASS = -1
 
 
+@stored
 @dataclass(frozen=True)
 class Outcomes:
     """Only rows that have a score and can get a label."""
@@ -23,6 +26,9 @@ class Outcomes:
     worth: np.ndarray  # a column for each of CELLS, if the monitor values them
     segments: np.ndarray  # a column for each segment column: the index among its values, or -1
     version: np.ndarray  # the index among the window's model versions
+    codes: np.ndarray  # a column for each of the join's inputs: the row's coarse bin
+    cell: np.ndarray  # in the table of `fairness.groups`
+    draw: np.ndarray  # a hash of the row, which gives rows an order that no engine or run changes
 
     def __len__(self) -> int:
         return len(self.label)
@@ -37,6 +43,16 @@ class Outcomes:
     @property
     def has_label(self) -> np.ndarray:
         return ~np.isnan(self.label)
+
+    def sample(self, size: int) -> "Outcomes":
+        """At most this many rows. They are taken at even steps, so that rows which are alike get their share."""
+        if len(self) <= size:
+            return self
+        return self[np.argsort(self.draw)[np.arange(size) * len(self) // size]]
+
+    def as_independent_rows(self) -> "Outcomes":
+        """With weights that add up to the number of independent rows that these are worth."""
+        return replace(self, weight=self.weight * (self.weight.sum() / (self.weight @ self.weight)))
 
     def at_age(self, age: float) -> "Outcomes":
         """The rows as they stood this many seconds after their windows closed."""

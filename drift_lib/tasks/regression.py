@@ -28,6 +28,9 @@ class RegressionScorer(Scorer):
         overall = metrics.regression(rows.scores[:, 0], rows.label, rows.weight)
         return Scores(overall | {"rank_correlation": _rank_correlation(rows)}, {})
 
+    def losses(self, rows: Outcomes) -> np.ndarray:
+        return np.abs(rows.scores[:, 0] - rows.label)
+
     def skill(self, rows: Outcomes) -> Skill:
         return skill(rows.scores[:, 0], rows.label)
 

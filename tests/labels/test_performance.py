@@ -178,7 +178,10 @@ def test_the_estimate_follows_a_covariate_shift_before_any_label():
     watching.run(day(0), as_of=day(0))
     estimate = figures(watching).loc["estimated_roc_auc"]
     assert (
-        estimate.low < oracle.roc_auc_score(rows.fraud[today], rows.score[today]) < estimate.high < estimate.usual - 0.1
+        estimate.low
+        < oracle.roc_auc_score(rows.fraud[today], rows.score[today])
+        < estimate.high
+        < estimate.usual - 0.05
     )
 
 

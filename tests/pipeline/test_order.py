@@ -140,6 +140,6 @@ def test_layers_that_are_judged_in_other_processes_give_the_same(expected, wareh
         monkeypatch.setattr(sys, "executable", program)
     watching = monitor(ROWS, warehouse, **KEYS)
     watching.backfill(day(0), day(DAYS - 2))
-    assert len(folded_here) == (len(watching.config.active_layers) if broken else 1)
+    assert len(folded_here) == (len(watching.config.active_layers) if broken else 2)  # the most findings, and labels
     watching.run(day(DAYS - 1))  # from their checkpoints
     pd.testing.assert_frame_equal(comparable(watching).astype(comparable(expected).dtypes), comparable(expected))

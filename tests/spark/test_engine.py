@@ -51,6 +51,7 @@ def test_every_layer_with_the_rows_in_a_table_and_the_labels_in_a_query(spark, t
     keys = settings(
         source=source,
         segments=["country"],
+        fairness={"groups": ["country", "merchant"]},
         model=MODEL | {"version": "v"},
         labels=LABELS | {"source": label_source},
         contract={"amount": {"min": 0}, "id": {"unique": True}},
@@ -64,6 +65,7 @@ def test_every_layer_with_the_rows_in_a_table_and_the_labels_in_a_query(spark, t
     assert select(found, metric="corrected_labels").value.sum() == 9
     assert select(found, metric="unmatched_labels").value.sum() == 4
     assert len(select(found, metric="pooled_roc_auc")) and len(select(found, metric="roc_auc", segment="v=v2"))
+    assert {"estimated_roc_auc", "selection_ratio", "true_positive_rate"} <= set(found.metric)
     assert [table.name for table in spark.catalog.listTables()] == ["payments"]
 
 

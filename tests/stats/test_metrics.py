@@ -76,7 +76,7 @@ def test_the_interval_of_the_auc_covers_the_truth():
     random, covered = np.random.default_rng(1), 0
     for _ in range(300):
         truth = random.random(600) < 0.2
-        value, error = metrics.auc(random.normal(truth.astype(float)), truth, np.ones(600))["roc_auc"]
+        value, error, *_ = metrics.auc(random.normal(truth.astype(float)), truth, np.ones(600))["roc_auc"]
         covered += abs(value - 0.760250) <= 1.96 * error
     assert 0.91 <= covered / 300 <= 0.99
 
@@ -93,7 +93,9 @@ def test_calibration_mends_scores_that_are_too_sure():
     odds = random.normal(-1, 1.2, 50_000)
     scores, chances = calibration.logistic(2 * odds + 0.5), calibration.logistic(odds)
     truth = random.random(len(odds)) < chances
-    mended = calibration.calibrated(scores, calibration.fit_calibration(scores, truth, np.ones(len(odds))))
+    mended = calibration.logistic(
+        calibration.calibrated_log_odds(scores, calibration.fit_calibration(scores, truth, np.ones(len(odds))))
+    )
     assert np.abs(mended - chances).mean() < 0.005
     assert calibration.expected_auc(scores, mended)[0] == pytest.approx(oracle.roc_auc_score(truth, scores), abs=0.005)
 
@@ -105,5 +107,5 @@ def test_the_error_of_the_odds_ratio_is_its_scatter_between_samples():
         metrics.binary(scores, scores > 0.5, random.random(500) < scores, np.ones(500))["odds_ratio"]
         for _ in range(300)
     ]
-    values, errors = np.array(found).T
+    values, errors, *_ = np.array(found).T
     assert errors.mean() == pytest.approx(values.std(), rel=0.15)

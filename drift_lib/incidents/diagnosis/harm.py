@@ -4,15 +4,16 @@ import math
 from dataclasses import dataclass, field
 
 from drift_lib import catalog
+from drift_lib.catalog.judging import Aspect
 from drift_lib.facts import statements as facts
 from drift_lib.facts.incident import Evidence, Member
 from drift_lib.facts.statements import Figure, Remark, Statement
-from drift_lib.findings import Finding
 from drift_lib.incidents.context import IncidentContext
+from drift_lib.incidents.diagnosis.attribution import Attribution, attribute
 from drift_lib.incidents.diagnosis.signs import Sign
 from drift_lib.labels import harm
 from drift_lib.labels.harm import Figures
-from drift_lib.model import RAISED
+from drift_lib.model import RAISED, Status, worst
 from drift_lib.policy.policy import ModelFacts
 from drift_lib.series import MODEL, WHOLE, Slice
 from drift_lib.warehouse import evidence, tables
@@ -22,6 +23,7 @@ MOST_WINDOWS = 14  # that are taken together
 SHOWN_EVIDENCE = 3
 MOSTLY_UNFORETOLD = 0.7  # of the change in the label rate, on a log scale
 HUGE_RISE = 10
+_ASPECTS = (Aspect.SKILL, Aspect.DECISIONS, Aspect.CALIBRATION)  # the gravest first
 
 
 @dataclass
@@ -30,18 +32,22 @@ class Outcome:
     cost: list[Statement] = field(default_factory=list)
     evidence: list[Evidence] = field(default_factory=list)
     final: bool = False  # there are labels enough to judge by, and the first of the windows is mature
-    worse: bool = False  # the model ranks or predicts worse
-    warns: bool = False  # a skill or an error is past its warning band in one of the windows
-    fall: Figure | None = None  # the skill that fell, or the error that rose
-    expected: bool = False  # the scores alone foretold the fall, so what they mean has not changed
+    harms: dict[Aspect, Figure] = field(default_factory=dict)  # for each aspect that is worse, a figure that shows it
+    warns: bool = False  # a metric of the model's health is past its warning band in one of the windows
+    why: Attribution = field(default_factory=lambda: Attribution([]))
     odds: float | None = None  # the factor by which the labels' odds have left the scores, if they have
     foretold: bool = False  # the scores account for much of the change in the label rate
     early: bool = False  # the odds rest on one window or pool, within which the change may have begun
     matures: int | None = None
     signs: list[Sign] = field(default_factory=list)  # that the labels themselves are broken
 
+    @property
+    def fall(self) -> Figure | None:
+        """The figure that tells most of the harm."""
+        return next(iter(self.harms.values()), None)
 
-def outcome(context: IncidentContext, members: list[Member]) -> Outcome:
+
+def outcome(context: IncidentContext, members: list[Member], data_is_broken: bool) -> Outcome:
     policy = context.policy
     if policy.model is None or policy.label_maturity is None or "performance" not in policy.layers:
         return Outcome([Remark("no_labels")])
@@ -49,57 +55,56 @@ def outcome(context: IncidentContext, members: list[Member]) -> Outcome:
     paged = min(performance, key=lambda member: not member.is_whole, default=None)
     first = paged.since if paged else min(member.since for member in members)
     found = _findings(context, paged, first)
-    actual = _figures([finding for _, finding in found if finding.series.variant != "estimated"])
-    estimated = _figures([finding for _, finding in found if finding.series.variant == "estimated"])
-    is_young = first in evidence.layer_windows(context.connection, context.monitor, "performance", provisional=True)
+    young = set(evidence.layer_windows(context.connection, context.monitor, "performance", provisional=True))
+    actual = _figures([each for each in found if each.finding.series.variant != "estimated"], young)
+    estimated = _figures([each for each in found if each.finding.series.variant == "estimated"], young)
     is_known = any(metric in actual for metric in _judged_metrics())
     matures = policy.calendar.end(first) + policy.label_maturity
 
-    result = Outcome([], final=is_known and not is_young, matures=matures)
+    result = Outcome([], final=is_known and first not in young, matures=matures)
     result.evidence = [each for each in found if each.finding.status in ("warning", "critical")][-SHOWN_EVIDENCE:]
-    _note_harm(result, policy.model, found, actual, estimated)
+    _note_harm(result, policy.model, found, actual)
     _note_odds(result, actual)
     result.signs = _broken_labels(policy.model, found, actual) if paged else []
+    if (fall := result.harms.get(Aspect.SKILL) or result.harms.get(Aspect.DECISIONS)) and not data_is_broken:
+        result.why = attribute(fall, policy.model.task.headline, actual, [finding for _, finding in found])
 
     rows = paged.target.slice if paged else WHOLE
     result.statements.append(facts.LabelsShow(rows, _shown(actual)) if is_known else Remark("too_few_labels"))
+    result.statements += result.why.statements
     if result.odds:
         result.statements.append(facts.OddsMoved(result.odds))
-    if is_young:
+    if first in young:
         result.statements.append(facts.Provisional(first, matures))
-        if _shown(estimated):
+        if data_is_broken:
+            result.statements.append(Remark("estimate_does_not_hold"))
+        elif _shown(estimated):
             result.statements.append(facts.EstimateShows(_shown(estimated)))
     result.cost = _cost(found, rows)
     return result
 
 
-def _note_harm(result: Outcome, model: ModelFacts, found: list[Evidence], actual: Figures, estimated: Figures) -> None:
-    skills = harm.judged(harm.SKILL, model.task.name, actual)
-    losses = harm.judged(harm.LOSS, model.task.name, actual)
-    fallen = [skill for skill in skills if _is_worse(skill, found)]
-    # Every run looks again, so a small fall counts only once the judge, which knows how windows scatter, has raised it.
-    raised = {finding.series.metric for _, finding in found if finding.status in RAISED}
-    fallen = [
-        figure
-        for figure in fallen
-        if figure.metric in raised or figure.usual - figure.value >= 2 * harm.least_fall(figure)
-    ]
-    result.warns = any(figure.metric in raised for figure in [*skills, *losses])
-    if fallen:
-        result.worse = True
-        result.fall = fallen[0]
-        result.expected = all(
-            f.metric in estimated and not harm.has_fallen(f, estimated[f.metric].value) for f in fallen
-        )
-    else:
-        result.fall = next(filter(harm.has_risen, losses), None)
-        result.worse = result.fall is not None
+def _note_harm(result: Outcome, model: ModelFacts, found: list[Evidence], actual: Figures) -> None:
+    by_bands = [finding for _, finding in found if finding.series.variant != "estimated" and not finding.past_limit]
+    statuses: dict[str, Status] = {}
+    for finding in by_bands:
+        statuses[finding.series.metric] = worst(finding.status, statuses.get(finding.series.metric, "ok"))
+    for aspect in _ASPECTS:
+        figures = harm.of_aspect(aspect, model.task.name, actual)
+        result.warns |= any(statuses.get(figure.metric) in RAISED for figure in figures)
+        if worse := [figure for figure in figures if _is_worse(figure, actual, statuses.get(figure.metric, "ok"))]:
+            result.harms[aspect] = worse[0]
 
 
-def _is_worse(skill: Figure, found: list[Evidence]) -> bool:
-    """The judge adds up more evidence than these windows hold, so what it calls critical needs no second proof."""
-    is_critical = any(each.series.metric == skill.metric and each.status == "critical" for _, each in found)
-    return harm.has_fallen(skill, skill.usual) or (is_critical and skill.usual - skill.value >= harm.least_fall(skill))
+def _is_worse(figure: Figure, actual: Figures, status: Status) -> bool:
+    """The judge knows how windows scatter, and adds up more evidence than these hold.
+
+    So what it calls critical needs no second proof, and what it has not raised must be twice as large.
+    """
+    severity = harm.severity(figure, actual)
+    if status == "critical":
+        return severity >= 1
+    return harm.is_worse(figure, actual) and (status in RAISED or severity >= 2)
 
 
 def _judged_metrics() -> list[str]:
@@ -128,10 +133,9 @@ def _broken_labels(model: ModelFacts, found: list[Evidence], actual: Figures) ->
     statements: list[Statement] = [facts.Changed(finding) for finding in unknown[-1:]]
     if (rate := actual.get("label_rate")) and rate.value in (0, 1):
         statements.append(facts.OneClassOfLabels(rate))
-    huge = [
-        loss for loss in harm.judged(harm.LOSS, model.task.name, actual) if loss.value >= HUGE_RISE * loss.usual > 0
-    ]
-    statements += [facts.LabelUnitChanged(loss) for loss in huge[:1]]
+    error = None if model.task.classifies else actual.get(model.task.headline)
+    if error and error.value >= HUGE_RISE * error.usual > 0:
+        statements.append(facts.LabelUnitChanged(error))
     return [Sign(MODEL, statement, Remark("check_labels")) for statement in statements]
 
 
@@ -145,25 +149,30 @@ def _cost(found: list[Evidence], rows: Slice) -> list[Statement]:
 
 
 def _findings(context: IncidentContext, paged: Member | None, first: int) -> list[Evidence]:
-    """Of the windows that paged and the raised ones after them, or with no such page, of the incident's latest."""
+    """Of the windows that paged and the latest raised ones, or with no such page, of the incident's latest."""
     has_figure = tables.results.c.value.is_not(None) & (tables.results.c.status != "insufficient")
     if paged is None:
         first = max([first, *context.windows_before(context.latest, MOST_WINDOWS)[:1]])
         return context.findings("performance", first, context.latest, has_figure, in_slices([WHOLE]))
     rows = paged.target.slice._replace(model_class=None)  # only all classes together can explain one of them
-    last = int(paged.paged + MOST_WINDOWS * context.stride)
+    longest = int(MOST_WINDOWS * context.stride)
+    critical = context.findings(
+        "performance", paged.paged + longest, context.latest, tables.results.c.status == "critical", in_slices([rows])
+    )
+    last = max((window for window, _ in critical), default=paged.paged + longest)
+    first = last - longest + 1 if critical else first
     found = context.findings("performance", first, last, has_figure, in_slices([rows]))
     raised = {window for window, finding in found if finding.status != "ok"}
     return [each for each in found if each.window <= paged.paged or each.window in raised]
 
 
-def _figures(findings: list[Finding]) -> Figures:
+def _figures(found: list[Evidence], young: set[int]) -> Figures:
     return harm.figures(
-        harm.Reading(each.series, each.value or 0, each.usual, each.sampling or 0, each.unit)
-        for each in findings
+        harm.Reading(each.series, each.value or 0, each.usual, each.sampling or 0, each.unit, window in young)
+        for window, each in found
         if each.usual is not None
     )
 
 
 def _shown(figures: Figures) -> list[Figure]:
-    return [figures[metric] for metric in (*_judged_metrics(), "precision", "recall") if metric in figures]
+    return [figures[metric] for metric in _judged_metrics() if metric in figures]

@@ -5,6 +5,8 @@ from functools import partial
 from math import inf
 
 from drift_lib.catalog import LAYERS
+from drift_lib.catalog.judging import Aspect
+from drift_lib.catalog.metrics import JSD
 from drift_lib.facts import statements as facts
 from drift_lib.facts.incident import (
     ABOUT_LABELS,
@@ -27,7 +29,8 @@ from drift_lib.series import Layer, Subject
 
 MOST_EVIDENCE = 12
 MOST_OF_A_KIND = 3  # of statements, in an answer
-_ORDER = ("failure", "labels", "input", "performance", "score", "classifier")
+_ORDER = ("failure", "labels", "input", "performance", "fairness", "limit", "score", "classifier")
+_TOLD_ALREADY = ("pipeline_fault", "prior_shift")  # the kinds of incident from which worse decisions go without saying
 _CHANGES_TO_THE_MODEL = ("consider retraining", "recalibrate", "move the threshold")
 
 
@@ -53,8 +56,9 @@ def diagnose(context: IncidentContext, members: list[Member], open_fault: int | 
         ranked = sorted(_ranked(context, members), key=lambda each: each.finding.series.layer != "performance")
     named = _named(paged if rule.kind == "unknown" else members, situation.signs)
     changes = summary.changes(situation.signs, ranked, {member.subject for member in named})
-    if situation.is_hurt and labels.fall:
-        changes = summary.with_fall(changes, labels.fall, leads=not situation.signs)
+    if labels.fall and (situation.performance_paged or not situation.signs):
+        changes = summary.with_fall(changes, labels.fall, leads=situation.performance_paged and not situation.signs)
+    why = labels.why.statements if situation.is_hurt else []
     return Diagnosis(
         kind=rule.kind,
         title=_title(named),
@@ -62,32 +66,41 @@ def diagnose(context: IncidentContext, members: list[Member], open_fault: int | 
         step=step,
         advice=advice,
         answers=answers,
-        harm=situation.is_hurt,
+        harm=situation.is_hurt or (rule.kind not in _TOLD_ALREADY and _decides_worse(situation)),
         minor=rule.kind == "covariate_drift" and not is_felt,
         odds=labels.odds if rule.kind == "prior_shift" else None,
-        notes=summary.notes(context, named, changes, inspected.places),
+        notes=why or summary.notes(context, named, changes, inspected.places),
+        fall=labels.fall if situation.is_hurt else None,
     )
+
+
+def _decides_worse(situation: Situation) -> bool:
+    return situation.has_worse(Aspect.DECISIONS) or (situation.performance_paged and situation.is_past_limit)
 
 
 def _situation(context: IncidentContext, members: list[Member], ranked: list[Evidence], found: list[Sign]) -> Situation:
     roles = {member.role for member in members}
     metrics = {finding.series.metric for _, finding in ranked}
     scores = [member for member in members if member.role == "score"]
-    labels = harm.outcome(context, members)
+    labels = harm.outcome(context, members, data_is_broken=bool(found))
     inputs_moved = bool(roles & {"input", "classifier"}) or (bool(scores) and _inputs_stir(context, scores[0]))
     if not found and not inputs_moved:
         found = labels.signs or _scores_alone(scores)
     performance_paged = "performance" in roles
+    outputs = context.policy.outputs
+    on_predictions = context.raised("prediction", context.latest)
     return Situation(
         model=context.policy.model,
         signs=found,
         labels=labels,
         performance_paged=performance_paged,
-        inputs_moved=inputs_moved or (performance_paged and labels.foretold and not labels.worse),
-        score_watched="prediction" in context.policy.layers,
-        score_moved=bool(scores or context.raised("prediction", context.latest)),
+        inputs_moved=inputs_moved or (performance_paged and labels.foretold and Aspect.SKILL not in labels.harms),
+        score_watched=bool(context.findings_of("prediction", JSD, context.latest, context.latest)),
+        score_moved=bool(scores) or any(each.series.subject in outputs for _, each in on_predictions),
         label_rate_moved="label_rate" in metrics,
         has_new_categories="new_category_share" in metrics,
+        is_unfair="fairness" in roles,
+        is_past_limit=any(finding.past_limit and finding.status == "critical" for _, finding in ranked),
     )
 
 
@@ -136,7 +149,8 @@ def _answers(
 def _rank(context: IncidentContext, member: Member) -> tuple[float, ...]:
     """Causes before consequences and wholes before segments. Then what is newest, and what matters most."""
     reach = context.reach_of(member)
-    return _ORDER.index(member.role), not member.is_whole, -member.since, -(1 if reach is None else reach)
+    narrowness = len(member.target.slice.parts)
+    return _ORDER.index(member.role), narrowness, -member.since, -(1 if reach is None else reach)
 
 
 def _since_performance(context: IncidentContext, members: list[Member]) -> list[Member]:

@@ -6,6 +6,7 @@ docs/on-call.md has the same table for people, and a test keeps the two alike. N
 from collections.abc import Callable
 from typing import NamedTuple
 
+from drift_lib.catalog.judging import Aspect
 from drift_lib.facts.statements import Recalibrate, Remark, RemarkCode, Statement, Step, WaitForLabels
 from drift_lib.incidents.diagnosis.harm import Outcome
 from drift_lib.incidents.diagnosis.signs import Sign
@@ -25,16 +26,20 @@ class Situation(NamedTuple):
     score_moved: bool = False
     label_rate_moved: bool = False
     has_new_categories: bool = False
+    is_unfair: bool = False  # a group has fallen behind
+    is_past_limit: bool = False
+
+    def has_worse(self, aspect: Aspect) -> bool:
+        return self.performance_paged and aspect in self.labels.harms
 
     @property
     def is_hurt(self) -> bool:
-        return self.performance_paged and self.labels.worse
+        return self.has_worse(Aspect.SKILL)
 
     @property
-    def inputs_explain_harm(self) -> bool:
-        """A regression has no estimate to tell its error on new inputs from a change in what they mean."""
-        is_regression = self.model is not None and not self.model.task.classifies
-        return self.is_hurt and self.inputs_moved and (self.labels.expected or is_regression)
+    def mix_explains(self) -> bool:
+        """Whether the rows that now come account for what the labels show."""
+        return self.labels.why.is_mix or (self.inputs_moved and self.labels.why.may_be_mix)
 
     @property
     def prior_has_moved(self) -> bool:
@@ -93,19 +98,39 @@ RULES = (
     Rule("There is a sign of broken data", lambda s: bool(s.signs), "pipeline_fault", _mend),
     Rule(
         "The model does worse, and the change in its inputs explains that",
-        lambda s: s.inputs_explain_harm,
+        lambda s: s.is_hurt and s.mix_explains,
         "covariate_drift",
         _say("consider retraining", "worse_on_new_rows"),
     ),
     Rule("The model does worse", lambda s: s.is_hurt, "concept_drift", _say("consider retraining", "meaning_changed")),
     Rule("The labels' rate has left the scores", lambda s: s.prior_has_moved, "prior_shift", _recalibrate),
     Rule(
+        "The outputs no longer match the labels",
+        lambda s: s.has_worse(Aspect.CALIBRATION),
+        "prior_shift",
+        _say("recalibrate", "outputs_are_off"),
+    ),
+    Rule(
+        "The decisions are worse, and the inputs have changed",
+        lambda s: s.has_worse(Aspect.DECISIONS) and (s.inputs_moved or s.mix_explains),
+        "covariate_drift",
+        _say("move the threshold", "worse_decisions"),
+    ),
+    Rule(
+        "The decisions are worse",
+        lambda s: s.has_worse(Aspect.DECISIONS),
+        "unknown",
+        _say("move the threshold", "worse_decisions"),
+    ),
+    Rule("A group has fallen behind", lambda s: s.is_unfair, "unknown", _say("review the model", "group_fell_behind")),
+    Rule("A metric is past your limit", lambda s: s.is_past_limit, "unknown", _say("review the model", "past_limit")),
+    Rule(
         "No input has moved, and labels are to come", lambda s: not s.inputs_moved and s.awaits_labels, "unknown", _wait
     ),
     Rule("No input has moved", lambda s: not s.inputs_moved, "unknown", _say("wait", "no_one_cause")),
     Rule(
         "Labels warn of harm, which is not yet sure",
-        lambda s: s.labels.warns or s.labels.worse,
+        lambda s: s.labels.warns or bool(s.labels.harms),
         "covariate_drift",
         _say("wait", "harm_suspected"),
     ),

@@ -24,6 +24,7 @@ TAIL_LEVELS = (0.02, 0.98)  # further cuts, which make a change in a tail visibl
 LEAST_ROWS_FOR_TAILS = 1000  # which gives each tail its 20 rows
 QUARTILE_WIDTHS = 3  # of a normal distribution, between its two tails
 GAP_WIDTHS = 20  # times the width of the middle, past which a stretch without values is a gap
+RANGE_WORD = " to "  # between the two ends in a label
 _LONGEST_LABEL = 40  # characters, past which numbers are written with an exponent
 
 
@@ -129,7 +130,7 @@ def _inner_cuts(starts: np.ndarray, counts: np.ndarray, is_heavy: np.ndarray) ->
 
 
 def _declared_bins(edges: np.ndarray, ranges: np.ndarray, cuts: np.ndarray) -> Edges:
-    inner = [f"{low:.6g} to {high:.6g}" for low, high in pairwise(cuts)]
+    inner = [f"{low:.6g}{RANGE_WORD}{high:.6g}" for low, high in pairwise(cuts)]
     labels = [*COMMON_LABELS, f"< {cuts[0]:.6g}", *inner, f"> {cuts[-1]:.6g}"]
     return Edges(edges, np.append(ranges + FIRST_ORDERED, MISSING), labels)
 
@@ -154,5 +155,5 @@ def _range_label(low: float, high: float) -> str:
         error = abs(float(first) - low) + abs(float(last) - high)
         if first != last and error < (high - low) / 10:
             is_short = len(first + last) < _LONGEST_LABEL
-            return f"{first} to {last}" if is_short else f"{low:.{digits}g} to {high:.{digits}g}"
+            return RANGE_WORD.join((first, last) if is_short else (f"{low:.{digits}g}", f"{high:.{digits}g}"))
     return f"{low:.10g}"

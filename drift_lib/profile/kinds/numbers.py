@@ -29,7 +29,7 @@ from drift_lib.profile.bins import (
 )
 from drift_lib.profile.kinds import sizes, tails
 from drift_lib.profile.kinds.edge_search import EdgeSearch
-from drift_lib.profile.kinds.number_edges import choose_edges, quantiles, rounding_room
+from drift_lib.profile.kinds.number_edges import RANGE_WORD, choose_edges, quantiles, rounding_room
 from drift_lib.profile.survey import Survey, are_placeholders
 from drift_lib.records import stored
 from drift_lib.stats import divergences
@@ -101,6 +101,12 @@ class NumberBins(Bins):
         room = 3 * float(rounding_room(np.array((low + high) / 2), is_level=np.array(len(fine) == 1)))
         holds_one_value = high - low <= max(room, np.finfo(float).tiny)
         return "value" if holds_one_value else "range"
+
+    def end_label(self, first: int, last: int) -> str:
+        """The cut is given as the labels of the bins give it: by the nearest value that the reference had."""
+        if first == FIRST_ORDERED:
+            return f"up to {self.labels[last].rpartition(RANGE_WORD)[2]}"
+        return f"from {self.labels[first].partition(RANGE_WORD)[0]}"
 
     def holds_one_value(self, index: int) -> bool:
         return NumberBins.kind_of(self, index) == "value"

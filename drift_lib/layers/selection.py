@@ -1,0 +1,34 @@
+"""How often the model says yes to each group. It needs no labels, and counts the rows that can never get one too."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from drift_lib.measurements import Measurement
+from drift_lib.profile.groups import Division
+from drift_lib.profile.profile import Profile
+from drift_lib.profile.reference import Reference
+from drift_lib.series import MODEL, Series
+from drift_lib.stats import parity
+from drift_lib.stats.metrics import Estimate
+
+
+def measure(reference: Reference, profile: Profile) -> Iterator[Measurement]:
+    if profile.selections is None or reference.selections is None:
+        return
+    for division in reference.layout.groups.divisions():
+        rows = division.totals(profile.selections[0])
+        usual = _by_metric(division, reference.selections)
+        for metric, estimates in _by_metric(division, profile.selections).items():
+            for index in np.flatnonzero(rows):
+                value, error, enough, bias = estimates[index]
+                series = Series("prediction", MODEL, metric, reference.whole._replace(group=division.groups[index]))
+                usual_value = usual[metric][index].value
+                judged_rows = float(rows[index]) if enough and usual_value is not None else None
+                yield Measurement(series, value, judged_rows, error, usual_value, enough, bias=bias)
+
+
+def _by_metric(division: Division, selections: np.ndarray) -> dict[str, list[Estimate]]:
+    rows, selected = map(division.totals, selections)
+    rates = parity.rates(selected, rows, rows)
+    return {"selection_rate": rates.estimates(), "selection_ratio": parity.ratios_to_highest(rates)}

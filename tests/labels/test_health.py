@@ -1,0 +1,184 @@
+"""The model is judged on what it is used for, and a message says what got worse and why."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from drift_lib import UserError
+from tests.worlds import LABELS, MODEL, comparable, day, during, logistic, monitor, payments, select
+
+FEATURES = ["amount", "age", "merchant", "country"]
+REGRESSION = {"task": "regression", "prediction": "forecast"}
+TRUTH = {"column": "truth", "arrived": "labeled_at", "maturity": "3d"}
+
+
+def watch(rows, warehouse=None, **more):
+    return monitor(rows, warehouse, **{"features": FEATURES, "model": MODEL, "labels": LABELS} | more)
+
+
+def pages(rows, **more):
+    return watch(rows, **more).replay().pages
+
+
+def with_noise_for_labels(rows, wanted, share=1.0, seed=0):
+    random = np.random.default_rng(seed)
+    lost = wanted & (random.random(len(rows)) < share)
+    return rows.assign(fraud=np.where(lost, random.permutation(rows.fraud), rows.fraud))
+
+
+def forecasts(days, games_share=None):
+    """The error is five times as large for games, which may become more common."""
+    rows, random = payments(days, scored=True), np.random.default_rng(2)
+    if games_share:
+        rows.loc[during(rows, 2, days) & (random.random(len(rows)) < games_share), "merchant"] = "games"
+    noise = random.normal(size=len(rows)) * np.where(rows.merchant == "games", 5, 1)
+    return rows.assign(forecast=rows.age, truth=rows.age + noise)
+
+
+def test_a_recall_that_collapses_under_a_steady_auc_pages_with_its_figure():
+    rows = payments(10, rows=1500, scored=True)
+    rows["score"] = 100 * rows.score * np.where(during(rows, 2, 9), 0.3, 1)  # points, which have no calibration
+    sent = pages(rows, model={"score": "score", "threshold": 25}, layers=["performance"])
+    assert len(sent) == 1 and "recall" in sent[0].text and "(provisional)" in sent[0].text
+    assert "move the threshold" in sent[0].text
+
+
+def test_inputs_that_take_the_recall_with_them_are_never_called_harmless():
+    rows, random = payments(20, rows=1500, scored=True), np.random.default_rng(0)
+    moved = during(rows, 2, 19)
+    odds = np.log(rows.score / (1 - rows.score)) - 2 * moved
+    rows = rows.assign(age=rows.age - 12 * moved, score=logistic(odds))
+    rows["fraud"] = (random.random(len(rows)) < rows.score).astype(int)
+    sent = watch(rows).replay().messages
+    assert not any("harmless" in each.title or "no harm" in each.text for each in sent)
+    assert any(each.is_page and "model recall" in each.text for each in sent)
+
+
+def test_scores_that_are_too_sure_page_though_the_auc_and_the_mean_hold():
+    rows, random = payments(12, rows=1500, scored=True), np.random.default_rng(0)
+    odds = random.normal(0, 1, len(rows))
+    rows["fraud"] = (random.random(len(rows)) < logistic(odds)).astype(int)
+    rows["score"] = logistic(odds * np.where(during(rows, 2, 11), 8, 1))
+    (page,) = pages(rows, model={"score": "score"}, layers=["performance"])
+    assert "calibration_error" in page.text and "recalibrate" in page.text
+
+
+def test_a_bias_that_the_error_hardly_shows_pages():
+    rows = forecasts(14)
+    rows["forecast"] += np.where(during(rows, 2, 13), 0.8, 0)
+    watching = watch(rows, model=REGRESSION, labels=TRUTH, layers=["performance"])
+    assert watching.backfill().pages
+    assert "critical" in set(select(watching.view(), metric="bias").status)
+
+
+def test_a_business_value_that_falls_pages_though_no_rate_has_moved():
+    rows = payments(12, rows=1500, scored=True)
+    rows["loss"] = np.where(during(rows, 2, 11), 30, 10)
+    business = {"false_negative": -1, "false_positive": -2, "times": {"false_negative": "loss"}, "unit": "EUR"}
+    (page,) = pages(rows, model=MODEL | {"business": business}, layers=["performance"])
+    assert "business_value_per_row" in page.text and "EUR" in page.text
+
+
+def test_a_loss_that_no_single_day_proves_pages_when_it_lasts():
+    rows = payments(25, rows=200, scored=True)
+    sent = pages(with_noise_for_labels(rows, during(rows, 2, 24), share=0.45), layers=["performance"])
+    assert sent and sent[0].kind == "concept_drift" and "roc_auc" in sent[0].text
+
+
+def test_a_loss_that_has_paged_pages_again_when_it_has_grown():
+    rows = payments(45, scored=True)
+    rows = with_noise_for_labels(rows, during(rows, 2, 44), share=0.3)
+    rows = with_noise_for_labels(rows, during(rows, 25, 44), share=0.5, seed=1)
+    sent = pages(rows, layers=["performance"])
+    assert [page.window > str(day(25)) for page in sent] == [False, True]
+
+
+@pytest.mark.parametrize("broken", [False, pytest.param(True, marks=pytest.mark.long)])
+def test_windows_that_have_grown_thin_are_pooled_by_the_labels_that_came(broken, tmp_path):
+    rows = payments(24, scored=True)
+    rows = rows[~during(rows, 0, 23) | (rows.id % 16 == 0)]
+    rows = with_noise_for_labels(rows, during(rows, 0, 23) & broken)
+    daily, filled = (watch(rows, f"sqlite:///{tmp_path / name}", layers=["performance"]) for name in "ab")
+    assert bool(filled.backfill().pages) == broken
+    assert select(filled.view(), metric="pooled_roc_auc").warning_at.notna().sum() >= 3
+    for number in range(24):
+        daily.run(day(number), as_of=day(number))
+    mature = comparable(daily).query("not provisional")
+    pd.testing.assert_frame_equal(mature, comparable(filled)[: len(mature)].astype(mature.dtypes))
+
+
+def test_a_regression_that_does_worse_on_harder_rows_is_covariate_drift():
+    sent = pages(forecasts(12, games_share=0.4), model=REGRESSION, labels=TRUTH, layers=["performance"])
+    assert [page.kind for page in sent] == ["covariate_drift"]
+    assert "the mix of inputs explains" in sent[0].text
+
+
+def test_a_regression_that_fails_in_one_slice_is_concept_drift_and_names_it():
+    rows = forecasts(12, games_share=0.02)
+    failed = during(rows, 2, 11) & (rows.country == "NA")
+    rows["truth"] += failed * np.random.default_rng(0).normal(0, 6, len(rows))
+    (page,) = pages(rows, model=REGRESSION, labels=TRUTH)
+    assert page.kind == "concept_drift" and "lost most in country=NA (" in page.text
+
+
+def test_a_classifier_that_fails_at_one_end_of_a_range_names_it():
+    rows = payments(10, rows=2500, scored=True)
+    failed = during(rows, 2, 9) & (rows.amount > 60)
+    rows["fraud"] = np.where(failed, 1 - rows.fraud, rows.fraud)
+    text = next(page.text for page in pages(rows) if page.kind == "concept_drift")
+    cut = float(text.partition("lost most in amount from ")[2].split()[0])
+    assert 50 < cut < 75
+
+
+def test_a_redacted_column_does_not_show_the_slice_that_lost_most():
+    rows = payments(10, rows=2500, scored=True)
+    rows["fraud"] = np.where(during(rows, 2, 9) & (rows.merchant == "fuel"), 1 - rows.fraud, rows.fraud)
+    watching = watch(rows, redact=["merchant"])
+    watching.backfill()
+    details = " ".join(watching.view().detail.dropna())
+    assert "lost_most" in details and "fuel" not in details
+
+
+def test_a_floor_pages_with_the_figure_and_the_limit():
+    (page,) = pages(payments(8, rows=1500, scored=True), alerts={"metrics": {"recall": {"min": 0.6}}})
+    assert "recall" in page.text and "below its floor of 60%" in page.text and "review the model" in page.text
+
+
+def test_a_floor_by_segment_holds_for_that_segment_alone():
+    rows = payments(8, rows=1500, scored=True)
+    limits = {"roc_auc": {"min": 0.95, "segments": ["country=NA"]}, "accuracy": {"min": 0.5, "segments": True}}
+    result = watch(rows, segments=["country"], alerts={"metrics": limits}).backfill()
+    assert {page.segment for page in result.pages} == {"country=NA"}
+
+
+def test_a_ceiling_on_a_column_pages_as_a_limit_and_not_as_a_fault():
+    (page,) = pages(payments(5, scored=True), alerts={"metrics": {"mean": {"max": 10, "columns": ["age"]}}})
+    assert page.kind == "unknown" and "age mean" in page.text and "above its ceiling of 10" in page.text
+
+
+@pytest.mark.parametrize("rows_a_day", [40, 150])
+def test_small_windows_trip_no_floor_by_chance_and_do_trip_one_that_is_broken(rows_a_day):
+    rows = payments(150, rows=rows_a_day, scored=True)
+    true_recall = (rows.score[rows.fraud == 1] >= MODEL["threshold"]).mean()
+
+    def paged_below(floor):
+        return watch(rows, layers=["performance"], alerts={"metrics": {"recall": {"min": floor}}}).backfill().pages
+
+    assert not paged_below(true_recall - 0.03)
+    assert paged_below(true_recall + 0.15)
+
+
+@pytest.mark.parametrize(
+    ("limits", "told"),
+    [
+        ({"recal": {"min": 0.5}}, "Did you mean 'recall'"),
+        ({"mae": {"max": 1}}, "does not measure"),
+        ({"selection_ratio": {"min": 0.8}}, "does not measure"),
+        ({"recall": {"min": 60}}, "from 0 to 1"),
+        ({"recall": {}}, "give `min`"),
+        ({"recall": {"min": 0.5, "segments": ["country"]}}, "no column under `segments`"),
+    ],
+)
+def test_a_limit_that_could_never_page_is_refused(limits, told):
+    with pytest.raises(UserError, match=told):
+        watch(payments(1, scored=True), alerts={"metrics": limits})
