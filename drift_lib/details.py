@@ -58,7 +58,7 @@ class Detail:
     related: list[str] | None = None  # the features that the subject went with in the reference
     also_suspect: str | None = None  # the first of those, if it may just as well be the one that is broken
     correlations: list[float] | None = None  # with those, in the reference and now
-    rows: int | None = None  # that broke a rule, could not be read, or can get a label
+    rows: int | None = None  # that broke a rule, could not be read, can get a label, or are in a group
     mostly: float | None = None  # the share of rows that must keep the rule
     infinite: int | None = None  # values
     labels: int | None = None  # that have come

@@ -23,7 +23,7 @@ _DECIMAL = re.compile(r"\+?[\d ]{2,}\.\d+|\+?\d\.\d{1,9}")
 _WHOLE_WITH_POINT = re.compile(r"(?<=\d{6})\.0+$")  # as a column of integers with nulls is often written
 
 _SOCIAL_SECURITY = re.compile(r"\d{3}-\d\d-\d{4}")
-_CARD_GROUPS = re.compile(r"\d{14,19}|\d{4}([ -]\d{3,6}){2,4}")
+_CARD_GROUPS = re.compile(r"\d{14,19}|\d{4}([ .-]\d{3,6}){2,4}")
 _CARD_ISSUERS = re.compile(r"3[0678]\d{12}|3[47]\d{13}|(2[2-7]|35|[456]\d)\d{14}|[456]\d{18}")
 
 # Each way to write a phone number, with the least and the most digits that it has.

@@ -326,3 +326,12 @@ def test_a_time_of_day_is_its_seconds_since_midnight(saved, written):
     found = compare(*saved(*frames("opened", before, after)))
     assert found.status == "critical"
     assert select(found.to_frame(), metric="mean").value.item() == pytest.approx(seconds.mean() + 8 * 3600)
+
+
+def test_a_long_tail_whose_values_are_all_replaced_is_critical():
+    random = np.random.default_rng(0)
+    before, same, replaced = (
+        pd.DataFrame({"product": [f"{prefix}{number}" for number in random.integers(0, 30_000, 20_000)]})
+        for prefix in ("SKU-", "SKU-", "item_")
+    )
+    assert (compare(before, same).status, compare(before, replaced).status) == ("ok", "critical")

@@ -62,6 +62,7 @@ class BandRule(NamedTuple):
     direction: int = 0  # 1: only a rise counts; -1: only a fall
     weight: float = 1.0  # its part of the layer's budget of false alarms
     yearly: bool = True  # whether last year's season can excuse it
+    may_grow: bool = False  # a rise may be the world's doing, so labels that show no harm end it
 
 
 class Judging(NamedTuple):

@@ -12,6 +12,7 @@ from drift_lib.layers.settings import LayerSettings
 from drift_lib.layers.volume import ROW_COUNT_SERIES
 from drift_lib.measurements import Measurement
 from drift_lib.model import Limit
+from drift_lib.profile.bins import UNSEEN
 from drift_lib.profile.profile import Profile
 from drift_lib.profile.reference import Reference
 from drift_lib.series import VOLUME
@@ -53,13 +54,17 @@ def _with_bands(judge: TwoSampleJudge, reference: Reference, profile: Profile) -
         if _needs_bands(reference, measurement):
             finding = as_finding(measurement, 0)
             judged = judge.single_number(finding) if measurement.rows else finding
-            if judged.status != "ok":
+            if judged.status != "ok" or judged.detail.values:
                 yield judged
 
 
 def _needs_bands(reference: Reference, measurement: Measurement) -> bool:
     series = measurement.series
-    return catalog.metric(series).looks_inside or series.subject.column in reference.layout.unbinned
+    # In a long tail, new values are counted among the rare ones.
+    is_lumped = (
+        series.metric == "new_category_share" and UNSEEN not in reference.layout.bins[series.subject.column].coarse
+    )
+    return is_lumped or catalog.metric(series).looks_inside or series.subject.column in reference.layout.unbinned
 
 
 def _schema(reference: Reference, profile: Profile) -> Iterator[Measurement]:

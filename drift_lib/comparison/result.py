@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from drift_lib import catalog
 from drift_lib.catalog.metrics import JSD
 from drift_lib.details import NO_DETAIL
 from drift_lib.findings import Finding
@@ -114,7 +113,9 @@ class Comparison:
 
     @cached_property
     def _raised_inside_bins(self) -> list[Finding]:
-        return [each for each in self._findings if each.status in RAISED and catalog.metric(each.series).looks_inside]
+        """The schema layer's findings have bands only where the JSD cannot see."""
+        with_bands = [each for each in self._findings if each.series.layer == "schema" and each.warning_at is not None]
+        return [each for each in with_bands if each.status in RAISED]
 
     def _inside_bins(self, divergence: Finding) -> list[Finding]:
         """The raised findings on what the bins of a feature lump together."""

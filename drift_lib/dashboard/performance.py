@@ -40,6 +40,7 @@ class Performance:
     windows: list[str | None]  # that the estimates, the provisional figures and the mature ones are from
     figures: list[LatestFigures]
     calibration: Calibration | None
+    estimate_is_withheld: bool  # in the latest window that should have one
 
 
 @dataclass
@@ -71,11 +72,13 @@ def performance(scope: Scope, layer: Layer, states: LayerStates, leaders: Leader
     judged = selection.judged_metrics(layer, scope.monitor.task)
     judged_first = [metrics[name] for name in sorted(metrics, key=lambda name: (name not in judged, name))]
     windows, figures = _latest(judged_first)
+    estimates = [history for timeline, history in histories.items() if timeline.series.variant == "estimated"]
     return Performance(
         charts=_charts(scope, layer, metrics),
         windows=[scope.label_of(window) for window in windows],
         figures=figures,
         calibration=calibration(scope, histories, provisional),
+        estimate_is_withheld=_last_window(estimates) != windows[0],
     )
 
 
@@ -103,7 +106,7 @@ def _chart(scope: Scope, metric: _MetricHistory, default_title: str) -> Chart | 
     lines = [
         Line("mature", "faint" if metric.pooled else "value", metric.mature),
         Line("provisional", "provisional", metric.provisional),
-        Line("estimate, without labels", "estimate", metric.estimate),
+        Line("estimate, before labels", "estimate", metric.estimate),
         Line("pooled over several windows", "value", metric.pooled, sparse=True),
     ]
     title = catalog.metric(metric.series).title or default_title

@@ -10,6 +10,7 @@ import sqlalchemy as sa
 from drift_lib.dashboard import audit_trail, queries
 from drift_lib.dashboard.scope import Scope
 from drift_lib.dashboard.stored_monitor import StoredReference
+from drift_lib.dashboard.validation import Validation, validation
 from drift_lib.model import Status
 from drift_lib.policy.validity import in_force
 from drift_lib.render.renderer import ShownIncident
@@ -49,6 +50,7 @@ class Review:
     actions: list[audit_trail.Action]
     changes: list[VerdictChange]  # the latest
     change_count: int
+    validation: Validation
 
 
 def review(scope: Scope, incidents: Sequence[ShownIncident]) -> Review:
@@ -65,6 +67,7 @@ def review(scope: Scope, incidents: Sequence[ShownIncident]) -> Review:
         actions=audit_trail.actions_on(scope, {incident.id for incident in incidents}, reference_versions),
         changes=_latest_changes(scope),
         change_count=scope.connection.scalar(sa.select(sa.func.count()).where(_of_scope(scope, verdict_changes))) or 0,
+        validation=validation(scope),
     )
 
 

@@ -123,7 +123,8 @@ def _resolution(group: Group) -> Ending | None:
         return None
     if has_done_harm and "performance" in {member.role for member in group.active}:
         return None
-    if has_done_harm:
+    was_mended = group.incident is not None and group.incident.kind == "pipeline_fault" and NORMAL in endings
+    if has_done_harm or was_mended:
         endings.discard(HARMLESS)
     return next((ending for ending in (ACCEPTED, CORRECTED, DROPPED, HARMLESS) if ending in endings), NORMAL)
 

@@ -9,6 +9,9 @@ from drift_lib.incidents.context import IncidentContext
 from drift_lib.incidents.grouping import SOON, covers
 from drift_lib.judge.alerts import SAME_EVENT
 from drift_lib.judge.phases import CALM_WINDOWS
+from drift_lib.labels import harm
+from drift_lib.warehouse.keys import in_slices
+from drift_lib.warehouse.tables import results
 
 
 class Unannounced(NamedTuple):
@@ -74,7 +77,24 @@ def is_harm_of_past_fault(context: IncidentContext, member: Member, incidents: l
         return False
     first, last = context.last_critical(member)
     causes = [(fault, cause) for fault in faults for cause in fault.members if cause.role in ("input", "score")]
-    return any(fault.since <= last and first <= cause.seen for fault, cause in causes)
+    if any(fault.since <= last and first <= cause.seen for fault, cause in causes):
+        return True
+    # Slow drift stays critical for some windows after its cause has gone.
+    ends = [cause.seen for fault, cause in causes if fault.since <= member.paged and member.since <= cause.seen]
+    return bool(ends) and not _has_outlasted(context, member, max(ends))
+
+
+def _has_outlasted(context: IncidentContext, member: Member, end: int) -> bool:
+    """Whether the labels of the windows after a fault show harm by themselves."""
+    has_figure = results.c.usual.is_not(None) & (results.c.status != "insufficient")
+    later = context.findings("performance", end + 1, context.latest, has_figure, in_slices([member.target.slice]))
+    found = harm.figures(
+        harm.Reading.of(finding)
+        for _, finding in later
+        if finding.series.variant != "estimated" and (finding.detail.pooled_from or context.latest) > end
+    )
+    paged_for = {finding.series.metric for _, finding in context.evidence_for(member) if finding.status == "critical"}
+    return any(harm.is_worse(found[metric], found) for metric in paged_for & found.keys())
 
 
 def ending_of(context: IncidentContext, member: Member) -> Ending | None:

@@ -24,10 +24,7 @@ class _Topic(NamedTuple):
 def page(policy: Policy, incident: Incident, news: News | None = None) -> MessageFacts:
     diagnosis = incident.diagnosis
     changes = _untold(diagnosis.changes, news)
-    since = incident.since
-    if incident.kind in ABOUT_LABELS:
-        since = min((member.since for member in incident.members if member.role == "performance"), default=since)
-    title = facts.PageTitle(policy.monitor, incident.headline, since, escalated=news is not None)
+    title = facts.PageTitle(policy.monitor, incident.headline, _since(incident), escalated=news is not None)
     lines: list[Statement] = [news.reason] if news else []
     # An error is given whole, since any part of it may be what tells how to mend it.
     lines += changes if incident.is_outage else map(Bullet, changes)
@@ -37,6 +34,15 @@ def page(policy: Policy, incident: Incident, news: News | None = None) -> Messag
     lines.append(facts.NextStep(diagnosis.step, diagnosis.advice))
     link = [Text(link_to(incident.id))] if incident.id else []  # it has none if the warehouse could not store it
     return MessageFacts(title, [*lines, *_contacts(policy), *link])
+
+
+def _since(incident: Incident) -> int:
+    """When that began which its title names."""
+    if incident.kind in ABOUT_LABELS:
+        named = [member for member in incident.members if member.role == "performance"]
+    else:
+        named = [member for member in incident.members if member.subject in incident.diagnosis.named]
+    return min((member.since for member in named), default=incident.since)
 
 
 def _untold(statements: list[Statement], news: News | None) -> list[Statement]:
@@ -62,7 +68,7 @@ def _topic(statement: Statement) -> _Topic | None:
 def resolved(policy: Policy, incident: Incident) -> MessageFacts:
     assert incident.resolution
     title = facts.ResolvedTitle(policy.monitor, incident.headline, incident.resolution)
-    lasted = [] if incident.resolution == FORGOTTEN else [facts.Lasted(incident.since, incident.last_window)]
+    lasted = [] if incident.resolution == FORGOTTEN else [facts.Lasted(_since(incident), incident.last_window)]
     return MessageFacts(title, [*lasted, Text(link_to(incident.id))])
 
 

@@ -116,7 +116,8 @@ class Step:
         broke = breaks.shown_for > 0
         gone = phases.is_open & self._is_judged & ~shows & ~broke
         changes.follow(baseline, self._level, gone[owner], was_calm=(phases.calm > 0)[owner], shows=shows[owner])
-        harmless = self._harmless(phases.is_fault, phases.age + self._z.needed)
+        has_grown = checks.most((np.asarray(checks.rule.may_grow) > 0) & (miss > 0))
+        harmless = self._harmless(phases.is_fault & (self._triage.is_change | has_grown), phases.age + self._z.needed)
         moved = phases.advance(Signals(self._is_judged, broke, shows, checks.most(np.abs(miss) >= paging), harmless))
         changes.close(moved.ended[owner])
 
@@ -165,7 +166,7 @@ class Step:
         """End that which labels vouch for, or which can no longer page. Returns the checks of the first sort."""
         checks = self._checks
         slow_drift = self._memory.slow_drift
-        harmless = self._harmless(slow_drift.is_critical, slow_drift.age + self._z.slow)
+        harmless = self._harmless(slow_drift.is_critical & self._triage.is_change, slow_drift.age + self._z.slow)
         is_back = self._is_judged & ~checks.most(np.abs(self._distance_from_reference()) >= checks.rule.least)
         slow_drift.is_harmless = (slow_drift.is_harmless & ~is_back) | harmless | step_is_harmless
         slow_drift.end(slow_drift.is_harmless | ~self._may_page)
@@ -228,9 +229,9 @@ class Step:
             peaks = np.where(self._is_usable, value - expected, 0)
             memory.month_ends.note(self._window.turn, peaks, breaks.bands.spread)
 
-    def _harmless(self, is_critical: np.ndarray, windows: np.ndarray) -> np.ndarray:
+    def _harmless(self, is_critical_change: np.ndarray, windows: np.ndarray) -> np.ndarray:
         """Labels can vouch for a change in the data, and not for broken data or for the model's own figures."""
-        harmless = np.zeros(len(is_critical), bool)
-        for index in np.flatnonzero(is_critical & self._triage.is_change & self._is_judged):
+        harmless = np.zeros(len(is_critical_change), bool)
+        for index in np.flatnonzero(is_critical_change & self._is_judged):
             harmless[index] = self._window.was_harmless(int(windows[index]))
         return harmless

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from drift_lib import catalog
 from drift_lib.catalog.judging import Aspect, Scale
 from drift_lib.facts.statements import Figure
+from drift_lib.findings import Finding
 from drift_lib.series import MODEL, Series
 from drift_lib.stats import combining
 
@@ -29,6 +30,11 @@ class Reading(NamedTuple):
     error: float
     unit: str
     provisional: bool = False
+
+    @staticmethod
+    def of(finding: Finding, provisional: bool = False) -> "Reading":
+        figures = (finding.value or 0, finding.usual or 0, finding.sampling or 0)
+        return Reading(finding.series, *figures, finding.unit, provisional)
 
 
 def figures(readings: Iterable[Reading]) -> Figures:
@@ -60,9 +66,10 @@ def is_worse(figure: Figure, found: Figures) -> bool:
 def severity(figure: Figure, found: Figures) -> float:
     """How far a figure is worse than usual, in units of the least change that is harm. Slow drift warns from that."""
     judging = catalog.metric(Series("performance", MODEL, figure.metric)).judging
-    assert judging
+    if judging is None:
+        return 0
     change = figure.value - figure.usual
-    worsening = judging.rule.direction * change if judging.rule.direction else abs(figure.value) - abs(figure.usual)
+    worsening = judging.rule.direction * change if judging.rule.direction else abs(change)
     least = judging.rule.small
     if judging.scale == Scale.RATIO:
         least = LEAST_RISE * figure.usual

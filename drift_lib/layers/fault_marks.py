@@ -25,7 +25,6 @@ FADED = 0.25  # of its share in a poor window, below which a value begins to cou
 LEAST_REPLACED = 0.5  # of the rows that are gone must have new values, for the old ones to have given way to them
 POOR_SHARE_WITHOUT_WINDOWS = 0.3  # of its usual share, for a training file
 LEAST_SHARE = 0.02  # of the reference's rows
-SHOWN_VALUES = 3
 STUCK_SHARE = 0.98
 MOST_USUAL_LEAD = 0.8  # A value that usually has more of the rows may have them all by chance.
 LEAST_BINS_FOR_PILES = 20  # In a column with fewer values, one of them may simply become common.
@@ -104,7 +103,7 @@ def _vanished(reference: Reference, window: ColumnCounts, usual: ColumnCounts) -
             was = usual.coarse[index] / usual.rows
             gone.append(BinShare(bins.labels[index], was, window.coarse[index] / window.rows, kind=bins.kind_of(index)))
             gone_rows += was * window.rows * (1 - window.coarse[index] / (FADED * poor_rows)) ** 2
-    detail = Detail(column=window.name, bins=gone[:SHOWN_VALUES]) if gone else None
+    detail = Detail(column=window.name, bins=gone) if gone else None
     if bins.ordered:
         yield OddRows("vanished_share", gone_rows, 0.0, detail)
         return

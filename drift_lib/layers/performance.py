@@ -199,7 +199,9 @@ class Performance:
         usual = self._usual(series, group)
         doubt = scorer.doubt(series.metric, estimate)
         detail = Detail(note=doubt) if doubt else None
-        if series.slice == self._scoring.whole:
+        if estimate.rows:
+            detail = Detail(rows=round(estimate.rows))
+        elif series.slice == self._scoring.whole:
             detail = detail or scorer.detail(series.metric, group.rows) or self._lost_most(series.metric, group)
         enough = estimate.value is not None and estimate.enough and len(group.rows) >= LEAST_EVIDENCE
         shown = Measurement(

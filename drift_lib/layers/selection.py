@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from drift_lib.details import Detail
 from drift_lib.measurements import Measurement
 from drift_lib.profile.groups import Division
 from drift_lib.profile.profile import Profile
@@ -21,11 +22,16 @@ def measure(reference: Reference, profile: Profile) -> Iterator[Measurement]:
         usual = _by_metric(division, reference.selections)
         for metric, estimates in _by_metric(division, profile.selections).items():
             for index in np.flatnonzero(rows):
-                value, error, enough, bias = estimates[index]
                 series = Series("prediction", MODEL, metric, reference.whole._replace(group=division.groups[index]))
-                usual_value = usual[metric][index].value
-                judged_rows = float(rows[index]) if enough and usual_value is not None else None
-                yield Measurement(series, value, judged_rows, error, usual_value, enough, bias=bias)
+                yield _measurement(series, estimates[index], usual[metric][index].value, float(rows[index]))
+
+
+def _measurement(series: Series, estimate: Estimate, usual: float | None, rows: float) -> Measurement:
+    judged_rows = rows if estimate.enough and usual is not None else None
+    detail = Detail(rows=round(estimate.rows)) if estimate.rows else None
+    return Measurement(
+        series, estimate.value, judged_rows, estimate.error, usual, estimate.enough, detail, bias=estimate.bias
+    )
 
 
 def _by_metric(division: Division, selections: np.ndarray) -> dict[str, list[Estimate]]:

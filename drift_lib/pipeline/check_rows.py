@@ -93,6 +93,8 @@ def _sound_part(config: MonitorConfig, damaged: Collection[str], report: Report)
         changes["suite"] = None
     if is_faulty("model"):
         changes["model"] = None
+    if is_faulty("model", "fairness"):
+        changes["fairness"] = None
     if is_faulty("model", "labels", "id"):
         changes["labels"] = None
     return config.model_copy(update=changes)

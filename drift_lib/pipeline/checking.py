@@ -144,6 +144,9 @@ def _named_columns(config: MonitorConfig) -> Located:
         lists.append("features")
     columns: Located = [((key, index), name) for key in lists for index, name in enumerate(getattr(config, key) or ())]
     columns += [((key, name), name) for key in ("bins", "contract") for name in getattr(config, key)]
+    columns += [(("fairness",), name) for name in config.group_columns]
+    for metric, limits in config.alerts.metrics.items():
+        columns += [(("alerts", "metrics", metric), name) for limit in limits for name in limit.columns]
     return columns + _model_columns(config)
 
 

@@ -12,6 +12,7 @@ MOST_LISTED = 3
 _SILENT_UNITS = ("auc", "flag", "note", "statistic", "score", "ratio")  # the metric's name says it all
 _CONTRACT_KEYS = {metric: key for key, metric in CONTRACT_METRICS.items()}
 _MOSTLY_GONE = 0.5  # of a correlation
+_LEADING_SHARE = 0.25  # of the rows with new values, for one of those to stand for them all
 _PILE = "has piled up at {}: {{shares}} of rows"
 _SENTENCES = {
     "piled_share": _PILE.format("one value"),
@@ -117,8 +118,7 @@ def _change(finding: Finding) -> str:
         named = f" They are: {', '.join(list(detail.values)[:MOST_LISTED])}." if detail.values else ""
         return f"{where(finding.subject, finding.segment)}: {detail.note}{named}"
     if detail.values:
-        value, share = next(iter(detail.values.items()))
-        return moved(finding.subject, BinShare(value, 0, share, kind="value")) + inside(series.slice)
+        return _new_values(finding, detail.values) + inside(series.slice)
     if rule := _CONTRACT_KEYS.get(series.metric):
         return f"{finding.subject} breaks its contract ({rule}) in {percent(finding.value or 0)} of rows"
     if series.metric == "tail_reach" and finding.value and finding.usual:
@@ -129,6 +129,13 @@ def _change(finding: Finding) -> str:
     if detail.relied_on is not None:
         return _classifier_change(finding)
     return _figure(finding) + _finality_of(finding)
+
+
+def _new_values(finding: Finding, shares: dict[str, float]) -> str:
+    value, share = next(iter(shares.items()))
+    if finding.value is None or share >= _LEADING_SHARE * finding.value:
+        return moved(finding.subject, BinShare(value, 0, share, kind="value"))
+    return f"{finding.subject} has new values, such as {value}: {shift(finding.usual or 0, finding.value)} of rows"
 
 
 def _broken_limit(finding: Finding) -> str:

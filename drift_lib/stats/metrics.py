@@ -21,6 +21,7 @@ class Estimate(NamedTuple):
     error: float | None = None  # the standard error
     enough: bool = True  # false if it rests on only a few of the rows, and those are too few to judge by
     bias: float = 0  # how far sampling alone moves it on average, in this many rows
+    rows: float | None = None  # that it rests on, if that is to be stored beside it
 
 
 UNDEFINED = Estimate(None)

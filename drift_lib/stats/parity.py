@@ -17,9 +17,11 @@ class Rates(NamedTuple):
     values: np.ndarray  # NaN if it has no rows
     errors: np.ndarray
     is_large: np.ndarray
+    rows: np.ndarray
 
     def estimates(self) -> list[Estimate]:
-        return _estimates(self.values, self.errors, self.is_large, np.zeros(len(self.values)))
+        plain = _estimates(self.values, self.errors, self.is_large, np.zeros(len(self.values)))
+        return [each._replace(rows=rows) for each, rows in zip(plain, self.rows.tolist(), strict=True)]
 
 
 class _Best(NamedTuple):
@@ -38,7 +40,7 @@ def rates(hits: np.ndarray, totals: np.ndarray, rows: np.ndarray) -> Rates:
         # A rate that is low by chance would otherwise get a small error too.
         errors = np.sqrt(np.maximum(values * (1 - values), overall * (1 - overall)) / rows)
     is_large = (rows >= LEAST_ROWS) & (rows * min(overall, 1 - overall) >= LEAST_RARER_ROWS)
-    return Rates(values, errors, is_large)
+    return Rates(values, errors, is_large, rows)
 
 
 def ratios_to_highest(found: Rates) -> list[Estimate]:

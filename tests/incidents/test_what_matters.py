@@ -153,6 +153,49 @@ def test_a_category_that_the_model_ignores_may_give_way_to_another_without_lasti
     assert list(played.statuses.values()).count("critical") < 12 and played.statuses[str(day(44))] != "critical"
 
 
+def test_a_second_value_that_vanishes_is_named_and_the_first_is_not_told_again():
+    rows = payments(16, scored=True)
+    rows = rows[
+        ~(during(rows, 2, 15) & (rows.merchant == "travel")) & ~(during(rows, 10, 15) & (rows.merchant == "games"))
+    ]
+    last = shop(rows).pages[-1]
+    assert last.window >= str(day(10)) and "merchant=games" in last.text and "travel" not in last.text
+
+
+def test_a_second_fault_in_a_column_is_not_told_as_the_first():
+    rows = payments(16, scored=True)
+    rows.loc[during(rows, 2, 15) & (rows.id % 4 == 0), "age"] = np.nan
+    rows.loc[during(rows, 10, 15), "age"] *= 100
+    last = shop(rows).pages[-1]
+    assert last.window >= str(day(10)) and "times its usual size" in last.text and "missing" not in last.text
+
+
+def test_one_day_that_lost_half_of_its_rows_pages():
+    rows = payments(5, scored=True)
+    assert [page.kind for page in shop(rows[~during(rows, 2) | (rows.ts.dt.hour < 11)]).pages] == ["pipeline_fault"]
+
+
+def test_growth_is_no_pipeline_fault_and_labels_end_it():
+    rows = payments(14, rows=1000, scored=True)
+    sent = shop(rows[during(rows, 2, 13) | (rows.id % 3 > 0)]).messages
+    assert "pipeline_fault" not in {each.kind for each in sent} and any("harmless" in each.title for each in sent)
+
+
+def test_a_fault_that_was_mended_is_back_to_normal_and_not_harmless():
+    rows = payments(18, scored=True)
+    rows.loc[during(rows, 2, 10) & (rows.country == "NA"), "age"] *= 100
+    assert [each.title for each in shop(rows).messages if each.event == "resolved"] == [
+        "[shop] Resolved, back to normal. Pipeline fault: age"
+    ]
+
+
+def test_a_column_that_only_the_training_file_has_is_no_feature(tmp_path):
+    rows = payments(3, scored=True)
+    rows[["amount", "age", "fraud"]][:5000].to_parquet(tmp_path / "train.parquet")
+    live = rows.loc[during(rows, 0, 2), ["id", "ts", "amount", "age"]]
+    assert not monitor(live, reference={"source": {"path": str(tmp_path / "train.parquet")}}).backfill().pages
+
+
 def test_scores_that_were_written_as_percentages_do_not_page_again_once_mended():
     rows = payments(16, scored=True)
     rows.loc[during(rows, 2, 4), "score"] *= 100

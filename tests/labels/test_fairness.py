@@ -6,6 +6,8 @@ import pytest
 from fairlearn import metrics as oracle
 
 from drift_lib import UserError
+from drift_lib.dashboard.report import write
+from drift_lib.render.wording import amount
 from tests.labels.test_health import REGRESSION, watch
 from tests.worlds import LABELS, MODEL, day, during, logistic, payments, select
 
@@ -51,6 +53,20 @@ def test_the_figures_are_fairlearns(columns):
         gaps = by_group(watching, f"{kind}_positive_gap", columns).value
         assert gaps.max() == pytest.approx(frame.difference()[f"{kind}_positive_rate"])
     assert set(by_group(watching, "calibration_error", columns).index) == set(names)
+
+
+def test_the_review_has_the_figures_of_the_whole_period(tmp_path):
+    rows = people(5, rows=300)
+    watching = watch(rows, fairness=GROUPS)
+    watching.backfill()
+    page = write(watching.warehouse, "shop", tmp_path / "review.html").read_text()
+    live = rows[during(rows, 0, 4)]
+    given = {"y_true": live.fraud, "y_pred": (live.score >= 0.3).astype(int), "sensitive_features": live.sex}
+    women = page.partition("<h2>Fairness</h2>")[2].partition(">sex=F<")[2].partition("</tr>")[0]
+    assert f">{amount(oracle.demographic_parity_ratio(**given), 'ratio')} <small>±" in women
+    assert f">{amount(oracle.true_positive_rate_difference(**given), 'share')} <small>±" in women
+    overall = page.partition("<h2>Discrimination and stability</h2>")[2].partition("</section>")[0]
+    assert all(f">{metric} <small>" in overall for metric in ("gini", "ks", "psi"))
 
 
 def test_selection_counts_the_rows_that_get_no_label_and_needs_no_labels():

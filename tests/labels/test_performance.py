@@ -3,6 +3,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import ks_2samp
 from sklearn import metrics as oracle
 
 from drift_lib import UserError
@@ -35,6 +36,8 @@ def test_figures_are_scikit_learns_whole_and_by_segment():
         found = figures(watching, segment=segment)
         assert found.value.roc_auc == pytest.approx(oracle.roc_auc_score(some.fraud, some.score))
         assert found.value.f1 == pytest.approx(oracle.f1_score(some.fraud, some.score >= 0.3))
+        assert found.value.gini == pytest.approx(2 * found.value.roc_auc - 1)
+        assert found.value.ks == pytest.approx(ks_2samp(*(some.score[some.fraud == each] for each in (0, 1))).statistic)
         assert found.low.roc_auc < found.value.roc_auc < found.high.roc_auc
 
 

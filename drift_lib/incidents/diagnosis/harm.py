@@ -168,9 +168,7 @@ def _findings(context: IncidentContext, paged: Member | None, first: int) -> lis
 
 def _figures(found: list[Evidence], young: set[int]) -> Figures:
     return harm.figures(
-        harm.Reading(each.series, each.value or 0, each.usual, each.sampling or 0, each.unit, window in young)
-        for window, each in found
-        if each.usual is not None
+        harm.Reading.of(each, provisional=window in young) for window, each in found if each.usual is not None
     )
 
 

@@ -21,7 +21,7 @@ from drift_lib.facts.incident import (
 from drift_lib.facts.statements import Remark, Statement
 from drift_lib.findings import ActiveAlert, Finding
 from drift_lib.incidents.context import IncidentContext
-from drift_lib.incidents.diagnosis import harm, signs, summary
+from drift_lib.incidents.diagnosis import harm, novelty, signs, summary
 from drift_lib.incidents.diagnosis.rules import Situation, rule_for
 from drift_lib.incidents.diagnosis.signs import SUSPECT, Sign
 from drift_lib.judge.alerts import SAME_EVENT
@@ -193,11 +193,18 @@ def _inputs_stir(context: IncidentContext, score: Member) -> bool:
 
 
 def _ranked(context: IncidentContext, members: list[Member]) -> list[Evidence]:
-    """In the order of their members, and then by how far each is past its band."""
+    """In the order of their members, and then what is new by how far it is past its band."""
 
     def order(pair: tuple[Member, Evidence]) -> tuple[float, ...]:
         member, (_, finding) = pair
-        return *_rank(context, member), finding.status == "warning", not finding.detail.values, -(finding.excess or inf)
+        is_old = novelty.as_news(context, member, finding) is None
+        return (
+            *_rank(context, member),
+            is_old,
+            finding.status == "warning",
+            not finding.detail.values,
+            -(finding.excess or inf),
+        )
 
     pairs = [(member, evidence) for member in members for evidence in context.evidence_for(member)]
     return [evidence for _, evidence in sorted(pairs, key=order)]

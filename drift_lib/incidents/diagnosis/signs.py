@@ -8,13 +8,13 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from drift_lib import catalog
-from drift_lib.catalog.metrics import JSD, VERSION_ROWS
+from drift_lib.catalog.metrics import JSD, ROW_COUNT, VERSION_ROWS
 from drift_lib.facts import statements as facts
 from drift_lib.facts.incident import Evidence, Member
 from drift_lib.facts.statements import MendCause, Statement
 from drift_lib.findings import Finding
 from drift_lib.incidents.context import IncidentContext
-from drift_lib.incidents.diagnosis import columns
+from drift_lib.incidents.diagnosis import columns, novelty
 from drift_lib.profile.bins import COMMON_LABELS, MISSING
 from drift_lib.series import Subject
 
@@ -22,6 +22,7 @@ MOST_INSPECTED = 20  # features of one incident
 SUSPECT = 1.3  # times its warning band, which chance alone rarely gives
 LEAST_RISE_IN_MISSING = 0.15  # as a share of all rows, where only the histogram shows it
 FAR_TAIL = 8  # times its usual reach: further than a shift of a few standard deviations takes it
+NEARLY_DOUBLE = 1.75  # times the usual number of rows
 DEPLOY_WINDOWS = 3  # from a version's first rows to a break in the scores, for the deploy to be blamed
 # Where a column has several marks, the first of these is the cause and the later ones follow from it.
 _MARKS = (
@@ -48,6 +49,7 @@ class Sign(NamedTuple):
     statement: Statement
     cure: Statement
     partners: tuple[str, ...] = ()  # the columns that it no longer goes with, any of which may be the one at fault
+    is_old: bool = False  # the column had this fault before its latest change
 
 
 class Inspected(NamedTuple):
@@ -64,11 +66,13 @@ def inspect(context: IncidentContext, members: list[Member]) -> Inspected:
     in_columns = []
     places = []
     for member in list(inputs.values())[:MOST_INSPECTED]:
-        mark = _first_mark(context, member)
+        raised = _clear_findings(context, member)
+        mark = _first_mark([news for finding in raised if (news := novelty.as_news(context, member, finding))])
         inspection = columns.inspect(context, member, went_missing=isinstance(mark, facts.WentMissing))
         if inspection.where and not has_lost_rows(mark):
             places.append(inspection.where)
-        in_columns += _column_signs(member.subject, inspection.unit_change, mark)
+        old_signs = [sign._replace(is_old=True) for sign in _column_signs(member.subject, None, _first_mark(raised))]
+        in_columns += _column_signs(member.subject, inspection.unit_change, mark) or old_signs
 
     rules = [_broken_rule(context, member, finding) for member in members for finding in _broken_rules(context, member)]
     ordered = _without_echoes([*rules, *in_columns]) or list(_lost_effects(context, members))
@@ -94,19 +98,22 @@ def _column_signs(subject: Subject, unit_change: facts.UnitChanged | None, mark:
     return [Sign(subject, mark, cure, tuple(detail.related or ()))]
 
 
-def _first_mark(context: IncidentContext, member: Member) -> Statement | None:
-    raised = [
+def _clear_findings(context: IncidentContext, member: Member) -> list[Finding]:
+    return [
         finding
         for layer in context.policy.layers
         for _, finding in context.raised(layer, member.paged)
         if finding.series.subject == member.subject and _is_clear(finding)
     ]
+
+
+def _first_mark(raised: list[Finding]) -> Statement | None:
     by_metric = {finding.series.metric: finding for finding in raised}
     mark = next((by_metric[metric] for metric in _MARKS if metric in by_metric), None)
     if mark is None:
         return next(_missing_in_histograms(raised), None)
     if mark.series.metric == "null_share":
-        return facts.WentMissing(member.subject.column, mark.usual or 0, mark.value or 0)
+        return facts.WentMissing(mark.subject, mark.usual or 0, mark.value or 0)
     return facts.Changed(mark)
 
 
@@ -149,10 +156,18 @@ def _broken_rules(context: IncidentContext, member: Member) -> Iterator[Finding]
         metric = catalog.metric(finding.series)
         if member.role == "input":
             is_fault = metric.suggests in (None, "pipeline_fault") and metric.name not in _MARKS
+            is_fault &= not _is_growth(finding)
         else:
             is_fault = metric.role == member.role
         if is_fault:
             yield finding
+
+
+def _is_growth(finding: Finding) -> bool:
+    """More rows, and not so many more as a second load would bring. Repeated rows are a sign of their own."""
+    if finding.series.metric != ROW_COUNT or finding.value is None or finding.usual is None:
+        return False
+    return finding.usual < finding.value < NEARLY_DOUBLE * finding.usual
 
 
 def _broken_rule(context: IncidentContext, member: Member, finding: Finding) -> Sign:

@@ -17,7 +17,7 @@ LEAST_FURTHER_PART = 0.25  # of the first bin's part of the divergence. A bin wi
 def changes(signs: list[Sign], ranked: list[Evidence], named: set[Subject]) -> list[Statement]:
     """One for each subject, in the order of the evidence. If that leaves room, further signs and bins follow."""
     first_signs: dict[Subject, Statement] = {}
-    for sign in signs:
+    for sign in (sign for sign in signs if not sign.is_old):
         first_signs.setdefault(sign.subject, sign.statement)
     # The classifier relies a little on columns that have not changed, so it speaks only when no column does.
     speaking = named - {ALL} if any(subject.kind == "column" for subject in named) else named

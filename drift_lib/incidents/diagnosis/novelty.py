@@ -1,0 +1,27 @@
+"""What a finding adds to a fault that its column had already, so that a second fault is not told as the first."""
+
+from dataclasses import replace
+
+from drift_lib.facts.incident import Member
+from drift_lib.findings import Finding
+from drift_lib.incidents.context import IncidentContext
+
+LEAST_GROWTH = 1.3  # of a figure that was critical already
+WINDOWS_BEFORE = 3  # in which a fault that comes and goes has shown
+
+
+def as_news(context: IncidentContext, member: Member, finding: Finding) -> Finding | None:
+    """The finding without what was critical before the member began. None if that is all that it shows."""
+    earlier = [
+        each
+        for window in context.windows_before(member.since, WINDOWS_BEFORE)
+        for _, each in context.raised(finding.series.layer, window)
+        if (each.series, each.baseline, each.status) == (finding.series, finding.baseline, "critical")
+    ]
+    if not earlier or finding.value is None:
+        return finding
+    known_bins = {share.bin for each in earlier for share in each.detail.bins or ()}
+    if new_bins := [share for share in finding.detail.bins or () if share.bin not in known_bins]:
+        return finding._replace(detail=replace(finding.detail, bins=new_bins))
+    last = earlier[-1].value or 0
+    return finding._replace(usual=last) if finding.value >= LEAST_GROWTH * last else None
