@@ -168,9 +168,10 @@ def test_text_in_a_numeric_column_is_counted_and_the_rest_measured(judge):
     assert drift(found).status == "ok"
 
 
-def test_dates_lists_and_structs_are_left_out_of_drift(judge):
+def test_dates_and_lists_are_left_out_of_drift_and_a_structs_fields_are_not(judge):
     table = {"x": normal(0), "when": pd.date_range("2025", periods=N), "tags": [[1]] * N, "more": [{"a": 1}] * N}
-    assert set(select(judge(table, table), metric="left_out").subject) == {"when", "tags", "more"}
+    assert set(select(judge(table, table), metric="left_out").subject) == {"when", "tags"}
+    assert drift(judge(table, table), "more.a").value == 0
 
 
 def test_columns_reordered_added_and_removed(judge):

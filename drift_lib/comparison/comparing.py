@@ -19,6 +19,7 @@ from drift_lib.profile.reference import Reference
 from drift_lib.profile.survey import survey
 from drift_lib.redaction import Redaction
 from drift_lib.sources import Source, open_source
+from drift_lib.sources.names import with_fields_for_roots
 
 LAYERS = ("schema", "univariate", "multivariate")
 
@@ -53,6 +54,7 @@ def compare(
         new = open_source(current)
         present = list(old.columns())
         new.columns()  # which refuses an empty file before any work is done
+        named = named and with_fields_for_roots(named, present)
         for name in [*(named or ()), *declared.categorical, *edges, *_names(reveal)]:
             if name not in present:
                 raise UserError(f"The reference has no column {name!r}.{suggestion(name, present)}")

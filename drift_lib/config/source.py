@@ -20,6 +20,10 @@ class SourceConfig(Section):
     """A SQLAlchemy URL."""
     connection: str | None = None
     """An Airflow connection, in place of `url`."""
+    connect_args: dict[str, bool | int | Secret] = Field(default_factory=dict, repr=False, exclude=True)
+    """Arguments for the database's driver that a URL cannot hold, such as Snowflake's `private_key_file`."""
+    catalog: str | None = None
+    """An Iceberg catalog that has the `table`, by its name in PyIceberg's settings."""
     table: str | None = None
     """With `engine: spark` and no `url` or `connection`, this or `query` is read from Spark's catalog."""
     query: str | None = None
@@ -76,14 +80,16 @@ class SourceConfig(Section):
             raise ValueError("give only one of `path`, `table` and `query`")
         if self.path and (self.url or self.connection):
             raise ValueError("`url` and `connection` go with `table` or `query`, not with `path`")
-        if self.url and self.connection:
-            raise ValueError("give only one of `url` and `connection`")
+        if sum(map(bool, (self.url, self.connection, self.catalog))) > 1:
+            raise ValueError("give only one of `url`, `connection` and `catalog`")
+        if self.catalog and not self.table:
+            raise ValueError("`catalog` goes with `table`")
         return self
 
     @property
     def in_catalog(self) -> bool:
         """A table or query that names no database is Spark's."""
-        return not (self.path or self.url or self.connection)
+        return not (self.path or self.url or self.connection or self.catalog)
 
 
 def place_of(source: Mapping[str, Any], monitor_file: str | None) -> dict[str, Any]:

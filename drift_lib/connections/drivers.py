@@ -1,6 +1,21 @@
 """What a database's driver is told, for the warehouse and for sources alike."""
 
+import json
 from typing import Any
+from urllib.parse import quote, unquote
+
+EngineOptions = dict[str, Any]  # for SQLAlchemy's `create_engine`
+_OPTIONS_MARK = "#engine="
+
+
+def joined_address(url: str, options: EngineOptions) -> str:
+    """A URL with what it cannot hold itself, as one word, so that it can reach a task's subprocess in a variable."""
+    return url + _OPTIONS_MARK + quote(json.dumps(options), safe="") if options else url
+
+
+def split_address(address: str) -> tuple[str, EngineOptions]:
+    url, _, options = address.partition(_OPTIONS_MARK)
+    return url, json.loads(unquote(options) or "{}")
 
 
 def connect_args(drivername: str) -> dict[str, Any]:

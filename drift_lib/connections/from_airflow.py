@@ -9,6 +9,7 @@ from airflow.sdk import Connection
 from airflow.sdk.log import mask_secret
 
 import drift_lib.connections.extras as extras
+import drift_lib.connections.hooks as hooks
 from drift_lib.connections.endpoint import Endpoint
 from drift_lib.errors import UserError
 
@@ -72,9 +73,13 @@ def _whole_url(connection: Any) -> str | None:
 
 def _hook_url(connection: Any) -> str:
     try:
-        return str(connection.get_hook().sqlalchemy_url.render_as_string(hide_password=False))
+        address = hooks.address(connection)
+    except UserError:
+        raise
     except Exception:  # each provider fails in its own way, and its words may hold the secret
         raise _unusable(connection, "SQLAlchemy") from None
+    mask_secret(address)
+    return address
 
 
 def _server_url(connection: Any) -> str:

@@ -28,7 +28,7 @@ def measure(profile: WindowProfile, calendar: Calendar, unjudged: WindowProfile 
     else:
         measurements = [row_count(profile.volume)]
     if profile.undated:
-        note = "Rows of the source whose timestamp is null or unreadable are in no window."
+        note = "Rows whose timestamp is null or unreadable, and the malformed requests of a log, are in no window."
         measurements.append(Measurement(_series("undated_rows"), profile.undated, detail=Detail(note=note)))
     if calendar.unit == "snapshot" and profile.rows >= MIN_ROWS:
         # The judge, which sees the windows in order, compares this with the last snapshot's.

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from drift_lib.config.document import Place
 from drift_lib.errors import DriftError, UserError, suggestion
-from drift_lib.sources.names import match
+from drift_lib.sources.names import match, roots_of
 
 Located = list[tuple[Place, str]]  # a place in the monitor file, and a column or a message
 
@@ -39,7 +39,7 @@ class Report:
             self.notes.append(f"{error} {why_harmless}")
 
     def expect(self, wanted: Located, present: list[str], where: str) -> None:
-        exact = set(present)
+        exact = {*present, *(root for name in present for root in roots_of(name))}
         for place, name in wanted:
             with self.trying(*place):
                 if name not in exact and not match([name], present):

@@ -6,6 +6,7 @@ from drift_lib.config import MonitorConfig
 from drift_lib.profile.kinds.personal_numbers import ForgottenNumberBins
 from drift_lib.profile.reference import FitSettings, Reference
 from drift_lib.references.history import learning_layers
+from drift_lib.sources.names import with_fields_for_roots
 
 
 @dataclass
@@ -75,8 +76,9 @@ def _note_features(edit: Edit, reference: Reference, new: FitSettings) -> None:
     old = reference.settings
     had = {*reference.layout.features, *reference.left_out}
     if new.features is not None and new.features != old.features:
-        edit.note("Fits the new features", set(new.features) - had)
-        edit.note("Stops measuring, and keeps the history of", had - set(new.features), reads_rows=False)
+        named = set(with_fields_for_roots(new.features, sorted(had)))
+        edit.note("Fits the new features", named - had)
+        edit.note("Stops measuring, and keeps the history of", had - named, reads_rows=False)
     elif new.features is None and (old.features is not None or old.roles != new.roles):
         edit.note("Takes as features all columns but", set(new.roles))
 

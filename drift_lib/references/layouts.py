@@ -17,6 +17,7 @@ from drift_lib.profile.rows import VersionFilter
 from drift_lib.profile.survey import SEGMENT, Survey
 from drift_lib.redaction import Redaction
 from drift_lib.references import origins
+from drift_lib.sources.names import with_fields_for_roots
 
 
 class NoRows(Exception):
@@ -74,7 +75,7 @@ def choose_layout(
         {name: surveys[SEGMENT + name] for name in config.group_columns if SEGMENT + name in surveys}
     )
     if strict:
-        _check_present(rows, features, outputs, {*surveys, *segments, *groups.values})
+        _check_present(rows, features, outputs, {*_found(rows.engine, surveys), *segments, *groups.values})
 
     redaction = redact(personal_columns.in_surveys(surveys, amounts=[*outputs, *config.bins]))
     bins, left_out = _new_bins(rows.engine, new, surveys, old, strict, redaction)
@@ -92,7 +93,7 @@ def _features(rows: ReferenceRows, old: Reference | None) -> list[str]:
     config = rows.engine.config
     candidates = list(rows.engine.columns())
     if config.features is not None:
-        return list(dict.fromkeys(config.features))
+        return with_fields_for_roots(config.features, candidates)
     if old and old.settings.features is None:  # a column that has appeared since stays a note until it is named
         candidates = [*old.layout.features, *old.left_out]
     elif served := set(map(normal_name, rows.served_columns())):
@@ -113,6 +114,12 @@ def _old_segments(old: Reference | None, kept: dict[str, Bins]) -> Segments:
 
 def _surveyed_segments(names: list[str], surveys: dict[str, Survey]) -> Segments:
     return {name: fitting.segment_values(name, surveys[SEGMENT + name]) for name in names if SEGMENT + name in surveys}
+
+
+def _found(engine: Engine, surveys: dict[str, Survey]) -> set[str]:
+    """A misspelt field of a nested column is read as nulls, and so has a survey too."""
+    empty_fields = {name for name, survey in surveys.items() if "." in name and not _has_values(survey)}
+    return set(surveys) - (empty_fields and empty_fields - set(engine.columns()))
 
 
 def _check_present(rows: ReferenceRows, features: list[str], outputs: list[str], found: set[str]) -> None:

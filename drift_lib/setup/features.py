@@ -1,5 +1,7 @@
 """Guessing which columns are worth watching for drift, which of those are categories, and which make segments."""
 
+import re
+
 import numpy as np
 
 from drift_lib.personal import is_personal
@@ -20,6 +22,8 @@ _CODE = (
 _USUAL_SEGMENT = r"(\w+_)?(country|region|market|segment|platform|device|channel|tier|plan|site|city)(_\w+)?"
 _DATE_PART = r"(\w*date_)?(year|month|quarter|week|week_number|week_of_year|day|day_of_month|day_of_year)"
 
+_INPUT_ROOTS = (r"(model_?|input_?)?(inputs?|features)|input_?data|instance", r"request|payload")  # the surest first
+
 _VALUES_EXAMINED = 500  # enough to estimate the share that is personal
 _PERSONAL_TEXT_SHARE = 0.05  # a column of user names has some that are addresses
 _MAX_SEGMENTS = 12  # each one adds findings of its own for every feature
@@ -35,6 +39,15 @@ _MIN_ROWS_PER_PERIOD = 5  # with fewer, a column may be constant in every period
 def is_code(column: ColumnSample) -> bool:
     """Tell whether a column's numbers are only names, as zip codes and store ids are."""
     return column.is_integer and (column.name_matches(_CODE) or column.any_value_matches(r"^0\d"))
+
+
+def logged_inputs(columns: list[ColumnSample]) -> list[ColumnSample]:
+    """The fields of a nested column that holds the model's inputs. The rest of such a log is about the serving."""
+    for root in _INPUT_ROOTS:
+        fields = [column for column in columns if re.search(rf"(^|\.)({root})\.", column.name, re.I)]
+        if len(fields) > 1:
+            return fields
+    return []
 
 
 def segments(features: list[ColumnSample], rows_in_window: float) -> list[ColumnSample]:

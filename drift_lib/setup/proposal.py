@@ -12,7 +12,7 @@ from drift_lib.errors import UserError
 from drift_lib.pipeline.idle_layers import Provided, idle_layers
 from drift_lib.setup import roles
 from drift_lib.setup.columns import ColumnSample, Progress, sample_columns
-from drift_lib.setup.features import MODEL_OUTPUT, is_code, reason_to_leave_out, segments
+from drift_lib.setup.features import MODEL_OUTPUT, is_code, logged_inputs, reason_to_leave_out, segments
 from drift_lib.setup.label_delay import periods_to_mature
 from drift_lib.setup.model import ModelChoice, choose_model
 from drift_lib.setup.questions import Ask, Question, ask_optional_column, ask_timestamp, ask_timezone
@@ -153,8 +153,11 @@ def _propose_maturity(choice: ModelChoice, periods: np.ndarray, window: Unit) ->
 def _choose_features(columns: list[ColumnSample], periods: np.ndarray, choice: ModelChoice) -> _FeatureChoice:
     features = []
     left_out = defaultdict(list)
+    inputs = logged_inputs(columns)
     for column in columns:
-        if column in choice.possible_labels:
+        if inputs and column not in inputs:
+            left_out["not among the logged inputs"].append(column.name)
+        elif column in choice.possible_labels:
             left_out["may be the label"].append(column.name)
         elif column in choice.unused_outputs:
             left_out[MODEL_OUTPUT].append(column.name)

@@ -18,6 +18,17 @@ def open_source(what: Any, clock: Clock | None = None, key: Sequence[str] = ()) 
         from drift_lib.sources.frames import FrameSource
 
         return FrameSource(what, clock, key)
+    from drift_lib.sources.listing import table_format_at
+
+    table_format = "Iceberg" if what.catalog else what.path and table_format_at(what.path)
+    if table_format == "Delta":
+        from drift_lib.sources.delta import DeltaSource
+
+        return DeltaSource(what, clock, key)
+    if table_format == "Iceberg":
+        from drift_lib.sources.iceberg import IcebergSource
+
+        return IcebergSource(what, clock, key)
     if what.path:
         from drift_lib.sources.files import FileSource
 

@@ -18,7 +18,7 @@ from drift_lib.model import ColumnType
 from drift_lib.values import column_type
 
 _ARROW_TYPES = {bool: pa.bool_(), int: pa.int64(), float: pa.float64(), str: pa.string()}
-_EXACT_FLOAT_LIMIT = 2**53  # from here on, floats cannot hold every integer
+EXACT_FLOAT_LIMIT = 2**53  # from here on, floats cannot hold every integer
 _DECIMAL_DIGITS = 38  # the most that Arrow's decimal128 holds
 
 # Text that is mostly numbers, with a few cells such as "n/a". It has a type of its own so that the schema layer
@@ -76,7 +76,7 @@ def _typed_column(cells: Sequence[Any], python_types: set[type]) -> pa.Array | N
 def _number_column(cells: Sequence[Any]) -> pa.Array:
     floats = [None if cell is None else float(cell) for cell in cells]
     decimal_limit = 10.0**_DECIMAL_DIGITS
-    if any(value and _EXACT_FLOAT_LIMIT <= abs(value) < decimal_limit for value in floats):
+    if any(value and EXACT_FLOAT_LIMIT <= abs(value) < decimal_limit for value in floats):
         integers = [None if cell is None else int(cell) for cell in cells]
         if integers == list(cells):  # ids, which floats would round
             return pa.array(integers, pa.decimal128(_DECIMAL_DIGITS))

@@ -6,12 +6,13 @@ from typing import Any
 import pyarrow as pa
 
 from drift_lib.model import ColumnType, Span
-from drift_lib.sources.frames import UNNAMED_PANDAS_INDEX, FramePart, type_of
-from drift_lib.sources.parts import Chunk
+from drift_lib.sources.arrow_types import type_of
+from drift_lib.sources.frames import UNNAMED_PANDAS_INDEX, FramePart
+from drift_lib.sources.parts import Chunk, Part
 from drift_lib.sources.stored_file import File
 
 
-class ColumnarPart:
+class ColumnarPart(Part):
     """One Feather or ORC file."""
 
     typed = True

@@ -1,25 +1,28 @@
 """Running a statement that only reads, and streaming its rows."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from hashlib import md5
+from importlib.util import find_spec
+from itertools import repeat, takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import pyarrow as pa
 import sqlalchemy as sa
 
+from drift_lib.config.base import expand
 from drift_lib.config.source import SourceConfig
 from drift_lib.connections import address
-from drift_lib.connections.drivers import connect_args
+from drift_lib.connections.drivers import EngineOptions, connect_args, split_address
 from drift_lib.errors import DriftError, UserError
-from drift_lib.sources import mysql_times
+from drift_lib.sources import mysql_times, postgres_arrow
+from drift_lib.sources.arrow_types import plain
 from drift_lib.sources.cells import column_of
 from drift_lib.sources.driver_codes import is_mistake
 from drift_lib.sources.driver_errors import first_line, without_values
-from drift_lib.sources.frames import plain
 from drift_lib.sources.parts import batch_rows
 from drift_lib.sources.store_errors import looking_up
 
@@ -30,6 +33,12 @@ _REASON_LENGTH = 300  # characters of a driver's message that are repeated, so t
 _CHUNKS_PER_BATCH = 16
 _MIN_CHUNK_ROWS = 256
 
+# The drivers that give Arrow tables themselves, from a cursor and the rows that each table should have.
+_ARROW_READERS: dict[str, Callable[[Any, int], Iterable[pa.Table]]] = {
+    "snowflake": lambda cursor, rows: (batch.to_arrow() for batch in cursor.get_result_batches()),
+    "databricks": lambda cursor, rows: takewhile(len, map(cursor.fetchmany_arrow, repeat(rows))),
+}
+
 
 def escape_user_sql(sql: str) -> str:
     """Prepare a user's SQL for `sqlalchemy.text`, and for use as a subquery."""
@@ -39,8 +48,8 @@ def escape_user_sql(sql: str) -> str:
 
 
 class Columns(NamedTuple):
-    names: list[str]
-    mysql_timestamps: set[str]  # the names of those that must be read through `mysql_times`
+    names: list[str]  # as SQLAlchemy gives them, so that one which needs its quotes keeps them
+    type_codes: list[Any]  # as the driver gives them
 
 
 class Database:
@@ -49,20 +58,18 @@ class Database:
     With `offset_of`, MySQL compares a TIMESTAMP with local times as if they had that time's offset from UTC.
     """
 
-    def __init__(self, url: sa.URL, timezone: str, offset_of: datetime | None = None) -> None:
+    def __init__(self, url: sa.URL, options: EngineOptions, timezone: str, offset_of: datetime | None = None) -> None:
         self.url = url
+        self.options = options
         self.offset_of = offset_of
         self.timezone = timezone
         self.dialect = url.get_backend_name()
         self.uses_psycopg = url.drivername.endswith("+psycopg")
+        self._streams = self.dialect not in _ARROW_READERS  # SQLAlchemy would take the first row before Arrow does
 
     def columns(self, statement: Any) -> Columns:
         with self._result(statement) as result:
-            names = list(map(str, result.keys()))
-            if self.dialect not in mysql_times.DIALECTS:
-                return Columns(names, set())
-            type_codes = {name: type_code for name, type_code, *_ in result.cursor.description}
-            return Columns(names, {name for name in names if type_codes[name] == mysql_times.TIMESTAMP_TYPE_CODE})
+            return Columns(list(result.keys()), [type_code for _, type_code, *_ in result.cursor.description])
 
     def rows(self, statement: Any) -> list[tuple[Any, ...]]:
         with self._result(statement) as result:
@@ -75,6 +82,10 @@ class Database:
     def chunks(self, statement: Any) -> Iterator[list[pa.Array]]:
         """Stream the result in chunks, each of which has an array for every selected column."""
         with self._result(statement) as result:
+            if in_arrow := _ARROW_READERS.get(self.dialect):
+                for table in in_arrow(result.cursor, batch_rows(len(result.keys()))):
+                    yield [plain(column.combine_chunks()) for column in table.columns]
+                return
             chunk_rows = max(batch_rows(len(result.keys())) // _CHUNKS_PER_BATCH, _MIN_CHUNK_ROWS)
             for rows in result.partitions(chunk_rows):
                 yield [column_of(cells) for cells in zip(*rows, strict=True)]
@@ -86,16 +97,18 @@ class Database:
             with self._engine().connect() as connection:
                 self._prepare(connection)
                 running = statement
-                with connection.execute(statement, execution_options={"stream_results": True}) as result:
+                with connection.execute(statement, execution_options={"stream_results": self._streams}) as result:
                     yield result
         except (sa.exc.SQLAlchemyError, OSError) as error:  # some drivers let a socket's error through
             driver_error = getattr(error, "orig", None)
             raise self._explain(driver_error or error, running) from None
 
     def _engine(self) -> sa.Engine:
-        options = connect_args(self.url.drivername)
+        options = self.options | {
+            "connect_args": connect_args(self.url.drivername) | self.options.get("connect_args", {})
+        }
         try:
-            return sa.create_engine(self.url, connect_args=options, poolclass=sa.NullPool, hide_parameters=True)
+            return sa.create_engine(self.url, poolclass=sa.NullPool, hide_parameters=True, **options)
         except (ImportError, sa.exc.NoSuchModuleError):
             package = "the `postgres` extra" if self.uses_psycopg else "its SQLAlchemy driver"
             raise UserError(f"There is no driver for {self.url.drivername}. Install {package}.") from None
@@ -135,8 +148,38 @@ class Database:
     def _secrets(self) -> list[str]:
         # A password with a bare @ in it spills into the host's name.
         spilled_password = (self.url.host or "").rpartition("@")[0]
-        options = [value for key, value in self.url.query.items() if _SECRET_OPTION.search(key)]
+        given = {**self.url.query, **self.options.get("connect_args", {})}
+        options = [value for key, value in given.items() if _SECRET_OPTION.search(key)]
         return [str(secret) for secret in (self.url.password, spilled_password, *options) if secret]
+
+
+class PostgresDatabase(Database):
+    """Rows come as Arrow through ADBC, which is several times as fast. All else goes through psycopg."""
+
+    def chunks(self, statement: Any) -> Iterator[list[pa.Array]]:
+        from psycopg.postgres import types
+
+        codes = self.columns(statement.where(sa.false())).type_codes
+        type_names = [_type_name(types.get(code), code) for code in codes]
+        has_begun = False
+        if postgres_arrow.can_read(type_names):
+            with suppress(*postgres_arrow.errors()):
+                for chunk in postgres_arrow.chunks(self.url, self.timezone, statement, type_names):
+                    has_begun = True
+                    yield chunk
+                return
+        # ADBC's errors have lost their codes, and may quote a cell. So psycopg meets the error again, and explains it.
+        for chunk in super().chunks(statement):
+            if not has_begun:
+                yield chunk
+        if has_begun:
+            raise DriftError("The source's database cannot be read now: it broke off while it was sending rows.")
+
+
+def _type_name(known: Any, code: int) -> str | None:
+    if known is None:
+        return None
+    return str(known.name) if known.oid == code else "array"
 
 
 class DuckDatabase(Database):
@@ -144,7 +187,7 @@ class DuckDatabase(Database):
 
     def columns(self, statement: Any) -> Columns:
         with self._result(statement) as result:
-            return Columns([column[0] for column in result.description], set())
+            return Columns([column[0] for column in result.description], [column[1] for column in result.description])
 
     def rows(self, statement: Any) -> list[tuple[Any, ...]]:
         rows: list[tuple[Any, ...]] = []
@@ -211,8 +254,11 @@ def _read_infinity_as_null(connection: Any) -> None:
 
 
 def connect(config: SourceConfig, timezone: str, offset_of: datetime | None = None) -> Database:
+    text, options = split_address(address(config.url, config.connection, "database"))
+    given = {name: expand(value) if isinstance(value, str) else value for name, value in config.connect_args.items()}
+    options["connect_args"] = options.get("connect_args", {}) | given
     try:
-        url = sa.make_url(address(config.url, config.connection, "database"))
+        url = sa.make_url(text)
     except (sa.exc.ArgumentError, ValueError):
         raise UserError("The source's `url` is not a database URL. Write it as postgresql://user@host/name.") from None
     if url.drivername in ("postgres", "postgresql"):
@@ -220,8 +266,10 @@ def connect(config: SourceConfig, timezone: str, offset_of: datetime | None = No
     if _is_missing_file(url):  # connecting would create it
         raise UserError(f"There is no database file at {url.database}. Check the source's `url`.")
     if url.get_backend_name() == "duckdb":
-        return DuckDatabase(url, timezone)
-    return Database(url, timezone, offset_of)
+        return DuckDatabase(url, options, timezone)
+    # ADBC takes only a URL, and no argument for the connection may be lost.
+    in_arrow = url.drivername == "postgresql+psycopg" and not given and find_spec("adbc_driver_postgresql")
+    return (PostgresDatabase if in_arrow else Database)(url, options, timezone, offset_of)
 
 
 def _is_missing_file(url: sa.URL) -> bool:

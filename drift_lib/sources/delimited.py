@@ -16,7 +16,7 @@ from drift_lib.model import ColumnType, Span
 from drift_lib.sources.dialect import detect_dialect
 from drift_lib.sources.filler_rows import without_filler_rows
 from drift_lib.sources.number_text import NumberNormalizer
-from drift_lib.sources.parts import Chunk, assemble, batch_rows
+from drift_lib.sources.parts import HEAD_ROWS, Chunk, Part, assemble, batch_rows, no_rows
 from drift_lib.sources.stored_file import File
 from drift_lib.sources.text_encoding import encoding_of, wrong_encoding
 from drift_lib.sources.totals import without_totals
@@ -30,7 +30,7 @@ _TAIL_BYTES = 100  # enough to reach back past the blank lines at the end of a f
 _NOT_CONTENT = ' \t"\x1a'  # the last is the end-of-file mark of DOS programs
 
 
-class DelimitedPart:
+class DelimitedPart(Part):
     """One CSV or TSV file."""
 
     typed = False
@@ -49,6 +49,7 @@ class DelimitedPart:
         if not is_whole_file:
             head = _without_partial_line(head)
 
+        self._has_braces = "{" in head  # without them, its first rows hold no JSON
         self.dialect = detect_dialect(head, self.label, config)
         self.names = [name for name in self.dialect.header if name]
         self.normalizer = NumberNormalizer(
@@ -64,6 +65,10 @@ class DelimitedPart:
             arrays = {name: self.normalizer.normalize(name, text.column(name)) for name in columns}
             yield Chunk(first_row, assemble(arrays, text.num_rows))
             first_row += text.num_rows
+
+    def head(self, columns: list[str]) -> pa.RecordBatch:
+        first = next(iter(self._blocks()), None) if self._has_braces else None
+        return no_rows(columns) if first is None else first.select(columns)[:HEAD_ROWS]
 
     def _decode(self, first_bytes: bytes) -> str:
         try:

@@ -27,7 +27,7 @@ _ROWS_PER_FILE = 1 << 30  # the room that each file has in the numbering of rows
 _STAMP_LENGTH = 32  # hexadecimal digits: 128 bits make a collision negligible
 
 
-class PartitionedPart:
+class PartitionedPart(Part):
     """A file, with the values of its key=value folders as further columns."""
 
     def __init__(self, part: Part, relative_path: str) -> None:
@@ -50,6 +50,9 @@ class PartitionedPart:
         for first_row, data in self.part.read(file_columns, span):
             arrays = {name: self._column(data, name) for name in columns}
             yield Chunk(self.row_offset + first_row, assemble(arrays, data.num_rows))
+
+    def head(self, columns: list[str]) -> pa.RecordBatch:
+        return self.part.head([name for name in columns if name not in self.folder_values])
 
     def _column(self, data: pa.RecordBatch, name: str) -> pa.Array:
         if name not in self.folder_values:

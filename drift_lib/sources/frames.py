@@ -7,11 +7,11 @@ import pyarrow as pa
 
 from drift_lib.errors import UserError
 from drift_lib.model import ColumnType, Span
+from drift_lib.sources.arrow_types import plain, type_of
 from drift_lib.sources.base import Clock
-from drift_lib.sources.cells import MOSTLY_NUMBERS, column_of
+from drift_lib.sources.cells import column_of
 from drift_lib.sources.parts import Chunk, Part, assemble, batch_rows
 from drift_lib.sources.scan import Scan
-from drift_lib.values import column_type
 
 UNNAMED_PANDAS_INDEX = "__index_level_"  # how its name begins in a file that pandas wrote
 
@@ -19,34 +19,7 @@ UNNAMED_PANDAS_INDEX = "__index_level_"  # how its name begins in a file that pa
 _OBJECT_DTYPES = ("object", "period", "interval", "complex", "Sparse")
 
 
-def plain(array: pa.Array) -> pa.Array:
-    """Convert extension types, views and half floats to the basic types that every Arrow kernel takes."""
-    arrow_type = array.type
-    if isinstance(arrow_type, pa.BaseExtensionType) and arrow_type != MOSTLY_NUMBERS:
-        if arrow_type.extension_name == "arrow.uuid":
-            return column_of(array.to_pylist())
-        return plain(array.storage)
-    if pa.types.is_dictionary(arrow_type) and pa.types.is_string_view(arrow_type.value_type):
-        return pa.DictionaryArray.from_arrays(array.indices, plain(array.dictionary))
-    if pa.types.is_string_view(arrow_type):
-        return array.cast(pa.string())
-    if pa.types.is_binary_view(arrow_type):
-        return array.cast(pa.binary())
-    if pa.types.is_float16(arrow_type):
-        return array.cast(pa.float32())
-    return array
-
-
-def type_of(arrow_type: pa.DataType) -> ColumnType | None:
-    """Return the type that a column will have after `plain`, or None for Arrow's null type."""
-    if arrow_type == MOSTLY_NUMBERS:
-        return "number"
-    if isinstance(arrow_type, pa.BaseExtensionType):
-        return "text" if arrow_type.extension_name == "arrow.uuid" else type_of(arrow_type.storage_type)
-    return None if pa.types.is_null(arrow_type) else column_type(arrow_type)
-
-
-class FramePart:
+class FramePart(Part):
     """A data frame that has been converted to an Arrow table."""
 
     label = "The data frame"

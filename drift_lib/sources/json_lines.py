@@ -15,7 +15,8 @@ from drift_lib.model import ColumnType, Span
 from drift_lib.sources.cells import column_of, usual_type
 from drift_lib.sources.json_document import Row, rows_of
 from drift_lib.sources.names import MAX_COLUMNS, check_names
-from drift_lib.sources.parts import Chunk, assemble, batch_rows
+from drift_lib.sources.parts import Chunk, Part, assemble, batch_rows
+from drift_lib.sources.request_logs import is_logged_request
 from drift_lib.sources.stored_file import File
 from drift_lib.sources.text_encoding import encoding_of, wrong_encoding
 
@@ -23,7 +24,7 @@ _BLOCK_BYTES = 8 << 20  # small, because rows take many times more memory as Pyt
 _CACHED_FILES = 1024  # a few years of daily files
 
 
-class JsonPart:
+class JsonPart(Part):
     """One JSON file."""
 
     typed = True
@@ -83,8 +84,7 @@ def _blocks_of_text(text: TextIOWrapper, file: File) -> Iterator[list[Row]]:
         return
     lines_above = 0
     while lines:
-        numbered = enumerate(map(_content, lines), start=lines_above + 1)
-        yield [_parse_row(line, file.path, line_number) for line_number, line in numbered if line]
+        yield _parse_lines(lines, file.path, lines_above)
         lines_above += len(lines)
         lines = text.readlines(_BLOCK_BYTES)
 
@@ -111,13 +111,21 @@ def _parse_document(text: str, file: File) -> list[Row]:
     return rows_of(document, file.path, may_wrap_rows=file.format == "json")
 
 
-def _parse_row(line: str, path: str, line_number: int) -> Row:
+def _parse_lines(lines: list[str], path: str, lines_above: int) -> list[Row]:
+    """In a log of requests, a malformed line is an empty row. It is counted as a malformed request further on."""
+    numbered = enumerate(map(_content, lines), start=lines_above + 1)
+    rows = {line_number: _parse_row(line) for line_number, line in numbered if line}
+    malformed = [line_number for line_number, row in rows.items() if row is None]
+    if malformed and not any(is_logged_request(row) for row in rows.values() if row):
+        raise UserError(
+            f"{path}, line {malformed[0]}, is not a whole JSON object. Export it again, one object to a line."
+        )
+    return [row or {} for row in rows.values()]
+
+
+def _parse_row(line: str) -> Row | None:
     try:
         row = from_json(line)
     except ValueError:
-        row = None
-    if not isinstance(row, dict):
-        raise UserError(
-            f"{path}, line {line_number}, is not a whole JSON object. Export it again, one object to a line."
-        )
-    return row
+        return None
+    return row if isinstance(row, dict) else None

@@ -15,9 +15,16 @@ from drift_lib.errors import DriftError, UserError
 from drift_lib.sources.formats import FORMAT_NAMES, FORMATS, FORMATS_BY_RANK, UNKNOWN_FORMAT, is_hidden, suffixes
 from drift_lib.sources.store_errors import looking_up
 from drift_lib.sources.stored_file import File
-from drift_lib.sources.table_formats import HUDI_PARTITION_MARK, LOG_FILES, folders_above, tables_among
+from drift_lib.sources.table_formats import (
+    HUDI_PARTITION_MARK,
+    LOG_FILES,
+    READABLE_FORMATS,
+    folders_above,
+    tables_among,
+)
 
 _WILDCARD = re.compile(r"[*?\[]")
+_ICEBERG_METADATA = ".metadata.json"
 _URI_OPTIONS = re.compile(r"\?\w+=[^/]*")  # such as ?region=eu-west-1, in which the ? is no wildcard
 
 
@@ -78,6 +85,35 @@ def list_files(address: str, declared_format: str | None) -> list[File]:
         is_side_file = extension not in data_extensions
         files.append(File(system, info.path, info.size, info.mtime_ns, file_format, relative_path, is_side_file))
     return files
+
+
+def table_format_at(address: str) -> str | None:
+    """Tell whether an address is a Delta or Iceberg table's own folder, or one of the latter's metadata files."""
+    system, path = locate(address)
+    if path.endswith(_ICEBERG_METADATA):
+        return "Iceberg"
+    if _WILDCARD.search(path) or suffixes(path).extension in FORMATS.keys() - {""}:
+        return None
+    with looking_up(path):
+        formats = [table.format for table in tables_among(_table_logs(system, [path])) if table.folder == path]
+    return next((each for each in formats if each in READABLE_FORMATS), None)
+
+
+def iceberg_metadata(address: str) -> str:
+    """The address of a table's current metadata file. Without a catalog or a hint, it is that of the highest number."""
+    system, path = locate(address)
+    whole = path if system.type_name == "local" else address.rstrip("/")
+    if path.endswith(_ICEBERG_METADATA):
+        return whole
+    with looking_up(path):
+        names = [entry.base_name for entry in system.get_file_info(fs.FileSelector(f"{path}/metadata"))]
+    if "version-hint.text" in names:
+        return whole
+    numbers = {name: int(found[1]) for name in names if (found := re.match(r"v?(\d+).*\.metadata\.json$", name))}
+    latest = [name for name, number in numbers.items() if number == max(numbers.values())]
+    if len(latest) != 1:
+        raise UserError(f"Only its catalog can tell the current version of {path}. Give `catalog` and `table`.")
+    return f"{whole}/metadata/{latest[0]}"
 
 
 def split_pattern(path: str) -> GlobPath:
@@ -149,7 +185,11 @@ def _refuse_tables(paths: list[str], wanted: list[fs.FileInfo]) -> None:
     """Refuse a table whose log is among the paths, unless only files from outside its folder are wanted."""
     for table in tables_among(paths):
         if not wanted or any(file.path.startswith(f"{table.folder}/") for file in wanted):
-            raise UserError(f"{table.problem} Read it through a database, with `url` and `table`.")
+            is_readable = table.format in READABLE_FORMATS
+            cure = (
+                "Give the table's own folder." if is_readable else "Read it through a database, with `url` and `table`."
+            )
+            raise UserError(f"{table.problem} {cure}")
 
 
 def _table_logs(system: fs.FileSystem, folders: list[str]) -> list[str]:

@@ -31,6 +31,27 @@ def match(wanted: Iterable[str], names: Sequence[str]) -> dict[str, str]:
     return stored_names
 
 
+def roots_of(name: str) -> list[str]:
+    """The columns of which a dotted name may be a field, the longest first: a.b.c gives a.b and a."""
+    return [name[:index] for index in range(len(name) - 1, 0, -1) if name[index] == "."]
+
+
+def root_of(name: str, names: Sequence[str]) -> str | None:
+    """The column among `names` of which a dotted name would be a field, as the table spells it."""
+    return next(iter(match(roots_of(name), names).values()), None)
+
+
+def with_fields_for_roots(wanted: Iterable[str], names: Sequence[str]) -> list[str]:
+    """The wanted columns, with each nested one replaced by its fields."""
+    fields = defaultdict(list)
+    for name in names:
+        for root in roots_of(name):
+            fields[root].append(name)
+    present = set(names)
+    expanded = (each for name in wanted for each in ([name] if name in present else fields.get(name, [name])))
+    return list(dict.fromkeys(expanded))
+
+
 def as_requested(names: Sequence[str], stored_names: dict[str, str]) -> tuple[str, ...]:
     """Respell a table's names as they were requested. `stored_names` is a result of `match`."""
     requested_names: dict[str, str] = {}

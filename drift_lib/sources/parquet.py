@@ -13,21 +13,24 @@ import pyarrow.parquet as pq
 from drift_lib import values
 from drift_lib.errors import DriftError
 from drift_lib.model import ColumnType, Span
+from drift_lib.sources.arrow_types import plain, type_of
 from drift_lib.sources.base import Clock
-from drift_lib.sources.frames import UNNAMED_PANDAS_INDEX, plain, type_of
-from drift_lib.sources.names import match
-from drift_lib.sources.parts import Chunk, assemble, batch_rows
+from drift_lib.sources.frames import UNNAMED_PANDAS_INDEX
+from drift_lib.sources.names import match, roots_of
+from drift_lib.sources.parts import HEAD_ROWS, Chunk, Part, assemble, batch_rows, no_rows
 from drift_lib.sources.row_groups import RowGroupTimes, row_group_times
 from drift_lib.sources.stored_file import File
 from drift_lib.windows import DAY
 
 _BUFFER_BYTES = 1 << 16  # without a buffer, Arrow loads a row group's whole column, however long it is
+_STORE_BUFFER_BYTES = 2 << 20  # larger, since each filling of it is a request
+_MAX_PREFETCHED_BYTES = 128 << 20
 _MAX_DICTIONARY_BYTES = 1 << 20  # the size at which Parquet writers give up on a dictionary, by default
 _BYTES_PER_CODE = 2  # what a row takes at most in a column of up to 65,536 distinct values
 _MILLISECONDS_OF_INTERVAL_PARTS = np.array([values.DAYS_PER_MONTH * DAY * 1000, DAY * 1000, 1], np.int64)
 
 
-class ParquetPart:
+class ParquetPart(Part):
     """One Parquet file. Without a `clock`, no row group is skipped."""
 
     typed = True
@@ -61,19 +64,56 @@ class ParquetPart:
             return
         group_sizes = [self.metadata.row_group(group).num_rows for group in range(self.metadata.num_row_groups)]
         first_rows = [0, *accumulate(group_sizes)]
-        chunk_rows = _chunk_rows(max(group_sizes[0], 1), batch_rows(len(columns)))
+        leaves = self._leaves_of(columns)
+        chunk_rows = _chunk_rows(max(group_sizes[0], 1), batch_rows(len(leaves)))
+        group_bytes = self._stored_bytes(groups, leaves) if self.file.system.type_name != "local" else {}
+        # From a store, a few row groups at a time are fetched in large requests. A huge one is streamed.
+        prefetches = bool(group_bytes) and max(group_bytes.values()) <= _MAX_PREFETCHED_BYTES
+        buffer_bytes = _STORE_BUFFER_BYTES if group_bytes else _BUFFER_BYTES
         with self.file.reading(), self.file.system.open_input_file(self.file.path) as handle:
             dictionaries = self._dictionary_columns(columns, groups)
-            reader = pq.ParquetFile(handle, read_dictionary=dictionaries, buffer_size=_BUFFER_BYTES, pre_buffer=False)
+            reader = pq.ParquetFile(
+                handle, read_dictionary=dictionaries, buffer_size=buffer_bytes, pre_buffer=prefetches
+            )
             if not reader.metadata.equals(self.metadata):
                 raise DriftError(f"{self.label} was replaced while it was being read. Try again.")
             # A chunk must not straddle a skipped group, or its rows would get the wrong indexes.
-            for run in _consecutive_runs(groups):
+            for run in _consecutive_runs(groups, group_bytes):
                 first_row = first_rows[run[0]]
                 for data in reader.iter_batches(chunk_rows, run, columns):
                     arrays = {name: self._column(data, name) for name in columns}
                     yield Chunk(first_row, assemble(arrays, data.num_rows))
                     first_row += data.num_rows
+
+    def head(self, columns: list[str]) -> pa.RecordBatch:
+        """Text whose statistics show that no value begins with a brace is not read, as it cannot be JSON."""
+        wanted = [name for name in columns if not self._is_plain_text(name)]
+        if not wanted or not self.metadata.num_rows:
+            return no_rows(columns)
+        with self.file.reading(), self.file.system.open_input_file(self.file.path) as handle:
+            reader = pq.ParquetFile(handle, metadata=self.metadata, buffer_size=_STORE_BUFFER_BYTES, pre_buffer=False)
+            data = next(reader.iter_batches(HEAD_ROWS, columns=wanted))
+        arrays = {name: self._column(data, name) if name in wanted else pa.nulls(len(data)) for name in columns}
+        return assemble(arrays, data.num_rows)
+
+    def _is_plain_text(self, name: str) -> bool:
+        index = self._leaf_indexes.get(name)
+        if index is None or not self.metadata.num_row_groups:
+            return False
+        statistics = self.metadata.row_group(0).column(index).statistics
+        if not statistics or not statistics.has_min_max or statistics.physical_type != "BYTE_ARRAY":
+            return False
+        return not statistics.min_raw[:1] <= b"{" <= statistics.max_raw[:1]
+
+    def _leaves_of(self, columns: list[str]) -> list[int]:
+        wanted = set(columns)
+        return [index for path, index in self._leaf_indexes.items() if not wanted.isdisjoint([path, *roots_of(path)])]
+
+    def _stored_bytes(self, groups: list[int], leaves: list[int]) -> dict[int, int]:
+        row_groups = {group: self.metadata.row_group(group) for group in groups}
+        return {
+            group: sum(each.column(leaf).total_compressed_size for leaf in leaves) for group, each in row_groups.items()
+        }
 
     def _groups_to_read(self, span: Span | None) -> list[int]:
         if not span:
@@ -152,12 +192,16 @@ def _chunk_rows(group_rows: int, max_rows: int) -> int:
     return ceil(group_rows / chunks_per_group)
 
 
-def _consecutive_runs(numbers: list[int]) -> list[list[int]]:
-    """Split rising numbers at their gaps: [1, 2, 5] gives [[1, 2], [5]]."""
+def _consecutive_runs(groups: list[int], group_bytes: dict[int, int]) -> list[list[int]]:
+    """Split rising row groups at their gaps, so that [1, 2, 5] gives [[1, 2], [5]], and where too much is to fetch."""
     runs: list[list[int]] = []
-    for number in numbers:
-        if runs and runs[-1][-1] == number - 1:
-            runs[-1].append(number)
+    run_bytes = 0
+    for group in groups:
+        size = group_bytes.get(group, 0)
+        if runs and runs[-1][-1] == group - 1 and run_bytes + size <= _MAX_PREFETCHED_BYTES:
+            runs[-1].append(group)
+            run_bytes += size
         else:
-            runs.append([number])
+            runs.append([group])
+            run_bytes = size
     return runs

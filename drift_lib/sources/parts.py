@@ -1,7 +1,8 @@
 """A source is made of parts, such as the files of a folder, and a part is read in chunks."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import pyarrow as pa
 
@@ -9,6 +10,7 @@ from drift_lib.model import ColumnType, Span
 
 _CELLS_PER_BATCH = 6_600_000  # about 50 MB of floats, which bounds the memory of a wide table
 _MAX_BATCH_ROWS = 131_072  # bounds the memory of the arrays that are made for each column
+HEAD_ROWS = 1000  # in which the fields of nested columns are looked for
 _MIN_BATCH_ROWS = 1024  # with fewer, the fixed cost of each column would outweigh the work on its values
 
 
@@ -19,18 +21,29 @@ class Chunk(NamedTuple):
     data: pa.RecordBatch
 
 
-class Part(Protocol):
+class Part(ABC):
     """One file, data frame or table."""
 
     label: str  # what messages call it
     typed: bool  # False if every value is stored as text
     names: list[str]
 
+    @abstractmethod
     def types(self) -> list[ColumnType | None]:
         """Return each column's type, or None for a column that has no value to show it."""
 
+    @abstractmethod
     def read(self, columns: list[str], span: Span | None) -> Iterator[Chunk]:
         """Yield at least the rows of the span and the undated rows. `columns` are spelled as in `names`."""
+
+    def head(self, columns: list[str]) -> pa.RecordBatch:
+        """Return some first rows. A part whose first chunk costs much has a cheaper way."""
+        first = next(self.read(columns, None), None)
+        return first.data[:HEAD_ROWS] if first else no_rows(columns)
+
+
+def no_rows(columns: list[str]) -> pa.RecordBatch:
+    return assemble({name: pa.nulls(0) for name in columns}, 0)
 
 
 def batch_rows(columns: int) -> int:

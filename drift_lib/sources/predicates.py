@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
-from typing import Any
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
+from sqlalchemy.ext.compiler import compiles
+from sqlalchemy.sql.functions import FunctionElement
 
 from drift_lib.model import Span
 from drift_lib.sources import date_numbers
@@ -13,7 +15,7 @@ from drift_lib.sources.base import MICROS_PER_SECOND
 from drift_lib.sources.timestamps import EARLIEST_MICROS, LATEST_MICROS
 from drift_lib.windows import DAY, LONGEST_CLOCK_CHANGE, Calendar
 
-DIALECTS_WITH_MD5 = ("postgresql", "duckdb", "sqlite", "mysql", "mariadb", "redshift", "snowflake")
+DIALECTS_THAT_SAMPLE = ("postgresql", "duckdb", "sqlite", "mysql", "mariadb", "redshift", "snowflake")
 
 # The sizes of number at which a timestamp is in each unit, by the unit's count in a second.
 _EPOCH_RANGES = {
@@ -24,19 +26,40 @@ _EPOCH_RANGES = {
     10**9: date_numbers.EPOCH_NANOSECONDS,
 }
 _DATED_SECONDS = Span(EARLIEST_MICROS // MICROS_PER_SECOND, LATEST_MICROS // MICROS_PER_SECOND)
+_MYSQL_WITHOUT_MD5 = (9,)
 _COLUMNS_PER_HASH = 50  # databases limit how deep an expression may be, and each concatenation is a level
 _HASH_DIGITS = 8  # the hexadecimal digits that are compared; they resolve a share to 1 in 4 billion
 
 
-def boundary(example: date, moment: int, calendar: Calendar) -> Any:
-    """Return the least value that is not before a moment, as a literal of the same type as `example`."""
+class TimeRange(NamedTuple):
+    """Its start is inside, and its end is not. Both have the type of the column."""
+
+    start: date
+    end: date
+
+
+def first_value(example: date, moment: int, calendar: Calendar) -> date:
+    """Return the least value that is not before a moment, in the same type as `example`."""
     if isinstance(example, datetime) and example.tzinfo:
-        return sa.literal(datetime.fromtimestamp(moment, UTC))
+        return datetime.fromtimestamp(moment, UTC)
     # Going by way of the second before comes out right where the clocks change.
     just_before = calendar.local(moment - 1).replace(tzinfo=None, fold=0)
     if isinstance(example, datetime):
-        return sa.literal(just_before + timedelta(seconds=1))
-    return sa.literal(just_before.date() + timedelta(days=1))
+        return just_before + timedelta(seconds=1)
+    return just_before.date() + timedelta(days=1)
+
+
+def boundary(example: date, moment: int, calendar: Calendar) -> Any:
+    return _time_literal(first_value(example, moment, calendar))
+
+
+def time_range(example: date, span: Span, calendar: Calendar) -> TimeRange:
+    """Return a range that holds at least the span."""
+    start, end = map(_clamp_to_dated, span)
+    # A bound in the repeated hour of autumn is ambiguous as a wall-clock time, so it is moved out of that hour.
+    start -= LONGEST_CLOCK_CHANGE if calendar.repeated(start) else 0
+    end += LONGEST_CLOCK_CHANGE if calendar.repeated(end) else 0
+    return TimeRange(first_value(example, start, calendar), first_value(example, end, calendar))
 
 
 def within(column: Any, example: Any, span: Span, calendar: Calendar) -> Any:
@@ -73,21 +96,24 @@ def in_sample(columns: Sequence[Any], share: float) -> Any:
     texts: list[Any] = [sa.func.coalesce(sa.cast(column, sa.String), "") for column in columns]
     while len(texts) > 1:
         starts = range(0, len(texts), _COLUMNS_PER_HASH)
-        texts = [_md5(texts[start : start + _COLUMNS_PER_HASH]) for start in starts]
+        texts = [_digest(texts[start : start + _COLUMNS_PER_HASH]) for start in starts]
     threshold = int(share * 16**_HASH_DIGITS)
-    return _md5(texts) < f"{threshold:0{_HASH_DIGITS}x}"
+    return _digest(texts) < f"{threshold:0{_HASH_DIGITS}x}"
 
 
 def _clamp_to_dated(moment: int) -> int:
     return min(max(moment, _DATED_SECONDS.start), _DATED_SECONDS.end)
 
 
+def _time_literal(time: date) -> Any:
+    """BigQuery takes SQLAlchemy's usual type for a DATETIME, which it does not compare with a TIMESTAMP."""
+    has_zone = isinstance(time, datetime) and time.tzinfo is not None
+    return sa.literal(time, sa.TIMESTAMP(timezone=True) if has_zone else None)
+
+
 def _within_as_times(column: Any, example: date, span: Span, calendar: Calendar) -> Any:
-    # A bound in the repeated hour of autumn is ambiguous as a wall-clock time, so it is moved out of that hour.
-    start = span.start - LONGEST_CLOCK_CHANGE if calendar.repeated(span.start) else span.start
-    end = span.end + LONGEST_CLOCK_CHANGE if calendar.repeated(span.end) else span.end
-    in_span = sa.and_(column >= boundary(example, start, calendar), column < boundary(example, end, calendar))
-    return sa.or_(in_span, column.is_(None))
+    start, end = map(_time_literal, time_range(example, span, calendar))
+    return sa.or_(sa.and_(column >= start, column < end), column.is_(None))
 
 
 def _within_as_text(column: Any, span: Span, calendar: Calendar) -> Any:
@@ -118,8 +144,29 @@ def _in_range_or_other_unit(column: Any, wanted: range, unit_range: range) -> An
     return sa.or_(in_span, column.is_(None), column < literal(unit_range.start), column >= literal(unit_range.stop))
 
 
-def _md5(texts: list[Any]) -> Any:
+class _HexDigest(FunctionElement[str]):
+    """A hash of a text, in hexadecimal digits."""
+
+    type = sa.String()
+    inherit_cache = True
+
+
+@compiles(_HexDigest)
+def _by_md5(digest: _HexDigest, compiler: Any, **options: Any) -> str:
+    return f"md5({compiler.process(digest.clauses, **options)})"
+
+
+@compiles(_HexDigest, "mysql")
+def _by_what_mysql_has(digest: _HexDigest, compiler: Any, **options: Any) -> str:
+    """MySQL 9 has moved `md5` into a component. Earlier servers keep it, so that their samples stay the same."""
+    dialect = compiler.dialect
+    if dialect.is_mariadb or (dialect.server_version_info or ()) < _MYSQL_WITHOUT_MD5:
+        return _by_md5(digest, compiler, **options)
+    return f"sha2({compiler.process(digest.clauses, **options)}, 256)"
+
+
+def _digest(texts: list[Any]) -> Any:
     joined = texts[0]
     for text in texts[1:]:
         joined = joined.concat("|").concat(text)
-    return sa.func.md5(joined, type_=sa.String)
+    return _HexDigest(joined)

@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from drift_lib.sources.arrow_types import type_of
 from drift_lib.sources.base import MICROS_PER_SECOND, UNDATED
-from drift_lib.sources.frames import type_of
 from drift_lib.sources.timestamps import instants
 from drift_lib.values import from_numpy, from_texts
 from drift_lib.windows import DAY, LONGEST_CLOCK_CHANGE

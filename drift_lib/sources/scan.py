@@ -1,6 +1,7 @@
 """What every source does with the rows that it reads: match their columns, date them, filter them and sample them."""
 
 from abc import ABC, abstractmethod
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -10,9 +11,10 @@ import pyarrow as pa
 from drift_lib.column_names import normal_name
 from drift_lib.config.source import SourceConfig
 from drift_lib.model import ColumnType, Span
+from drift_lib.sources import nested, request_logs
 from drift_lib.sources.base import MICROS_PER_SECOND, UNDATED, Batch, Clock
 from drift_lib.sources.cells import MOSTLY_NUMBERS, unwrapped
-from drift_lib.sources.names import as_requested, check_names, match, require
+from drift_lib.sources.names import as_requested, check_names, match, require, roots_of
 from drift_lib.sources.parts import Part, assemble
 from drift_lib.sources.sampling import sample_mask
 from drift_lib.sources.timestamps import TimestampReader
@@ -52,15 +54,18 @@ class Scan(ABC):
         configured = [*self.key, self.clock.column] if self.clock else list(self.key)
         configured_normalized = {normal_name(name) for name in configured}
         types: dict[str, ColumnType | None] = {}
-        for part in self.schema_parts():
-            check_names(part.names, part.label)
+        parts = [self._unnested(part, ()) for part in self.schema_parts()]
+        for part in parts:
             self.timestamp_column(part)  # refuses a part that has none
             # Parts may spell a name differently. The monitor file's spelling wins, and then the first part's.
             seen = [name for name in types if normal_name(name) not in configured_normalized]
             names = as_requested(part.names, match([*configured, *seen], part.names))
             for name, kind in zip(names, part.types(), strict=True):
                 types[name] = types.get(name) or kind
-        return {name: kind or "text" for name, kind in types.items()}
+        return {name: kind or "text" for name, kind in self._with_fields(types, parts).items()}
+
+    def first_rows(self, part: Part, columns: list[str]) -> pa.RecordBatch:
+        return part.head(columns)
 
     def batches(self, columns: Sequence[str], span: Span | None = None) -> Iterator[Batch]:
         return self.scan(self.parts(span), columns, span, self.sample_share)
@@ -79,13 +84,17 @@ class Scan(ABC):
         """Return the timestamp column's name as the part spells it, or None if the source has no clock."""
         return require(self.clock.column, "timestamp", part.names, part.label) if self.clock else None
 
+    def stored_timestamp_column(self, part: Part) -> str | None:
+        """The same, but None if the timestamp is a field of a nested column, by which rows cannot be skipped."""
+        timestamp = self.timestamp_column(nested.with_fields(part, [self.clock.column] if self.clock else []))
+        return timestamp if timestamp in part.names else None
+
     def scan(
         self, parts: Iterable[Part], columns: Sequence[str], span: Span | None, sample_share: float | None
     ) -> Iterator[Batch]:
         """Yield the parts' rows that are in the span or undated, or that share of them."""
         for part in parts:
-            check_names(part.names, part.label)
-            yield from self._scan_part(part, columns, span, sample_share)
+            yield from self._scan_part(self._unnested(part, columns), columns, span, sample_share)
 
     def count_windows(self, windows: Sequence[Span], updated_at: str | None) -> list[WindowCount]:
         """Count all rows of each window, sampled or not, and find their greatest value of the column `updated_at`."""
@@ -107,6 +116,28 @@ class Scan(ABC):
                     last_in_batch = changes[starts[window] : ends[window]].max()
                     last_changes[window] = max(last_changes[window], last_in_batch)
         return list(map(WindowCount, rows.tolist(), last_changes.tolist()))
+
+    def _unnested(self, part: Part, columns: Sequence[str]) -> Part:
+        """The part with a row for each that its requests hold, and with those of these columns that are fields."""
+        check_names(part.names, part.label)
+        wanted = [*columns, *self.key, *([self.clock.column] if self.clock else [])]
+        return nested.with_fields(request_logs.as_rows(part, wanted), wanted)
+
+    def _with_fields(self, types: dict[str, ColumnType | None], parts: list[Part]) -> dict[str, ColumnType | None]:
+        """Put in place of each nested column its fields, as the first rows of the first and the last part have them."""
+        fields: dict[str, dict[str, ColumnType | None]] = defaultdict(dict)
+        for part in dict.fromkeys([*parts[:1], *parts[-1:]]):
+            if candidates := [name for name in part.names if types.get(name, "number") in ("text", "other", None)]:
+                for root, found in nested.fields_in(self.first_rows(part, candidates)).items():
+                    fields[root] |= found
+        unnested: dict[str, ColumnType | None] = {}
+        for name, kind in types.items():
+            if kind is None and not fields.keys().isdisjoint(roots_of(name)):
+                continue  # it is only wanted, and comes with its root's fields if it is among them
+            for path, own_kind in fields.get(name, {name: kind}).items():
+                unnested[path] = types.get(path) or unnested.get(path) or own_kind
+        check_names(list(unnested), "With its nested fields, the source")
+        return unnested
 
     def _scan_part(
         self, part: Part, columns: Sequence[str], span: Span | None, sample_share: float | None
@@ -143,7 +174,7 @@ class Scan(ABC):
         return self._whole_column(self.clock.column if self.clock else "")
 
     def _whole_column(self, column: str) -> Iterator[pa.Array]:
-        for part in self.parts(None):
+        for part in (self._unnested(part, [column]) for part in self.parts(None)):
             if stored_name := match([column], part.names).get(column):
                 for chunk in part.read([stored_name], None):
                     yield unwrapped(chunk.data.column(stored_name))

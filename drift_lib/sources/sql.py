@@ -4,27 +4,34 @@ import re
 from collections.abc import Iterator, Sequence
 from datetime import date
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
+import pyarrow as pa
 import sqlalchemy as sa
 
 from drift_lib.config.source import SourceConfig
 from drift_lib.model import ColumnType, Span
-from drift_lib.sources import mysql_times
+from drift_lib.sources import declared_times, mysql_times
 from drift_lib.sources.base import MICROS_PER_SECOND, Batch, Clock
-from drift_lib.sources.cells import usual_type
+from drift_lib.sources.cells import column_of, usual_type
 from drift_lib.sources.database import connect, escape_user_sql
-from drift_lib.sources.names import match, require
-from drift_lib.sources.parts import Chunk, Part, assemble
-from drift_lib.sources.predicates import DIALECTS_WITH_MD5, boundary, in_sample, interval_index, within
+from drift_lib.sources.names import check_names, match, require
+from drift_lib.sources.parts import HEAD_ROWS, Chunk, Part, assemble
+from drift_lib.sources.predicates import DIALECTS_THAT_SAMPLE, boundary, in_sample, interval_index, within
 from drift_lib.sources.scan import Scan, WindowCount, enclosing_span
 from drift_lib.windows import Calendar
 
+_QUOTING_WITH_BACKTICKS = ("databricks", "hive")
 _ROWS_EXAMINED = 200  # types are told from values: declared types mean little in SQLite, and a query has none
 _INTERVALS_PER_STATEMENT = 500  # each edge is a parameter, and old versions of SQLite allow 999 of those
 
 
-class Relation:
+class StoredColumn(NamedTuple):
+    expression: Any
+    type_code: Any  # as the driver gives it
+
+
+class Relation(Part):
     """The rows of a table or query. With `sample_share`, the database draws a sample of them."""
 
     typed = True
@@ -33,10 +40,16 @@ class Relation:
         self.source = source
         self.sample_share = sample_share
         self.label = source.label
-        self.names, self.mysql_timestamps = source.database.columns(source.select(sa.text("*")).where(sa.false()))
+        self.names = list(source.stored_columns)
+        is_mysql = source.database.dialect in mysql_times.DIALECTS
+        self.mysql_timestamps = {
+            name
+            for name, stored in source.stored_columns.items()
+            if is_mysql and stored.type_code == mysql_times.TIMESTAMP_TYPE_CODE
+        }
 
     def types(self) -> list[ColumnType | None]:
-        rows = self.source.database.rows(self.source.select(*map(sa.column, self.names)).limit(_ROWS_EXAMINED))
+        rows = self.source.database.rows(self.source.select(*map(self.source.column, self.names)).limit(_ROWS_EXAMINED))
         types = []
         for index, name in enumerate(self.names):
             type_in_first_rows = usual_type([row[index] for row in rows])
@@ -53,9 +66,15 @@ class Relation:
             yield Chunk(first_row, assemble(by_name, rows))
             first_row += rows
 
+    def head(self, columns: list[str]) -> pa.RecordBatch:
+        rows = self.source.database.rows(self.source.select(*map(self.source.column, columns)).limit(HEAD_ROWS))
+        return assemble(
+            {name: column_of([row[index] for row in rows]) for index, name in enumerate(columns)}, len(rows)
+        )
+
     def value(self, name: str) -> Any:
         """Return the expression by which a column is read."""
-        column: Any = sa.column(name)
+        column: Any = self.source.column(name)
         return mysql_times.as_micros(column) if name in self.mysql_timestamps else column
 
     def _statement(self, columns: list[str], span: Span | None) -> Any:
@@ -63,15 +82,15 @@ class Relation:
         # With no column to read, a constant is selected so that the rows can still be counted.
         selected: list[Any] = [self.value(name) for name in columns] or [sa.literal_column("1")]
         statement = source.select(*selected)
-        timestamp = source.timestamp_column(self) if span else None
+        timestamp = source.stored_timestamp_column(self) if span else None
         if span and timestamp and timestamp in self.mysql_timestamps:
-            statement = statement.where(mysql_times.within(sa.column(timestamp), span))
+            statement = statement.where(mysql_times.within(source.column(timestamp), span))
         elif span and timestamp and not source.config.time_format:
             example = source.example_value(timestamp)
-            statement = statement.where(within(sa.column(timestamp), example, span, source.calendar))
+            statement = statement.where(within(source.column(timestamp), example, span, source.calendar))
         if self.sample_share:
             hashed_columns = match(source.key, self.names).values() or self.names
-            statement = statement.where(in_sample([sa.column(name) for name in hashed_columns], self.sample_share))
+            statement = statement.where(in_sample([source.column(name) for name in hashed_columns], self.sample_share))
         return statement
 
 
@@ -82,19 +101,21 @@ class SqlSource(Scan):
         self.calendar = Calendar(timezone=self.timezone)
         self.database = connect(config, self.timezone)
         self.label = f"The table {config.table}" if config.table else "The query"
+        self.stored_columns: dict[str, StoredColumn] = {}  # as they were when a relation was last opened
+        self._examples: dict[str, Any] = {}
 
     def parts(self, span: Span | None) -> list[Part]:
-        return [Relation(self)]
+        return [self._relation()]
 
     def batches(self, columns: Sequence[str], span: Span | None = None) -> Iterator[Batch]:
-        if self.sample_share and self.database.dialect in DIALECTS_WITH_MD5:
-            return self.scan([Relation(self, self.sample_share)], columns, span, sample_share=None)
+        if self.sample_share and self.database.dialect in DIALECTS_THAT_SAMPLE:
+            return self.scan([self._relation(self.sample_share)], columns, span, sample_share=None)
         return super().batches(columns, span)
 
     def count_windows(self, windows: Sequence[Span], updated_at: str | None) -> list[WindowCount]:
         """Let the database count if the timestamps have a date or time type. Otherwise read the rows to count them."""
-        relation = Relation(self)
-        timestamp = self.timestamp_column(relation)
+        relation = self._relation()
+        timestamp = self.stored_timestamp_column(relation)
         example = self.example_value(timestamp) if timestamp else None
         if not timestamp or not isinstance(example, date):
             return super().count_windows(windows, updated_at)
@@ -105,7 +126,7 @@ class SqlSource(Scan):
         edges = sorted({edge for window in windows for edge in window})
         if timestamp in relation.mysql_timestamps:
             bounds = [sa.literal(edge * MICROS_PER_SECOND) for edge in edges]
-            indexed_filter = mysql_times.within(sa.column(timestamp), enclosing_span(windows))
+            indexed_filter = mysql_times.within(self.column(timestamp), enclosing_span(windows))
         else:
             bounds = [boundary(example, edge, self.calendar) for edge in edges]
             indexed_filter = sa.true()
@@ -117,13 +138,31 @@ class SqlSource(Scan):
         return sa.select(*columns).select_from(self._from_clause)
 
     def non_null_values(self, column: str, limit: int) -> list[Any]:
-        statement = self.select(sa.column(column)).where(sa.column(column).is_not(None)).limit(limit)
+        statement = self.select(self.column(column)).where(self.column(column).is_not(None)).limit(limit)
         return [value for (value,) in self.database.rows(statement)]
 
     def example_value(self, column: str) -> Any:
-        """Return one value of the column, or None if it has only nulls."""
-        values = self.non_null_values(column, 1)
-        return values[0] if values else None
+        """Return some value of the column's type, or None if it has only nulls.
+
+        A warehouse bills a look at one row as a scan of the whole column, so a declared type is asked first.
+        """
+        if declared := declared_times.example_of(self.database.dialect, self.stored_columns[column].type_code):
+            return declared
+        if self._examples.get(column) is None:
+            self._examples[column] = next(iter(self.non_null_values(column, 1)), None)
+        return self._examples[column]
+
+    def column(self, name: str) -> Any:
+        return self.stored_columns[name].expression
+
+    def _relation(self, sample_share: float | None = None) -> Relation:
+        """The columns are looked up anew each time, since a source may outlive a run."""
+        names, type_codes = self.database.columns(self.select(sa.text("*")).where(sa.false()))
+        check_names(names, self.label)
+        self.stored_columns = {
+            name[:]: StoredColumn(sa.column(name), code) for name, code in zip(names, type_codes, strict=True)
+        }
+        return Relation(self, sample_share)
 
     def _count_intervals(
         self, time: Any, bounds: list[Any], updated_at: str | None, indexed_filter: Any
@@ -133,7 +172,7 @@ class SqlSource(Scan):
         `indexed_filter` holds for all of those rows. It spares a full scan where no index can serve `time`.
         """
         counts = [WindowCount(0, None) for _ in bounds[1:]]
-        changed: Any = sa.column(updated_at) if updated_at else sa.null()
+        changed: Any = self.column(updated_at) if updated_at else sa.null()
         for first in range(0, len(counts), _INTERVALS_PER_STATEMENT):
             edges = bounds[first : first + _INTERVALS_PER_STATEMENT + 1]
             numbered = self.select(interval_index(time, edges, first).label("interval_index"), changed.label("changed"))
@@ -148,7 +187,7 @@ class SqlSource(Scan):
     def _from_clause(self) -> Any:
         if self.config.query:
             return sa.text(escape_user_sql(self.config.query)).columns().subquery("source")
-        return _table(str(self.config.table))
+        return _table(str(self.config.table), self.database.dialect)
 
 
 def _total(counts: list[WindowCount]) -> WindowCount:
@@ -156,21 +195,24 @@ def _total(counts: list[WindowCount]) -> WindowCount:
     return WindowCount(sum(count.rows for count in counts), max(changes, default=None))
 
 
-def _table(dotted_name: str) -> Any:
+def _table(dotted_name: str, dialect: str) -> Any:
     """Parse `table`, `schema.table` or `catalog.schema.table`. A name in double quotes may have dots in it."""
-    names = [name.strip('"') for name in re.findall(r'"[^"]+"|[^.]+', dotted_name)]
+    if dialect == "bigquery":  # whose dialect quotes each part between dots by itself
+        return sa.table(dotted_name.replace("`", "").replace('"', ""))
+    parts = re.findall(r'"[^"]+"|[^.]+', dotted_name)
+    names: list[Any] = [sa.quoted_name(part.strip('"'), quote=True if part.startswith('"') else None) for part in parts]
     *qualifiers, table = names or [dotted_name]
     if not qualifiers:
         return sa.table(table)
     if len(qualifiers) == 1:
         return sa.table(table, schema=qualifiers[0])
     # SQLAlchemy has no catalog, and would quote `catalog.schema` as one name.
-    schema = ".".join(map(_quoted_if_needed, qualifiers))
+    quote = "`" if dialect in _QUOTING_WITH_BACKTICKS else '"'
+    schema = ".".join(_quoted_if_needed(name, quote) for name in qualifiers)
     return sa.table(table, schema=sa.quoted_name(schema, quote=False))
 
 
-def _quoted_if_needed(name: str) -> str:
-    if re.fullmatch(r"\w+", name):
-        return name
-    escaped = name.replace('"', '""')
-    return f'"{escaped}"'
+def _quoted_if_needed(name: Any, quote: str) -> str:
+    if re.fullmatch(r"\w+", name) and not name.quote:
+        return str(name)
+    return quote + str(name).replace(quote, 2 * quote) + quote

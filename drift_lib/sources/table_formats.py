@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 # What each format keeps in the table's own folder, as globs.
 LOG_FILES = {"Delta": "_delta_log/*", "Iceberg": "metadata/*.metadata.json", "Hudi": ".hoodie/hoodie.properties"}
+READABLE_FORMATS = ("Delta", "Iceberg")  # through their own libraries
 HUDI_PARTITION_MARK = ".hoodie_partition_metadata"  # its partitions need not be named key=value
 
 # The rest of a path below a table's folder. Hudi and Hive also leave a mark in each partition.

@@ -13,7 +13,7 @@ from drift_lib.sources.listing import split_pattern
 from drift_lib.sources.partitions import partition_values
 from drift_lib.sources.table_formats import LOG_FILES, folders_above, tables_among
 from drift_lib.spark.csv_cells import CsvCells
-from drift_lib.spark.session import session
+from drift_lib.spark.session import session, unless_serverless
 
 FolderValues = dict[str, str | None]  # the keys and values in the path of one key=value folder
 
@@ -28,10 +28,10 @@ class SparkInput(NamedTuple):
 
 
 def open_in_spark(config: SourceConfig) -> SparkInput:
-    if config.url or config.connection:
+    if config.url or config.connection or config.catalog:
         raise UserError(
-            "`engine: spark` reads `source` from a path or from Spark's catalog. Remove `url` and `connection`, or use"
-            " `engine: local` for a database."
+            "`engine: spark` reads `source` from a path or from Spark's catalog. Remove `url`, `connection` or"
+            " `catalog`, or use `engine: local`."
         )
     spark = session()
     if config.query:
@@ -42,7 +42,8 @@ def open_in_spark(config: SourceConfig) -> SparkInput:
 
 
 def _open_table(spark: Any, name: str) -> SparkInput:
-    spark.catalog.refreshTable(name)  # a session remembers which files a table had
+    with unless_serverless():
+        spark.catalog.refreshTable(name)  # a session remembers which files a table had
     frame = spark.table(name)
     keys = [column.name for column in spark.catalog.listColumns(name) if column.isPartition]
     folders = _folder_values(frame.inputFiles()) if keys else []

@@ -64,6 +64,16 @@ def session() -> Any:
 
 
 @contextmanager
+def unless_serverless() -> Iterator[None]:
+    """For a command on Spark's cache. Databricks' serverless compute refuses those, as it manages the cache itself."""
+    try:
+        yield
+    except Exception as error:
+        if "NOT_SUPPORTED_WITH_SERVERLESS" not in str(error):
+            raise
+
+
+@contextmanager
 def explained(label: str) -> Iterator[None]:
     """Turn any error of Spark's into one of ours. `label` is what the message calls the source."""
     try:

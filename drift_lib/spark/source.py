@@ -16,11 +16,12 @@ import pyarrow as pa
 from drift_lib.config.source import SourceConfig
 from drift_lib.errors import UserError
 from drift_lib.model import ColumnType, Span
+from drift_lib.sources.arrow_types import plain
 from drift_lib.sources.base import Batch, Clock
-from drift_lib.sources.frames import plain
-from drift_lib.sources.names import check_names, match
+from drift_lib.sources.names import check_names, match, root_of
+from drift_lib.sources.nested import with_fields
 from drift_lib.sources.partitions import may_overlap
-from drift_lib.sources.parts import Chunk, Part, assemble, batch_rows
+from drift_lib.sources.parts import HEAD_ROWS, Chunk, Part, assemble, batch_rows, no_rows
 from drift_lib.sources.scan import Scan, WindowCount, enclosing_span
 from drift_lib.spark import tasks
 from drift_lib.spark.csv_cells import CsvCells
@@ -37,8 +38,8 @@ _EXAMPLE_TIMESTAMPS = {
 _HASH_BUCKETS = 2**32  # resolves a sample's share to 1 in 4 billion
 
 
-@dataclass
-class Partition:
+@dataclass(eq=False)
+class Partition(Part):
     """The columns of a data frame and, in an executor, the rows of one of its partitions."""
 
     label: str
@@ -50,6 +51,9 @@ class Partition:
 
     def types(self) -> list[ColumnType | None]:
         return self.column_types
+
+    def head(self, columns: list[str]) -> pa.RecordBatch:
+        return no_rows(columns)  # an executor's rows can be read only once
 
     def alias(self, name: str) -> str:
         """Return a column's name in Spark: c0, c1 and so on. Spark would parse the dots and backticks of a real one."""
@@ -116,6 +120,14 @@ class SparkSource(Scan):
     def parts(self, span: Span | None) -> list[Part]:
         return [self.part]
 
+    def first_rows(self, part: Part, columns: list[str]) -> pa.RecordBatch:
+        stored = [name for name in columns if name in self.part.names]
+        with explained(self.label):
+            table = self.frame.select(*map(self.part.alias, stored)).limit(HEAD_ROWS).toArrow()
+        return assemble(
+            dict(zip(stored, (column.combine_chunks() for column in table.columns), strict=True)), len(table)
+        )
+
     def rows(
         self, work: Callable[[Iterator[Batch]], Any], columns: Sequence[str], span: Span | None, in_order: bool = False
     ) -> PartitionWork:
@@ -124,7 +136,7 @@ class SparkSource(Scan):
 
         frame = self._filtered(span)
         columns = list(dict.fromkeys(columns))
-        ids = list(match(self.key, self.part.names)) if self.sample_share else []
+        ids = list(match(self.key, with_fields(self.part, self.key).names)) if self.sample_share else []
         if self.sample_share and not ids:
             frame = self._sampled_by_whole_row(frame, self.sample_share)
         if in_order and self.input.file_count > 1:  # Spark takes the largest file first
@@ -172,9 +184,9 @@ class SparkSource(Scan):
         """Select the columns, ids and timestamp. With none of them, select a constant so that rows can be counted."""
         from pyspark.sql import functions
 
-        names = [*match(columns, self.part.names).values(), *match(ids, self.part.names).values()]
-        if timestamp := self.timestamp_column(self.part):
-            names.append(timestamp)
+        wanted = [*columns, *ids, *([self.clock.column] if self.clock else [])]
+        stored = match(wanted, self.part.names)
+        names = filter(None, (stored.get(name) or root_of(name, self.part.names) for name in wanted))
         aliases = list(dict.fromkeys(map(self.part.alias, names)))
         return frame.select(*aliases) if aliases else frame.select(functions.lit(True))
 
@@ -185,7 +197,7 @@ class SparkSource(Scan):
         from drift_lib.sources.predicates import within
 
         frame = self.frame
-        timestamp = self.timestamp_column(self.part)
+        timestamp = self.stored_timestamp_column(self.part)
         if not span or not timestamp:
             return frame
         if self.input.folders and self.config and self.config.prune:

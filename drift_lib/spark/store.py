@@ -9,6 +9,7 @@ from uuid import uuid4
 import pyarrow as pa
 
 from drift_lib.spark import tasks
+from drift_lib.spark.session import unless_serverless
 from drift_lib.spool import spool
 
 Windows = Iterator[tuple[int, pa.Table]]
@@ -24,7 +25,8 @@ class Store:
         self._spark = frame.sparkSession
         view = f"drift_{uuid4().hex}"
         if reused:
-            self._cleanup.callback(frame.persist().unpersist)
+            with unless_serverless():
+                self._cleanup.callback(frame.persist().unpersist)
         frame.createTempView(view)
         self._cleanup.callback(self._spark.catalog.dropTempView, view)
         self._tables.append(f"{table} AS (SELECT * FROM {view})")

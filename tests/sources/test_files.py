@@ -81,7 +81,7 @@ def test_files_keep_their_own_columns_and_types(tmp_path):
 
 def test_dotted_names_beside_a_struct(tmp_path):
     source = open_source(write(tmp_path / "a.parquet", **{"a": [{"b": "inner"}], "a.b": ["flat"], "c": [[1]]}))
-    assert source.columns() == {"a": "other", "a.b": "text", "c": "other"}
+    assert source.columns() == {"a.b": "text", "c": "other"}
     assert cells(source, "a.b") == ["flat"]
 
 
@@ -155,12 +155,6 @@ def test_a_bad_file_is_named(tmp_path, name, content, message):
 def test_a_path_that_matches_nothing(tmp_path, path):
     with pytest.raises(UserError, match="no data file"):
         open_source(tmp_path / path)
-
-
-def test_a_delta_table_is_not_read_as_its_files(tmp_path):
-    write(tmp_path / "_delta_log" / "0.checkpoint.parquet", x=[1])
-    with pytest.raises(UserError, match="Delta"):
-        open_source(tmp_path)
 
 
 def test_parquet_and_csv_import_no_heavy_library(tmp_path):

@@ -145,9 +145,19 @@ def test_a_part_that_cannot_be_read_or_may_be_a_copy_is_refused(tmp_path, name, 
         ("Hudi", "data/dt=1/.hoodie_partition_metadata"),
     ],
 )
-def test_a_table_is_refused_by_every_way_into_it(tmp_path, table_format, mark):
+def test_a_table_is_never_read_as_its_files(tmp_path, table_format, mark):
     make(tmp_path, {f"t/{mark}": "", "t/data/dt=1/a.csv": "x\n1\n", "plain/a.csv": "x\n2\n"})
-    for path in (".", "t", "t/data", "t/data/dt=1", "t/**/*.csv", "t/data/dt=*/*.csv", "t/data/dt=1/*.csv", "**/a.csv"):
+    own_folder = ["t"] if table_format == "Hudi" else []  # the others are read by that
+    for path in (
+        ".",
+        *own_folder,
+        "t/data",
+        "t/data/dt=1",
+        "t/**/*.csv",
+        "t/data/dt=*/*.csv",
+        "t/data/dt=1/*.csv",
+        "**/a.csv",
+    ):
         with pytest.raises(UserError, match=table_format):
             open_source(tmp_path / path)
     assert cells(open_source(tmp_path / "*" / "a.csv"), "x") == ["2"]
