@@ -70,4 +70,5 @@ class Judging(NamedTuple):
     rule: BandRule
     tasks: tuple[str, ...] | None = None  # the only model tasks for which it is judged
     chance: float | None = None  # of a skill: its value for a model that guesses. `large` then follows the skill
+    large_loss: float = 0.15  # as this share of the skill above chance. A smaller loss that comes slowly only warns
     relative_to: str | None = None  # the metric whose value in the reference is the unit of the rule's sizes

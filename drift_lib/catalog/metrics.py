@@ -83,6 +83,7 @@ _ODDS = BandRule(least=log(2.5), huge=log(3), huge_in_a_day=log(8), sure=1, smal
 _DECISION = SKILL._replace(
     least=0.15, huge=0.25, huge_in_a_day=0.5, small=0.1, large=0.2, prior=0.05, doubt=0.05, weight=1
 )
+_DECIDING = Judging(Scale.FROM_USUAL, _DECISION, chance=0, large_loss=0.25)
 # Scores that are 10 points further from the labels than they were warn, and 15 page.
 _CALIBRATION = BandRule(
     least=0.1, huge=0.15, huge_in_a_day=0.4, sure=1, small=0.1, large=0.15, prior=0.02, doubt=0.02, direction=1
@@ -173,6 +174,15 @@ _SCHEMA = (
         Judging(Scale.SHARE, PIPELINE._replace(least=0.5, huge=NEVER)),
         paging=Paging.IF_A_FEATURE_REACHES_THE_MODEL,
         excuse=Excuse.UNLESS_HUGE,
+    ),
+    Metric(
+        "ungrouped_share",
+        "share",
+        Judging(Scale.SHARE, PIPELINE._replace(least=0.3)),
+        paging=Paging.ALWAYS,
+        excuse=Excuse.NONE,
+        role="fairness",
+        cure="Fairness is not measured for these rows. Mend the column, or if its values are right, accept the change.",
     ),
     Metric("column_missing", "flag", limit=_MUST_BE_ZERO, note="The column is missing."),
     Metric("type_changed", "flag", limit=_MUST_BE_ZERO),
@@ -322,10 +332,8 @@ _PERFORMANCE = (
     ),
     _health("mae", COLUMN_UNITS, Aspect.SKILL, Judging(Scale.RATIO, LOSS)),
     _health("rank_correlation", "score", Aspect.SKILL, Judging(Scale.FROM_USUAL, _RANKING, chance=0)),
-    _health("recall", "share", Aspect.DECISIONS, Judging(Scale.FROM_USUAL, _DECISION, chance=0), rests_on="threshold"),
-    _health(
-        "precision", "share", Aspect.DECISIONS, Judging(Scale.FROM_USUAL, _DECISION, chance=0), rests_on="threshold"
-    ),
+    _health("recall", "share", Aspect.DECISIONS, _DECIDING, rests_on="threshold"),
+    _health("precision", "share", Aspect.DECISIONS, _DECIDING, rests_on="threshold"),
     Metric("f1", "share"),
     Metric("average_precision", "share", compared=False),
     Metric("gini", "score", compared=False),
@@ -370,7 +378,6 @@ _PERFORMANCE = (
         COVERAGE,
         "share",
         role="labels",
-        note="Labels have stopped arriving.",
         cure="Check the job that delivers labels.",
     ),
     Metric(

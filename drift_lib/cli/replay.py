@@ -32,7 +32,8 @@ def replay(
         return
     for message in played.messages:
         _show(message)
-    _summarize(opening.config.name, played)
+    labels = opening.config.labels
+    _summarize(opening.config.name, played, has_late_labels=bool(labels and labels.matures_in))
 
 
 def _show(message: "ReplayedMessage") -> None:
@@ -44,10 +45,12 @@ def _show(message: "ReplayedMessage") -> None:
     say()
 
 
-def _summarize(name: str, played: "Replay") -> None:
+def _summarize(name: str, played: "Replay", has_late_labels: bool) -> None:
     windows = list(played.statuses)
     counts = ", ".join(f"{count} {status}" for status, count in Counter(played.statuses.values()).most_common())
     say(f"{name}: {wording.counted(len(windows), 'window')} from {windows[0]} to {windows[-1]}: {counts}.")
+    if has_late_labels:
+        say("Those are the statuses that each window's own run gave, before its labels had come.")
     warnings = wording.counted(sum(message.event == "warning" for message in played.messages), "warning")
     say(f"You would have had {wording.counted(len(played.pages), 'page')}.")
     say(f"A channel with `severity: warning` would also have had {warnings}.")

@@ -15,7 +15,7 @@ from drift_lib.dashboard import queries
 from drift_lib.dashboard.scope import Scope
 from drift_lib.findings import Finding
 from drift_lib.series import Layer, Series, Slice
-from drift_lib.stats import parity
+from drift_lib.stats import metrics, parity
 from drift_lib.stats.metrics import Estimate
 from drift_lib.warehouse.keys import in_slices
 
@@ -63,13 +63,13 @@ def validation(scope: Scope) -> Validation:
     wholes = in_slices(scope.monitor.whole_slices)
     overall = [
         _overall(findings)
-        for layer, metrics in _OVERALL.items()
-        for findings in _final_findings(scope, layer, queries.of_metrics(metrics), wholes)
+        for layer, names in _OVERALL.items()
+        for findings in _final_findings(scope, layer, queries.of_metrics(names), wholes)
     ]
     of_groups = [
         findings
-        for layer, metrics in _BY_GROUP.items()
-        for findings in _final_findings(scope, layer, queries.of_metrics(metrics))
+        for layer, names in _BY_GROUP.items()
+        for findings in _final_findings(scope, layer, queries.of_metrics(names))
         if findings[0].series.slice.group
     ]
     return Validation(overall, list(_group_rows(of_groups)))
@@ -112,7 +112,7 @@ def _group_rows(histories: Iterable[list[Finding]]) -> Iterator[GroupRow]:
             parity.gaps_to_best(caught, sign=1),
             wronged.estimates(),
             parity.gaps_to_best(wronged, sign=-1),
-            [_mean(by_metric.get("calibration_error", [])) for by_metric in groups.values()],
+            [_calibration(by_metric.get("calibration_error", [])) for by_metric in groups.values()],
         ]
         for group, *figures in zip(groups, *columns, strict=True):
             yield GroupRow(str(group.name), round(figures[0].rows or 0), dict(zip(GROUP_METRICS, figures, strict=True)))
@@ -125,9 +125,10 @@ def _rates(by_group: list[list[Finding]]) -> parity.Rates:
     return parity.rates(np.array(hits, float), rows, rows)
 
 
-def _mean(findings: list[Finding]) -> Estimate:
-    judged = [finding for finding in findings if finding.status != "insufficient"]
-    if not judged:
+def _calibration(findings: list[Finding]) -> Estimate:
+    """Of all the windows' rows together, less what chance adds to it."""
+    points = np.array([point for finding in findings for point in finding.detail.curve or ()])
+    if not len(points) or points[:, -1].sum() < parity.LEAST_ROWS:
         return Estimate(None, enough=False)
-    error = float(np.linalg.norm([finding.sampling or 0 for finding in judged])) / len(judged)
-    return Estimate(fmean(finding.value or 0 for finding in judged), error)
+    merged = metrics.merged_calibration_error(points)
+    return merged._replace(value=(merged.value or 0) - merged.bias)

@@ -52,6 +52,7 @@ RemarkCode = Literal[
     "scores_unmoved",
     "nothing_broken",
     "class_shares_changed",
+    "labels_did_not_follow",
     "outputs_are_off",
     "worse_decisions",
     "group_fell_behind",

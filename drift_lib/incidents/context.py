@@ -189,8 +189,13 @@ class IncidentContext:
         return verdicts.was_rewritten(self.connection, self.monitor, member.target, member.since)
 
     def is_watched(self, member: Member) -> bool:
-        """False once its layer or its column has left the monitor."""
+        """False once its layer, its column or its limit has left the monitor."""
         layers = self.policy.layers
+        critical = [finding for _, finding in self.evidence_for(member) if finding.status == "critical"]
+        if critical and all(
+            each.past_limit and not self.policy.metric_limits.still_hold(each.series) for each in critical
+        ):
+            return False
         if member.target.layer not in layers or member.role != "input":
             return member.target.layer in layers
         hiding = [metric.name for layer in layers for metric in catalog.metrics_of(layer) if metric.hides_columns]
@@ -217,7 +222,9 @@ class IncidentContext:
         raised = [finding for _, finding in self.evidence_for(alert)]
         critical = [finding.series for finding in raised if finding.status != "warning"]
         shown_by = critical or [finding.series for finding in raised]  # a suspect only warns so far
-        if own_roles := [role for key in shown_by if (role := catalog.metric(key).role)]:
+        records = list(map(catalog.metric, shown_by))
+        # Harm to the model is an alert of its own, also while most labels are missing.
+        if own_roles := [each.role for each in [each for each in records if each.aspect] or records if each.role]:
             return own_roles[0]
         is_only_past_limit = all(finding.past_limit for finding in raised if finding.series in critical)
         if critical and is_only_past_limit and not catalog.LAYERS[alert.target.layer].joins_labels:

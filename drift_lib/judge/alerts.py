@@ -20,6 +20,7 @@ class Alarm(NamedTuple):
     broke: int = 0  # if it broke in this window: for how many windows it has shown
     slow: bool = False
     showing: bool = True  # false while it only waits to be sure that it is over
+    is_new: bool = False  # it is slow drift that has turned critical in this window
 
 
 @stored
@@ -59,5 +60,7 @@ class Alerts:
     def _pages(self, alarm: Alarm, active: ActiveAlert | None) -> bool:
         if active is None:
             return alarm.showing
+        if alarm.is_new:  # another metric holds the alert, such as a limit or a lack of labels
+            return active.paged not in self.windows[: alarm.broke + SAME_EVENT]
         is_sudden_break = alarm.broke > 0 and not alarm.slow
         return is_sudden_break and (active.slow or active.paged not in self.windows[:SAME_EVENT])

@@ -33,6 +33,7 @@ class Assessment(NamedTuple):
     seen: np.ndarray  # it had enough rows
     fault: np.ndarray
     slow: np.ndarray  # its slow drift is critical
+    turned_slow: np.ndarray  # it did so in this window
     paged: np.ndarray  # if it paged in this window: for how many windows the change has shown. Otherwise 0
     harmless: np.ndarray  # labels have ended its alarm in this window
     history: np.ndarray  # the windows that its bands were learned from

@@ -8,6 +8,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from math import sqrt
 
+from drift_lib import catalog
 from drift_lib.catalog.metrics import JSD
 from drift_lib.findings import Finding
 from drift_lib.judge.alerts import Alarm
@@ -63,14 +64,16 @@ def apply(
         judged.append(finding)
 
     for key, pressure in list(state.items()):
-        if not pressure.level or not limits.of(key, [key.slice] if not key.slice.is_subgroup else ()):
+        if not pressure.level or not limits.still_hold(key):
             del state[key]
     return Judged(judged, [Alarm(key.target, broke=int(key in began)) for key in state if state[key].paging])
 
 
 def _can_be_held_to_it(finding: Finding) -> bool:
     is_against_recent = finding.series.metric == JSD and finding.baseline == "recent"
-    return finding.value is not None and finding.status != "insufficient" and not is_against_recent
+    # A group may be small in every window. Its rates have sound errors all the same, so their evidence adds up.
+    counts = finding.status != "insufficient" or catalog.metric(finding.series).role == "fairness"
+    return finding.value is not None and counts and not is_against_recent
 
 
 def _judged(finding: Finding, bias: float, limit: Limit, pressure: Pressure) -> Finding:
@@ -87,7 +90,7 @@ def _judged(finding: Finding, bias: float, limit: Limit, pressure: Pressure) -> 
     pressure.paging = pressure.level >= PAGING_PRESSURE or (pressure.paging and pressure.level > 0)
 
     status: Status = "critical" if pressure.paging and past > 0 else "warning" if z >= WARNING_Z else "ok"
-    if worst(status, finding.status) == finding.status:
+    if status == "ok" or worst(status, finding.status) == finding.status:
         return finding
     detail = replace(finding.detail, floor=bound) if sign < 0 else replace(finding.detail, ceiling=bound)
     return finding._replace(status=status, detail=detail)

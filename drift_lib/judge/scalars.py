@@ -13,7 +13,6 @@ from drift_lib.judge.scales import TRANSFORMS, Numbers
 from drift_lib.measurements import Measurement
 from drift_lib.series import Slice
 
-LARGE_LOSS = 0.25  # of a model's skill above chance. A smaller loss that comes slowly only warns
 SURE_IN_A_DAY = 1.5  # times the band of one window. A day's labels come in clumps, which their errors do not allow for
 _LEAST_VARIANCE = 1e-12
 
@@ -45,7 +44,7 @@ class Scalars:
                 rule = rule._replace(huge=rule.huge_in_a_day, sure=SURE_IN_A_DAY)
             if judging.chance is not None and (usual_values := self._usual_in_reference(key)):
                 skill = median(usual_values) - judging.chance
-                rule = rule._replace(large=max(LARGE_LOSS * skill, rule.small))
+                rule = rule._replace(large=max(judging.large_loss * skill, rule.small))
             rules.append(rule)
         usual = {key: each._replace(value=each.usual, bias=0) for key, each in first.items()}
         start = self.observe(usual).value

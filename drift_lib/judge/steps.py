@@ -78,6 +78,7 @@ class Step:
             seen=is_seen,
             fault=memory.phases.is_fault,
             slow=memory.slow_drift.is_critical,
+            turned_slow=(memory.slow_drift.age == 1) & self._is_judged,
             paged=sudden.paged,
             harmless=sudden.harmless | slow_is_harmless,
             history=self._checks.most(memory.baseline.count),

@@ -71,8 +71,9 @@ class Tracker:
         for index in np.flatnonzero((assessment.fault | assessment.slow) & (assessment.idle < self._patience)):
             slow = not assessment.fault[index]
             broke = self._z.slow if slow else int(assessment.paged[index])
+            is_new = slow and bool(assessment.turned_slow[index])
             showing = any(each.status == "critical" for each in found[index])
-            alarms.append(Alarm(self.checks.keys[index].series.target, broke, slow, showing))
+            alarms.append(Alarm(self.checks.keys[index].series.target, broke, slow, showing, is_new))
         return Judged([finding for some in found for finding in some], alarms)
 
     def _excuses(self, policy: WindowPolicy) -> np.ndarray:

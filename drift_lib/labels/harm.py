@@ -17,6 +17,7 @@ LEAST_ODDS = 1.25  # a smaller factor on the odds is no reason to recalibrate
 SURE = 2.5  # standard errors, for a fall or a rise
 SURE_OF_ODDS = 3.5
 LEAST_WINDOWS = 3  # for labels to show that there is no harm. One pool is enough
+PATIENT_WINDOWS = 7  # after which labels that leave a doubt, and prove no harm, are taken to show none
 
 Figures = dict[str, Figure]  # by metric
 
@@ -78,6 +79,14 @@ def severity(figure: Figure, found: Figures) -> float:
     return worsening / least if least > 0 else 0
 
 
+def _rules_out_a_fall(skill: Figure, found: Figures) -> bool:
+    """A few windows may show no harm only because they have few labels."""
+    judging = catalog.metric(Series("performance", MODEL, skill.metric)).judging
+    assert judging
+    at_worst = skill._replace(value=skill.value + judging.rule.direction * skill.error)
+    return skill.windows >= PATIENT_WINDOWS or severity(at_worst, found) < 1
+
+
 def odds_have_moved(odds: Figure) -> bool:
     if odds.usual <= 0 or odds.value <= 0:
         return False
@@ -89,6 +98,8 @@ def shows_none(readings: list[Reading], task: str) -> bool:
     found = figures(readings)
     has_pool = any(reading.series.variant == "pooled" for reading in readings)
     if not any(has_pool or figure.windows >= LEAST_WINDOWS for figure in of_aspect(Aspect.SKILL, task, found)):
+        return False
+    if not has_pool and not all(_rules_out_a_fall(skill, found) for skill in of_aspect(Aspect.SKILL, task, found)):
         return False
     is_harmed = any(is_worse(figure, found) for aspect in Aspect for figure in of_aspect(aspect, task, found))
     return not is_harmed and not ("odds_ratio" in found and odds_have_moved(found["odds_ratio"]))

@@ -16,6 +16,7 @@ from drift_lib.labels.scoring import Scoring
 from drift_lib.measurements import Measurement
 from drift_lib.model import MIN_ROWS, Limit
 from drift_lib.records import stored
+from drift_lib.render.wording import percent
 from drift_lib.series import ColumnValue, Series, Slice, Variant
 from drift_lib.stats import metrics
 from drift_lib.stats.metrics import Estimate
@@ -201,8 +202,8 @@ class Performance:
         detail = Detail(note=doubt) if doubt else None
         if estimate.rows:
             detail = Detail(rows=round(estimate.rows))
-        elif series.slice == self._scoring.whole:
-            detail = detail or scorer.detail(series.metric, group.rows) or self._lost_most(series.metric, group)
+        elif series.slice._replace(group=()) == self._scoring.whole:
+            detail = detail or scorer.detail(estimate) or self._lost_most(series.metric, group)
         enough = estimate.value is not None and estimate.enough and len(group.rows) >= LEAST_EVIDENCE
         shown = Measurement(
             series,
@@ -258,13 +259,19 @@ class Performance:
         series = self._scoring.series(COVERAGE)
         usual = self._baseline.usual(series, age)
         labels = int(rows.has_label.sum())
+        least = (usual or 0) * LEAST_COVERAGE
+        note = "Labels have stopped arriving."
+        if labels:
+            note = (
+                f"Only {percent(labels / len(rows))} of the rows have a label, against a usual {percent(usual or 0)}."
+            )
         return Measurement(
             series,
             labels / len(rows),
             usual=usual,
             enough=(usual or 0) * len(rows) >= MIN_ROWS,
-            detail=Detail(labels=labels, rows=len(rows)),
-            limit=Limit(low=(usual or 0) * LEAST_COVERAGE),
+            detail=Detail(note=note if labels < least * len(rows) else None, labels=labels, rows=len(rows)),
+            limit=Limit(low=least),
         )
 
 

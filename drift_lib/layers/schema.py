@@ -9,7 +9,7 @@ import numpy as np
 
 from drift_lib.catalog.metrics import VERSION_ROWS, metrics_of
 from drift_lib.details import Detail
-from drift_lib.layers import column_types, fault_marks
+from drift_lib.layers import column_types, fault_marks, selection
 from drift_lib.layers.settings import LayerSettings
 from drift_lib.measurements import Measurement
 from drift_lib.model import MIN_ROWS
@@ -29,7 +29,12 @@ def measure(reference: Reference, profiles: Sequence[Profile], settings: LayerSe
     ]
     _assert_in_catalog({share.series.metric for measured in window_shares for share in measured})
     return [
-        [*column_types.measure(reference, profile), *measured, *notes(reference, profile, settings.known_columns)]
+        [
+            *column_types.measure(reference, profile),
+            *measured,
+            *selection.ungrouped(reference, profile),
+            *notes(reference, profile, settings.known_columns),
+        ]
         for profile, measured in zip(profiles, window_shares, strict=True)
     ]
 

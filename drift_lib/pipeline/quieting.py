@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from drift_lib.config import MonitorConfig
 from drift_lib.facts.incident import Incident
+from drift_lib.facts.statements import Remark
 from drift_lib.series import VOLUME, Subject
 from drift_lib.windows import DAY
 
@@ -72,7 +73,8 @@ def _repeated_columns(incidents: list[Incident]) -> Iterator[Tip]:
 
 def _new_normals(config: MonitorConfig, incidents: list[Incident]) -> Iterator[Tip]:
     for incident in sorted(incidents, key=lambda each: each.since):
-        if incident.state != "resolved" and incident.last_window - incident.since >= LASTING:
+        is_past_limit = incident.diagnosis.advice == Remark("past_limit")  # which no reference changes
+        if incident.state != "resolved" and not is_past_limit and incident.last_window - incident.since >= LASTING:
             since = config.calendar.label(incident.since)
             why = f"Incident {incident.id} began on {since}, and never ended."
             yield Tip(why, f"If that is the new normal, choose a `reference` from {since} on.")

@@ -33,6 +33,10 @@ class MetricLimits:
         ceilings = [limit.max for limit in holding if limit.max is not None]
         return Limit(max(floors, default=None), min(ceilings, default=None))
 
+    def still_hold(self, series: Series) -> bool:
+        """Whether a series that had a limit has one now."""
+        return self.of(series, () if series.slice.is_subgroup else [series.slice]) is not None
+
 
 def _covers(limit: MetricLimit, series: Series, wholes: Collection[Slice]) -> bool:
     rows = series.slice

@@ -40,6 +40,8 @@ def ensure(job: Job) -> None:
                     _record(job, connection, with_edit, "refit", None, " ".join(edit.notes))
     with job.warehouse.writing(job.monitor) as connection:
         timeline.refresh(connection, job.monitor)
+    if job.config.alerts.metrics:
+        _refuse_limits_on_unknown_values(job)
     job.record_settings()
 
 
@@ -78,7 +80,7 @@ def refuse_other_windows(job: Job) -> None:
 def _refuse_unknown_columns(job: Job) -> None:
     """After an edit, a name that no rows have is a slip. It would turn off the checks of the column that was meant."""
     config = job.config
-    named = {*config.segments, *config.id, *(config.model.outputs if config.model else ())}
+    named = {*config.segments, *config.group_columns, *config.id, *(config.model.outputs if config.model else ())}
     if not config.version_column:  # else a later model version may bring the column
         named |= {*(config.features or ()), *(name for name, rule in config.contract.items() if not rule.required)}
     fitted_on = {name for version in _fitted(job).values() for name in job.reference(version).column_names}
@@ -86,6 +88,23 @@ def _refuse_unknown_columns(job: Job) -> None:
     present = list(job.engine.columns()) if unknown else []
     if absent := sorted(unknown - match(unknown, present).keys()):
         raise UserError(f"The source has no column {absent[0]!r}.{suggestion(absent[0], present)}")
+
+
+def _refuse_limits_on_unknown_values(job: Job) -> None:
+    """Only the values that a reference has are measured, so a limit on any other would never page."""
+    config = job.config
+    layouts = [job.reference(validity.version).layout for validity in job.validities()]
+    by_column = [each for layout in layouts for each in (layout.segments | layout.groups.values).values()]
+    known = [value.name for each in by_column for value in each]
+    if config.labels and config.model:
+        known += [f"{config.labels.column}={name}" for name in config.model.scores]
+    columns = {*config.segments, *config.group_columns, config.version_column, config.labels and config.labels.column}
+    for metric, limits in config.alerts.metrics.items():
+        for name in (name for limit in limits if not isinstance(limit.segments, bool) for name in limit.segments):
+            if name not in (*known, *columns) and not name.startswith(f"{config.version_column}="):
+                raise UserError(
+                    f"`alerts.metrics.{metric}` names {name!r}, which the reference lacks.{suggestion(name, known)}"
+                )
 
 
 def _fitted(job: Job) -> dict[str | None, int]:

@@ -40,6 +40,7 @@ _REMARKS: dict[RemarkCode, str] = {
     "scores_unmoved": f"The scores have not moved. {_IF_EXPECTED}",
     "nothing_broken": f"Nothing is broken. {_IF_EXPECTED}",
     "class_shares_changed": "The model ranks as well as before, but the classes' shares have changed.",
+    "labels_did_not_follow": "The labels did not follow the scores. Look for an input that is now made in another way.",
     "outputs_are_off": "The model ranks as well as before, but its outputs no longer match the labels.",
     "worse_decisions": "The model ranks as well as before, but its threshold now gives worse decisions.",
     "group_fell_behind": "Compare the group's inputs and scores with the others'. Do not retrain before you know why.",

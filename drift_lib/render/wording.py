@@ -6,10 +6,11 @@ from drift_lib import catalog
 from drift_lib.catalog.metrics import CONTRACT_METRICS, JSD
 from drift_lib.details import BinShare, SliceLoss
 from drift_lib.findings import Finding
+from drift_lib.model import COLUMN_UNITS
 from drift_lib.series import Slice
 
 MOST_LISTED = 3
-_SILENT_UNITS = ("auc", "flag", "note", "statistic", "score", "ratio")  # the metric's name says it all
+_SILENT_UNITS = ("auc", "flag", "note", "statistic", "score", "ratio", COLUMN_UNITS)  # the metric's name says it all
 _CONTRACT_KEYS = {metric: key for key, metric in CONTRACT_METRICS.items()}
 _MOSTLY_GONE = 0.5  # of a correlation
 _LEADING_SHARE = 0.25  # of the rows with new values, for one of those to stand for them all

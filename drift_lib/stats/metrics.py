@@ -11,6 +11,7 @@ from drift_lib.stats.calibration import odds_ratio
 CALIBRATION_BINS = 10  # The calibration curve has a point for each decile of the scores.
 LEAST_DECISIONS = 10  # flagged rows for a precision to be judged, and positives for a recall
 _MIN_VARIANCE = 1e-12  # Scores of exactly 0 and 1 have no variance, and the standard error divides by it.
+_CURVE_DIGITS = 6
 _ONLY_BINARY = ("gini", "ks")
 _MACRO_AVERAGED = ("roc_auc", "precision", "recall", "f1")
 
@@ -22,6 +23,7 @@ class Estimate(NamedTuple):
     enough: bool = True  # false if it rests on only a few of the rows, and those are too few to judge by
     bias: float = 0  # how far sampling alone moves it on average, in this many rows
     rows: float | None = None  # that it rests on, if that is to be stored beside it
+    curve: list[list[float]] | None = None  # of a calibration error. See `calibration_curve`
 
 
 UNDEFINED = Estimate(None)
@@ -210,7 +212,10 @@ def _square_root(metric: Estimate) -> Estimate:
 def calibration_curve(scores: np.ndarray, positive: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Return a row for each non-empty decile of the scores: its mean score, share of positives and total weight."""
     edges = np.quantile(scores, np.arange(1, CALIBRATION_BINS) / CALIBRATION_BINS)
-    decile_of_row = np.searchsorted(edges, scores)
+    return _curve(np.searchsorted(edges, scores), scores, positive, weights)
+
+
+def _curve(decile_of_row: np.ndarray, scores: np.ndarray, positive: np.ndarray, weights: np.ndarray) -> np.ndarray:
     totals = np.bincount(decile_of_row, weights)
     has_rows = totals > 0
     totals = totals[has_rows]
@@ -227,11 +232,26 @@ def calibration_error(scores: np.ndarray, positive: np.ndarray, weights: np.ndar
     """
     if not len(scores):
         return UNDEFINED
-    mean_scores, positive_rates, totals = calibration_curve(scores, positive, weights).T
+    return _error_of_curve(calibration_curve(scores, positive, weights), mean(scores - positive, weights).error or 0)
+
+
+def merged_calibration_error(points: np.ndarray) -> Estimate:
+    """Return the calibration error of several windows' rows together, from all the points of their curves.
+
+    The points are put into deciles anew, each as a whole. So the result is nearly that of the rows themselves.
+    """
+    scores, rates, rows = points[np.argsort(points[:, 0])].T
+    deciles = ((np.cumsum(rows) - rows / 2) * CALIBRATION_BINS // rows.sum()).astype(int)
+    error = float(np.sqrt(rows @ (scores * (1 - scores))) / rows.sum())
+    return _error_of_curve(_curve(deciles, scores, rates, rows), error)
+
+
+def _error_of_curve(curve: np.ndarray, error: float) -> Estimate:
+    mean_scores, positive_rates, totals = curve.T
     value = float(np.average(np.abs(mean_scores - positive_rates), weights=totals))
-    error = mean(scores - positive, weights).error or 0
     by_chance_squared = 2 / np.pi * CALIBRATION_BINS * error**2
-    return Estimate(value, error, bias=value - float(np.sqrt(max(value**2 - by_chance_squared, 0))))
+    bias = value - float(np.sqrt(max(value**2 - by_chance_squared, 0)))
+    return Estimate(value, error, bias=bias, curve=curve.round(_CURVE_DIGITS).tolist())
 
 
 def _log_loss(true_class_probabilities: np.ndarray, weights: np.ndarray) -> Estimate:

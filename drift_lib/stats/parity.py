@@ -19,13 +19,18 @@ class Rates(NamedTuple):
     is_large: np.ndarray
     rows: np.ndarray
 
+    @property
+    def is_comparable(self) -> np.ndarray:
+        """Whether each is large, and has another large one to be compared with."""
+        return self.is_large & (np.count_nonzero(self.is_large) > 1)
+
     def estimates(self) -> list[Estimate]:
         plain = _estimates(self.values, self.errors, self.is_large, np.zeros(len(self.values)))
         return [each._replace(rows=rows) for each, rows in zip(plain, self.rows.tolist(), strict=True)]
 
 
 class _Best(NamedTuple):
-    """The rate of the best large group. All are NaN unless two groups are large."""
+    """The rate of the best large group. All are NaN unless a group is large, and there is another."""
 
     value: float = np.nan
     error: float = np.nan
@@ -49,20 +54,20 @@ def ratios_to_highest(found: Rates) -> list[Estimate]:
         ratios = found.values / best.value
         errors = np.hypot(found.errors, ratios * best.error) / best.value
         without_luck = found.values / max(best.value - best.luck, best.value / 2)
-    return _estimates(ratios, errors, found.is_large, ratios - without_luck)
+    return _estimates(ratios, errors, found.is_comparable, ratios - without_luck)
 
 
 def gaps_to_best(found: Rates, sign: int) -> list[Estimate]:
     """How far each lies below the highest rate, or with a `sign` of -1, above the lowest."""
     best = _best(found, sign)
     gaps = sign * (best.value - found.values) + 0.0  # which makes -0.0 plain
-    return _estimates(gaps, np.hypot(found.errors, best.error), found.is_large, np.full(len(gaps), best.luck))
+    return _estimates(gaps, np.hypot(found.errors, best.error), found.is_comparable, np.full(len(gaps), best.luck))
 
 
 def _best(found: Rates, sign: int) -> _Best:
     values = found.values[found.is_large]
     errors = found.errors[found.is_large]
-    if len(values) < 2:
+    if not len(values) or np.count_nonzero(found.rows) < 2:
         return _Best()
     best = int(np.argmax(sign * values))
     contenders = np.count_nonzero(np.abs(values - values[best]) <= CONTENDING_ERRORS * np.hypot(errors, errors[best]))

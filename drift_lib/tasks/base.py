@@ -78,8 +78,8 @@ class Scorer(ABC):
         """Why a figure must not be judged, however many rows it has."""
         return None
 
-    def detail(self, metric: str, rows: Outcomes) -> Detail | None:
-        """What to store beside a metric of a whole window."""
+    def detail(self, estimate: Estimate) -> Detail | None:
+        """What to store beside a metric of a whole window, or of a group of people."""
         return None
 
 

@@ -7,6 +7,7 @@ from drift_lib import values
 from drift_lib.details import Detail
 from drift_lib.errors import UserError
 from drift_lib.stats import metrics
+from drift_lib.stats.metrics import Estimate
 from drift_lib.stats.predictions import predicted_classes
 from drift_lib.stats.skill import Skill, is_cut, skill
 from drift_lib.tasks.base import ReadLabels, Scorer, Scores, read_classes
@@ -68,8 +69,5 @@ class BinaryScorer(Scorer):
             return "The scores are not probabilities. Name another `score`, or set `threshold`."
         return None
 
-    def detail(self, metric: str, rows: Outcomes) -> Detail | None:
-        if metric != "calibration_error":
-            return None
-        curve = metrics.calibration_curve(rows.scores[:, 0], rows.label == 1, rows.weight)
-        return Detail(column=self.model.outputs[0], curve=curve.round(6).tolist())
+    def detail(self, estimate: Estimate) -> Detail | None:
+        return Detail(column=self.model.outputs[0], curve=estimate.curve) if estimate.curve else None

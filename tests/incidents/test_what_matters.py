@@ -170,6 +170,13 @@ def test_a_second_fault_in_a_column_is_not_told_as_the_first():
     assert last.window >= str(day(10)) and "times its usual size" in last.text and "missing" not in last.text
 
 
+@pytest.mark.parametrize("shift", [-1, 1])
+def test_a_shift_of_values_around_zero_is_no_change_of_unit(shift):
+    rows = payments(5, rows=1500, scored=True)
+    rows["age"] = (rows.age - 40) / 10 + shift * during(rows, 2, 4)
+    assert shop(rows).pages[0].kind == "covariate_drift"
+
+
 def test_one_day_that_lost_half_of_its_rows_pages():
     rows = payments(5, scored=True)
     assert [page.kind for page in shop(rows[~during(rows, 2) | (rows.ts.dt.hour < 11)]).pages] == ["pipeline_fault"]

@@ -8,6 +8,7 @@ from fairlearn import metrics as oracle
 from drift_lib import UserError
 from drift_lib.dashboard.report import write
 from drift_lib.render.wording import amount
+from drift_lib.stats import metrics
 from tests.labels.test_health import REGRESSION, watch
 from tests.worlds import LABELS, MODEL, day, during, logistic, payments, select
 
@@ -147,3 +148,31 @@ def test_groups_can_be_added_to_a_running_monitor_and_an_accept_of_a_feature_kee
 def test_groups_that_cannot_be_compared_are_refused(keys, told):
     with pytest.raises(UserError, match=told):
         watch(people(1, rows=200), **keys).run(day(0))
+
+
+def test_a_floor_holds_for_a_group_that_is_small_in_every_window():
+    rows = people(30, rows=300)
+    rows["band"] = np.where(rows.id % 16 == 0, "old", "young")
+    keys = {"labels": None, "layers": ["prediction"], "fairness": {"groups": ["band"]}}
+    keys["alerts"] = {"metrics": {"selection_ratio": {"min": 0.8}}}
+    assert not watch(rows, name="alike", **keys).backfill().pages
+    unfair = rows.assign(score=rows.score.mask(rows.band == "old", 0.01))
+    assert "band=old" in {page.segment for page in watch(unfair, name="unfair", **keys).backfill().pages}
+
+
+@pytest.mark.parametrize("value", [None, "female"])
+def test_rows_that_fall_out_of_every_group_page(value):
+    rows = people(5, rows=400)
+    rows.loc[during(rows, 2, 4) & (rows.sex == "F"), "sex"] = value
+    (page,) = watch(rows, fairness=GROUPS).replay().pages
+    assert page.kind == "pipeline_fault" and "sex is missing, or has a value that the reference lacks" in page.text
+
+
+def test_the_calibration_of_a_period_is_that_of_its_rows_together():
+    random = np.random.default_rng(0)
+    scores = random.random(6000)
+    positive = random.random(6000) < scores**1.5
+    windows = np.array_split(np.arange(6000), 200)
+    points = np.vstack([metrics.calibration_curve(scores[each], positive[each], np.ones(30)) for each in windows])
+    together = metrics.calibration_error(scores, positive, np.ones(6000))
+    assert metrics.merged_calibration_error(points).value == pytest.approx(together.value, abs=0.003)

@@ -182,3 +182,33 @@ def test_small_windows_trip_no_floor_by_chance_and_do_trip_one_that_is_broken(ro
 def test_a_limit_that_could_never_page_is_refused(limits, told):
     with pytest.raises(UserError, match=told):
         watch(payments(1, scored=True), alerts={"metrics": limits})
+
+
+def test_a_limit_on_a_value_that_the_reference_lacks_is_refused():
+    limits = {"recall": {"min": 0.5, "segments": ["merchant=Food"]}}
+    with pytest.raises(UserError, match="Did you mean 'merchant=food'"):
+        watch(payments(1, scored=True), segments=["merchant"], alerts={"metrics": limits}).run(day(0))
+
+
+def test_a_limit_that_is_removed_ends_its_incident_as_no_longer_monitored():
+    rows = payments(4, rows=1500, scored=True)
+    for number in range(4):
+        watching = watch(rows, alerts={"metrics": {"accuracy": {"min": 0.99}} if number < 2 else {}})
+        watching.run(day(number))
+    assert watching.view("incidents").resolution.tolist() == ["no longer monitored"]
+
+
+def test_a_collapse_pages_while_most_labels_are_missing():
+    rows = payments(18, scored=True)
+    rows = with_noise_for_labels(rows, during(rows, 9, 17))
+    rows["fraud"] = rows.fraud.mask(during(rows, 1, 17) & (rows.id % 4 > 0))
+    scarce, *later = pages(rows)
+    assert "of the rows have a label" in scarce.text and len(later) == 1 and "roc_auc" in later[0].text
+
+
+def test_an_input_that_moves_the_scores_and_not_the_labels_is_no_prior_shift():
+    rows = payments(10, rows=1500, scored=True)
+    moved = during(rows, 2, 9)
+    rows = rows.assign(age=rows.age - 20 * moved, score=logistic(np.log(rows.score / (1 - rows.score)) - 3 * moved))
+    last = pages(rows)[-1]
+    assert last.kind == "concept_drift" and "age" in last.title and "did not follow the scores" in last.text

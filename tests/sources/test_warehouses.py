@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from types import SimpleNamespace
 
 import fakesnow
+import pyarrow as pa
 import pytest
 import snowflake.connector
 import sqlalchemy as sa
@@ -67,6 +68,7 @@ def test_snowflake_keeps_the_quotes_of_a_lower_case_column_and_passes_on_argumen
         monkeypatch.setattr(
             orm_context, name, getattr(orm_context, f"_{name}", None) or getattr(orm_context, name), False
         )
+    monkeypatch.setattr("fakesnow.cursor.FakeResultBatch.to_arrow", lambda each: pa.table(each._batch))  # it lacks this
     monkeypatch.setenv("KEY_PASSWORD", "hunter2")
     arguments = {"private_key_file": "key.p8", "private_key_file_pwd": "${KEY_PASSWORD}"}
     config = SourceConfig(url="snowflake://me@account/db/ml", table="scored", connect_args=arguments)

@@ -17,6 +17,7 @@ from drift_lib.series import ColumnValue
 from drift_lib.stats import rescaling, slices
 
 EARLIER = 7  # windows before a change that show what was normal then
+MOST_CHANGE_OF_SIGN = 0.12  # in the share of negative values, for a change to be one of unit
 LEAST_EARLIER = 3  # with fewer of them, the reference stands in
 
 
@@ -42,7 +43,7 @@ def inspect(context: IncidentContext, member: Member, went_missing: bool) -> Ins
         return Inspection(None, _unit_change(windows, name, None))
     held_by, was_typical = found
     # In a slice with larger values than the rest, a factor against all rows would be the wrong one.
-    return Inspection(held_by, _unit_change(windows, name, held_by.slice) if was_typical else None)
+    return Inspection(held_by, _unit_change(windows, name, held_by) if was_typical else None)
 
 
 def _windows(context: IncidentContext, member: Member) -> _Windows | None:
@@ -86,15 +87,34 @@ def _holder(windows: _Windows, name: str, went_missing: bool) -> tuple[facts.Hel
     return facts.HeldBy(name, ColumnValue(column, bins.labels[holder.value]), holder.share), holder.was_typical
 
 
-def _unit_change(windows: _Windows, name: str, within: ColumnValue | None) -> facts.UnitChanged | None:
+def _unit_change(windows: _Windows, name: str, held_by: facts.HeldBy | None) -> facts.UnitChanged | None:
     reference, earlier, now = windows
     bins = reference.layout.bins[name]
     lines = [profile.sizes.get(name) for profile in earlier] or [reference.columns[name].sizes]
     before = [Sizes.of(line).by_step for line in lines if line is not None]
     if not isinstance(bins, NumberBins) or not before or name not in now.sizes:
         return None
+    if _signs_have_changed(windows, name, bins, held_by.share if held_by else 1):
+        return None
+    within = held_by.slice if held_by else None
     moved = Sizes.of(now.sizes[name]).by_step
     if within:
         moved = rescaling.surplus(np.sum(before, axis=0), moved)
     found = rescaling.rescaling(sizes.log_sizes(bins.middle_size), before, moved)
     return facts.UnitChanged(name, found.factor, found.units, within) if found else None
+
+
+def _signs_have_changed(windows: _Windows, name: str, bins: NumberBins, share_of_rows: float) -> bool:
+    """A factor keeps each value's sign. A shift of values around 0 does not, though it may scale their sizes alike."""
+    reference, earlier, now = windows
+    where = reference.layout.fine[name]
+    before = np.sum([profile.fine[where] for profile in earlier] or [reference.columns[name].fine], axis=0)
+    with_zero = int(bins.search(np.zeros(1))[0])  # the bin whose values may be of either sign
+
+    def negative_shares(fine: np.ndarray) -> np.ndarray:
+        """The least and the most that it can be."""
+        counts = fine[: bins.missing_code]
+        return np.array([counts[:with_zero].sum(), counts[: with_zero + 1].sum()]) / max(counts.sum(), 1)
+
+    (least_before, most_before), (least_now, most_now) = map(negative_shares, (before, now.fine[where]))
+    return bool(max(least_now - most_before, least_before - most_now) > MOST_CHANGE_OF_SIGN * share_of_rows)

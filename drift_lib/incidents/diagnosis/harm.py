@@ -22,6 +22,7 @@ from drift_lib.warehouse.keys import in_slices
 MOST_WINDOWS = 14  # that are taken together
 SHOWN_EVIDENCE = 3
 MOSTLY_UNFORETOLD = 0.7  # of the change in the label rate, on a log scale
+HARDLY = 0.2  # of the change in the odds, on a log scale
 HUGE_RISE = 10
 _ASPECTS = (Aspect.SKILL, Aspect.DECISIONS, Aspect.CALIBRATION)  # the gravest first
 
@@ -37,6 +38,7 @@ class Outcome:
     why: Attribution = field(default_factory=lambda: Attribution([]))
     odds: float | None = None  # the factor by which the labels' odds have left the scores, if they have
     foretold: bool = False  # the scores account for much of the change in the label rate
+    rate_has_held: bool = False  # it is the scores that have moved, and not the labels
     early: bool = False  # the odds rest on one window or pool, within which the change may have begun
     matures: int | None = None
     signs: list[Sign] = field(default_factory=list)  # that the labels themselves are broken
@@ -124,6 +126,7 @@ def _note_odds(result: Outcome, actual: Figures) -> None:
     # One window that has just paged is likely a high one, so it must show more than that the odds have moved.
     change_in_rate = abs(math.log(max(rate.value, 1e-9) / max(rate.usual, 1e-9)))
     result.foretold = unforetold < MOSTLY_UNFORETOLD * change_in_rate and (result.early or not has_moved)
+    result.rate_has_held = change_in_rate < HARDLY * unforetold
     result.odds = factor if has_moved and not result.foretold else None
 
 

@@ -103,6 +103,12 @@ RULES = (
         _say("consider retraining", "worse_on_new_rows"),
     ),
     Rule("The model does worse", lambda s: s.is_hurt, "concept_drift", _say("consider retraining", "meaning_changed")),
+    Rule(
+        "The scores have moved with an input, and the labels have not",
+        lambda s: s.prior_has_moved and s.inputs_moved and s.labels.rate_has_held,
+        "concept_drift",
+        _say("fix the data", "labels_did_not_follow"),
+    ),
     Rule("The labels' rate has left the scores", lambda s: s.prior_has_moved, "prior_shift", _recalibrate),
     Rule(
         "The outputs no longer match the labels",
