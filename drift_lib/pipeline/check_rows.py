@@ -68,6 +68,7 @@ def check_rows(config: MonitorConfig, fits_reference: bool, damaged: Collection[
             _describe(job.config, reference, seen, report)
             job.config = _sound_part(config, damaged, report)
             with report.trying("source"):
+                _warn_of_unserved_features(job, reference, report)
                 _try_backfill(job, reference, seen, report)
     return seen
 
@@ -143,6 +144,18 @@ def _describe(config: MonitorConfig, reference: Reference, seen: Seen, report: R
         seen.lacking["features"] = "the reference has no feature that drift can be measured on."
     if config.model and not reference.layout.outputs:
         seen.lacking["model"] = "the reference's rows lack the model's outputs."
+
+
+def _warn_of_unserved_features(job: Job, reference: Reference, report: Report) -> None:
+    """A training file may have columns that the model is never given, such as its label."""
+    if job.config.features is not None or reference.origin.is_main_source:
+        return
+    served = set(map(normal_name, job.engine.columns()))
+    for name in (*reference.layout.features, *reference.layout.unbinned):
+        if normal_name(name) not in served:
+            report.warn(
+                f"The source lacks the reference's {name!r}, which will page. If it is no feature, list `features`."
+            )
 
 
 def _try_backfill(job: Job, reference: Reference, seen: Seen, report: Report) -> None:

@@ -46,7 +46,7 @@ def build(
     versions = VersionFilter()  # a file holds one model version's rows, whatever its version column says
     if origin.is_main_source and (staged := job.staged_versions()):
         versions = VersionFilter(config.version_column, staged, version)
-    rows = ReferenceRows(origins.engine_of(job.engine, origin), origin, versions, job.engine)
+    rows = ReferenceRows(origins.engine_of(job.engine, origin), origin, versions)
     job.progress("Choosing bins", 0, 1)
     refit_columns = {subject.column for subject in refit if subject.kind == "column"}
     strict = old is None and version is None

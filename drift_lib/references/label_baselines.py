@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from drift_lib.config import MonitorConfig
+from drift_lib.errors import UserError
 from drift_lib.job import Job
 from drift_lib.labels.baseline import LabelBaseline
 from drift_lib.labels.estimator import Estimator
@@ -43,7 +44,12 @@ def baseline_of(job: Job, reference: Reference, scoring: Scoring, as_of: int) ->
     if stored and is_frozen and stored.sources == sources:
         return stored
 
-    learned = None if is_frozen else _learn(job, reference, scoring, as_of)
+    try:
+        learned = None if is_frozen else _learn(job, reference, scoring, as_of)
+    except UserError:
+        if not stored or was_in_doubt or reference.label_origin.is_main_source:
+            raise
+        learned = None  # its file was there only to be fitted
     baseline = learned or LabelBaseline(final=is_mature, unusable=span is not None)
     if stored and (learned is None or (learned.unusable and stored.final and not stored.unusable)):
         baseline = _carried_on(stored, scoring, is_mature)  # its rows or its labels have gone since

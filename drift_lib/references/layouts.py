@@ -30,16 +30,6 @@ class ReferenceRows(NamedTuple):
     engine: Engine
     origin: Origin
     versions: VersionFilter
-    live: Engine  # of the monitor's own source
-
-    def served_columns(self) -> Collection[str]:
-        """A training file may have columns that the model is never given, such as its label. Empty if not known."""
-        if not self.origin.training or self.live.config.version_column:
-            return ()
-        try:
-            return self.live.columns()
-        except UserError:  # no rows have been logged yet
-            return ()
 
 
 class ChosenLayout(NamedTuple):
@@ -61,7 +51,7 @@ def choose_layout(
     """
     config = rows.engine.config
     outputs = config.model.outputs if config.model else []
-    features = [name for name in _features(rows, old) if name not in outputs]
+    features = [name for name in _features(rows.engine, old) if name not in outputs]
     fitting.check_width(features)
     kept = _kept_bins(old, [*features, *outputs], refit)
     new = [name for name in (*features, *outputs) if name not in kept]
@@ -89,15 +79,13 @@ def choose_layout(
     return ChosenLayout(layout, left_out, [name for name in kept if name in layout.bins])
 
 
-def _features(rows: ReferenceRows, old: Reference | None) -> list[str]:
-    config = rows.engine.config
-    candidates = list(rows.engine.columns())
+def _features(engine: Engine, old: Reference | None) -> list[str]:
+    config = engine.config
+    candidates = list(engine.columns())
     if config.features is not None:
         return with_fields_for_roots(config.features, candidates)
     if old and old.settings.features is None:  # a column that has appeared since stays a note until it is named
         candidates = [*old.layout.features, *old.left_out]
-    elif served := set(map(normal_name, rows.served_columns())):
-        candidates = [name for name in candidates if normal_name(name) in served]
     roles = set(map(normal_name, config.roles))
     return [name for name in candidates if normal_name(name) not in roles]
 

@@ -95,8 +95,10 @@ def table_format_at(address: str) -> str | None:
     if _WILDCARD.search(path) or suffixes(path).extension in FORMATS.keys() - {""}:
         return None
     with looking_up(path):
-        formats = [table.format for table in tables_among(_table_logs(system, [path])) if table.folder == path]
-    return next((each for each in formats if each in READABLE_FORMATS), None)
+        if system.get_file_info(path).type != fs.FileType.Directory:
+            return None
+        logs = [log for each in READABLE_FORMATS for log in _log_files(system, path, LOG_FILES[each])]
+    return next((table.format for table in tables_among(logs) if table.folder == path), None)
 
 
 def iceberg_metadata(address: str) -> str:
@@ -197,10 +199,16 @@ def _table_logs(system: fs.FileSystem, folders: list[str]) -> list[str]:
     paths = []
     for folder in folders:
         for log_files in LOG_FILES.values():
-            selector = fs.FileSelector(f"{folder}/{log_files.partition('/')[0]}", allow_not_found=True)
             with suppress(OSError):  # the right to read may end at the source's own folder
-                paths += [entry.path for entry in system.get_file_info(selector)]
+                paths += _log_files(system, folder, log_files)
     return paths
+
+
+def _log_files(system: fs.FileSystem, folder: str, pattern: str) -> list[str]:
+    log_folder = f"{folder}/{pattern.partition('/')[0]}"
+    if system.get_file_info(log_folder).type != fs.FileType.Directory:
+        return []
+    return [entry.path for entry in system.get_file_info(fs.FileSelector(log_folder))]
 
 
 def _is_wanted(entry: fs.FileInfo, root: str, pattern: str) -> bool:

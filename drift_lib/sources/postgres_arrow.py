@@ -10,6 +10,7 @@ import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql.base import PGDialect
 
 from drift_lib.sources.cells import EXACT_FLOAT_LIMIT, column_of
+from drift_lib.sources.parts import batch_rows
 from drift_lib.values import to_numpy
 
 _TIMES = "CASE WHEN {0} BETWEEN '0001-01-02' AND '9999-12-30' THEN {0} END"  # 'infinity' is no time
@@ -33,7 +34,7 @@ _EXPRESSIONS: dict[str | None, str] = {
     "uuid": _AS_TEXT,
     None: _AS_TEXT,  # an enum, or another type of the user's
 }
-_BATCH_BYTES = 32 << 20
+_BYTES_PER_CELL = 8  # about. ADBC cuts its batches by their bytes
 
 
 def can_read(type_names: Sequence[str | None]) -> bool:
@@ -54,7 +55,8 @@ def chunks(url: sa.URL, timezone: str, statement: Any, type_names: Sequence[str 
         cursor.execute("SET TRANSACTION READ ONLY")
         cursor.execute(_as_text(sa.select(sa.func.set_config("TimeZone", timezone, True))))
         cursor.fetchall()
-        cursor.adbc_statement.set_options(**{StatementOptions.BATCH_SIZE_HINT_BYTES.value: str(_BATCH_BYTES)})
+        batch_bytes = batch_rows(len(type_names)) * len(type_names) * _BYTES_PER_CELL
+        cursor.adbc_statement.set_options(**{StatementOptions.BATCH_SIZE_HINT_BYTES.value: str(batch_bytes)})
         cursor.execute(_converting(statement, type_names))
         for batch in cursor.fetch_record_batch():
             yield [

@@ -196,13 +196,6 @@ def test_a_fault_that_was_mended_is_back_to_normal_and_not_harmless():
     ]
 
 
-def test_a_column_that_only_the_training_file_has_is_no_feature(tmp_path):
-    rows = payments(3, scored=True)
-    rows[["amount", "age", "fraud"]][:5000].to_parquet(tmp_path / "train.parquet")
-    live = rows.loc[during(rows, 0, 2), ["id", "ts", "amount", "age"]]
-    assert not monitor(live, reference={"source": {"path": str(tmp_path / "train.parquet")}}).backfill().pages
-
-
 def test_scores_that_were_written_as_percentages_do_not_page_again_once_mended():
     rows = payments(16, scored=True)
     rows.loc[during(rows, 2, 4), "score"] *= 100

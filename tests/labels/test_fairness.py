@@ -1,5 +1,7 @@
 """Decisions and errors by group, with Fairlearn as the oracle."""
 
+import os
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,6 +11,7 @@ from drift_lib import UserError
 from drift_lib.dashboard.report import write
 from drift_lib.render.wording import amount
 from drift_lib.stats import metrics
+from drift_lib.warehouse import Warehouse
 from tests.labels.test_health import REGRESSION, watch
 from tests.worlds import LABELS, MODEL, day, during, logistic, payments, select
 
@@ -60,7 +63,7 @@ def test_the_review_has_the_figures_of_the_whole_period(tmp_path):
     rows = people(5, rows=300)
     watching = watch(rows, fairness=GROUPS)
     watching.backfill()
-    page = write(watching.warehouse, "shop", tmp_path / "review.html").read_text()
+    page = write(Warehouse(os.environ["DRIFT_WAREHOUSE_URL"]), "shop", tmp_path / "review.html").read_text()
     live = rows[during(rows, 0, 4)]
     given = {"y_true": live.fraud, "y_pred": (live.score >= 0.3).astype(int), "sensitive_features": live.sex}
     women = page.partition("<h2>Fairness</h2>")[2].partition(">sex=F<")[2].partition("</tr>")[0]

@@ -93,7 +93,8 @@ def test_a_loss_that_has_paged_pages_again_when_it_has_grown():
     assert [page.window > str(day(25)) for page in sent] == [False, True]
 
 
-@pytest.mark.parametrize("broken", [False, pytest.param(True, marks=pytest.mark.long)])
+@pytest.mark.long
+@pytest.mark.parametrize("broken", [False, True])
 def test_windows_that_have_grown_thin_are_pooled_by_the_labels_that_came(broken, tmp_path):
     rows = payments(24, scored=True)
     rows = rows[~during(rows, 0, 23) | (rows.id % 16 == 0)]

@@ -16,6 +16,7 @@ import pandas as pd
 from drift_lib.layers import expectations
 
 logging.basicConfig(level=logging.INFO, format="%(levelname)s %(message)s")
+logging.getLogger("alembic").setLevel(logging.WARNING)  # which BigQuery's dialect loads, where that is installed
 rule = expectations.library().expectations.ExpectColumnValuesToNotBeNull(column="amount")
 assert list(expectations.unexpected_rows(pd.DataFrame({"amount": [1, None]}), rule)) == [1]
 logging.getLogger("great_expectations.validator").warning("a warning")

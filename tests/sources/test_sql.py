@@ -93,7 +93,7 @@ def test_postgres_types(postgres_url):
         'NaN'::numeric n, gen_random_uuid() u, '{"a": 1}'::jsonb j, array[1] a, true b, null::int z""",
     )
     source = table(postgres_url.replace("postgresql+psycopg", "postgres"), "ml.Scored")
-    kinds = ["time", "number", "number", "number", "text", "other", "other", "boolean", "text"]
+    kinds = ["time", "number", "number", "number", "text", "number", "other", "boolean", "text"]
     assert list(source.columns().values()) == kinds
     assert [cells(source, name) for name in ("id", "r", "n")] == [["9007199254740993"], ["0.1"], [None]]
 
@@ -137,9 +137,9 @@ def test_a_wrong_address_creates_nothing_and_shows_no_password(tmp_path, postgre
 
 
 def test_a_lost_connection_is_a_failure_and_not_fewer_rows(postgres_server, postgres_url):
-    query = "select now() ts from generate_series(1, 200000)"
+    query = "select now() ts from generate_series(1, 2000000)"
     batches = open_source(SourceConfig(url=postgres_url, query=query), CLOCK).batches([])
-    assert next(batches).data.num_rows < 200_000
+    assert next(batches).data.num_rows < 2_000_000
     postgres_server.restart()
     with pytest.raises(DriftError, match="cannot be read now"):
         list(batches)

@@ -104,7 +104,7 @@ def test_a_source_behind_pgbouncer_streams_in_its_time_zone_and_leaves_nothing_i
     untouched = left_in_sessions(pooled_url)
     database = connect(SourceConfig(url=pooled_url, table="rows"), "Asia/Tokyo")
     settings = "current_setting('TimeZone'), current_setting('transaction_read_only')"
-    query = sa.text(f"SELECT n, {settings} FROM generate_series(1, 50000) n")
+    query = sa.select(sa.text(f"n, {settings}")).select_from(sa.text("generate_series(1, 200000) n"))
 
     unfinished = database.chunks(query)
     next(unfinished)
@@ -112,6 +112,6 @@ def test_a_source_behind_pgbouncer_streams_in_its_time_zone_and_leaves_nothing_i
     unfinished.close()
 
     assert len(chunks) > 1
-    assert [n for numbers, _, _ in chunks for n in numbers.to_pylist()] == list(range(1, 50001))
+    assert [n for numbers, _, _ in chunks for n in numbers.to_pylist()] == list(range(1, 200001))
     assert {(zone[-1].as_py(), read_only[-1].as_py()) for _, zone, read_only in chunks} == {("Asia/Tokyo", "on")}
     assert left_in_sessions(pooled_url) == untouched
