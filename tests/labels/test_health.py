@@ -210,6 +210,6 @@ def test_a_collapse_pages_while_most_labels_are_missing():
 def test_an_input_that_moves_the_scores_and_not_the_labels_is_no_prior_shift():
     rows = payments(10, rows=1500, scored=True)
     moved = during(rows, 2, 9)
-    rows = rows.assign(age=rows.age - 20 * moved, score=logistic(np.log(rows.score / (1 - rows.score)) - 3 * moved))
-    last = pages(rows)[-1]
-    assert last.kind == "concept_drift" and "age" in last.title and "did not follow the scores" in last.text
+    rows = rows.assign(age=rows.age - 10 * moved, score=logistic(np.log(rows.score / (1 - rows.score)) - 3 * moved))
+    (page,) = pages(rows)
+    assert page.kind == "concept_drift" and "age" in page.title and "did not follow the scores" in page.text

@@ -44,6 +44,12 @@ def test_check_notes_a_rule_that_would_page_at_once_and_kinds_that_nobody_is_tol
     assert "`max` of 'amount'" in rule and "No channel takes concept_drift" in kinds
 
 
+def test_check_notes_a_column_that_only_the_training_file_has(watch):
+    payments(0, rows=200, scored=True).assign(outcome=lambda rows: rows.age > 40).to_parquet("training.parquet")
+    report = check(watch({"reference": {"source": {"path": "training.parquet"}}}).config)
+    assert [note for note in report.notes if "The source lacks the reference's 'outcome'" in note]
+
+
 @pytest.mark.parametrize(("mistake", "words"), LABEL_MISTAKES)
 def test_labels_that_cannot_be_used_never_leave_a_window_ok(watch, mistake, words):
     watching = watch(mistake)

@@ -9,6 +9,7 @@ from contextlib import closing
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import sqlalchemy as sa
 from alembic import command
@@ -124,7 +125,9 @@ def test_it_carries_on_and_sends_what_was_queued(url, channel):
     incidents = [(incident.id, "open") for incident in watching.incidents()]
     watching.run(day(STORED_DAYS), as_of=day(STORED_DAYS))
 
-    assert incidents and queued and len(channel.received) == len(queued)
+    new_warnings = f"shop-warnings-{int(pd.Timestamp(day(STORED_DAYS), tz='UTC').timestamp())}"
+    sent = [body["key"] for _, body in channel.received if body["key"] != new_warnings]
+    assert incidents and queued and len(set(sent)) == len(sent) == len(queued)
     assert all(message.title in str(channel.received) for message in queued)
     assert [(incident.id, incident.state) for incident in watching.incidents()] == incidents
     assert len(watching.view("pages")) == pages  # what has paged does not page again

@@ -105,7 +105,7 @@ RULES = (
     Rule("The model does worse", lambda s: s.is_hurt, "concept_drift", _say("consider retraining", "meaning_changed")),
     Rule(
         "The scores have moved with an input, and the labels have not",
-        lambda s: s.prior_has_moved and s.inputs_moved and s.labels.rate_has_held,
+        lambda s: s.inputs_moved and s.labels.rate_has_held and (s.prior_has_moved or s.has_worse(Aspect.CALIBRATION)),
         "concept_drift",
         _say("fix the data", "labels_did_not_follow"),
     ),
