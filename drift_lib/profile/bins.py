@@ -130,6 +130,10 @@ class Bins(ABC):
         """What each coarse bin holds, in a form that two fits of one column can be matched by."""
         return self.labels
 
+    def sums_to_store(self, counts: np.ndarray, sums: np.ndarray) -> np.ndarray:
+        """A window's sums by fine bin, less what could tell someone's own value."""
+        return sums
+
     @abstractmethod
     def without_values(self, key: str) -> "Bins":
         """Bins that count alike, and hold as little of the column's values as counting allows. `key` is a secret."""

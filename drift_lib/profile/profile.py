@@ -109,9 +109,10 @@ class Profile:
     def without_values(self, layout: Layout, redaction: Redaction) -> "Profile":
         """Redaction needs the layout here, since a profile does not know which column each of its sums belongs to."""
         sums = self.sums.copy()
-        for name in filter(redaction.covers, layout.bins):
+        for name, bins in layout.bins.items():
             where = layout.fine[name]
-            sums[where] = totals_only(self.fine[where], sums[where])
+            to_store = totals_only if redaction.covers(name) else bins.sums_to_store
+            sums[where] = to_store(self.fine[where], sums[where])
         new_values = {
             name: redaction.tally(name, new) for name, new in self.new_values.items() if not redaction.covers(name)
         }

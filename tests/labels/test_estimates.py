@@ -63,7 +63,7 @@ def test_there_is_no_estimate_while_the_inputs_are_broken(fault):
     watching.backfill(day(0), day(5), as_of=day(5))
     watching.run(day(6), as_of=day(6))
     found = estimates(watching, "accuracy")
-    assert found.value.loc[:2].notna().all() and found.value.loc[4:].isna().all()
+    assert found.value.loc[:2].notna().all() and found.value.loc[3:].isna().all()
     assert found.status[6] == "insufficient" and "does not hold" in found.detail[6]
 
 

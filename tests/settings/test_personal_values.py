@@ -182,6 +182,17 @@ def test_a_few_among_ordinary_values_are_hidden_whether_they_are_old_or_new(open
     assert_nothing_personal(shop, 1, ["merchant", "model"])
 
 
+@pytest.mark.parametrize("stray", [card(7), 2025550143])
+@pytest.mark.parametrize("rows_with_it", [1, 600])
+def test_one_that_strays_into_a_column_of_amounts_leaves_only_its_size(stray, rows_with_it):
+    old = pd.DataFrame({"amount": np.arange(600) % 97 + 0.5})
+    new = old.assign(amount=old.amount.mask(old.index < rows_with_it, stray))
+    found = compare(old, new).to_frame().set_index("metric").value
+    assert found["mean"] == pytest.approx(new.amount.mean(), rel=0.005)
+    total_of_others = new.amount[rows_with_it:].sum()
+    assert (found["mean"] * len(new) - total_of_others) / rows_with_it == pytest.approx(float(f"{stray:.3g}"), rel=1e-9)
+
+
 def test_segments_are_measured_under_pseudonyms(open_shop):
     def with_agents(rows):
         team = np.where(rows.index % 3, np.where(rows.index % 3 == 1, "night", "day"), email(9))

@@ -39,6 +39,9 @@ MOST_UNREADABLE = 0.25  # cells of other text for each number, in a column that 
 LEAST_SERIAL_ROWS = 50  # fewer distinct whole numbers may well be measurements
 LEAST_REPEATED = 0.3  # of the rows of very long integers. With fewer repeats they are taken for amounts
 _MIDDLE_SIZE_LEVEL = 0.6  # among the edges. It is above a half, since a sparse column has two edges at 0
+_LEAST_LONG_NUMBER = 10**7
+_FAR_ABOVE = 100  # times the reference's greatest value
+_DIGITS_OF_SIZE = 3
 _ID_NAME = re.compile(r"(?i:(^|[^a-z])(id|key|index|uuid))$|[a-z]I[dD]$")
 
 
@@ -85,6 +88,16 @@ class NumberBins(Bins):
     def search(self, numbers: np.ndarray) -> np.ndarray:
         """The fine bin of each finite number."""
         return self._search.find(numbers)
+
+    def sums_to_store(self, counts: np.ndarray, sums: np.ndarray) -> np.ndarray:
+        """Long numbers far above the range may be card or phone numbers in the wrong column. Only their size stays."""
+        above = len(self.edges)
+        mean = sums[above] / max(counts[above], 1)
+        if mean < max(_LEAST_LONG_NUMBER, _FAR_ABOVE * self.edges[-1]):
+            return sums
+        rounded = sums.copy()
+        rounded[above] = counts[above] * float(f"{mean:.{_DIGITS_OF_SIZE}g}")
+        return rounded
 
     def without_values(self, key: str) -> "NumberBins":
         """The edges stay, since nothing can be counted without them."""
