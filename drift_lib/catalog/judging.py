@@ -53,6 +53,7 @@ class BandRule(NamedTuple):
     least_share: float = 0  # of a bin: the share of the rows that must move as well
     huge: float = 0.9  # for it to page at once
     huge_in_a_day: float = 0  # if it is set, it takes the place of `huge` in days and hours that are not pooled
+    huge_in_an_event: float = 0  # if it is more than `huge`, a planned event excuses all up to it
     sure: float = 3.0  # and how many times the band of one window it must pass as well
     small: float = 0.32  # for slow drift to warn: a PSI of 0.1
     large: float = NEVER  # and to page

@@ -67,7 +67,9 @@ SKILL = BandRule(
 LOSS = BandRule(huge=0.25, huge_in_a_day=log(2.5), sure=1, small=0.15, large=0.25, direction=1, weight=3)
 _CLASSIFIER = BandRule(least=0.06, huge=0.3, small=0.15, steady=0.04, prior=0.04, doubt=0.08, direction=1)
 # Growth is no fault, and a weekday that has not been seen may be closed. Half or twice the rows page at once.
-_VOLUME = BandRule(least=0.25, huge=0.6, sure=1.2, small=NEVER, prior=0.2, doubt=3, weight=40, may_grow=True)
+_VOLUME = BandRule(
+    least=0.25, huge=0.6, huge_in_an_event=1.4, sure=1.2, small=NEVER, prior=0.2, doubt=3, weight=40, may_grow=True
+)
 # A twentieth of the rows that move among the rare values count, and three tenths page at once.
 _RARE_SHIFT = BandRule(least=0.05, huge=0.3, sure=2, small=0.25, prior=0.03, doubt=0.05, direction=1)
 # A tail that reaches 3 times as far counts, and 20 times as far pages at once.

@@ -189,7 +189,8 @@ class Step:
     def _excused(self, breaking: np.ndarray, warning: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Both bands, as holidays and events widen them."""
         excuses = self._window.excuses[self._checks.owner]
-        breaking = np.where(excuses == Excuse.FULL, NEVER, breaking)
+        overwhelming = np.maximum(breaking, self._checks.rule.huge_in_an_event)
+        breaking = np.select([excuses == Excuse.FULL, excuses == Excuse.UNLESS_HUGE], [NEVER, overwhelming], breaking)
         return breaking, np.where(excuses == Excuse.NONE, np.minimum(warning, breaking), breaking)
 
     def _unless_back_at_reference(self, miss: np.ndarray, warning: np.ndarray) -> np.ndarray:

@@ -86,6 +86,15 @@ def test_holidays_neither_page_nor_teach(holidays):
     assert select(watching.view(), subject="age", baseline="recent", metric="js_divergence").history.iloc[3] <= 43
 
 
+@pytest.mark.parametrize(("factor", "pages"), [(3, []), (0.4, []), (0.1, [(1, "row_count")])])
+def test_an_event_excuses_the_row_count_unless_the_load_has_failed(factor, pages):
+    rows = payments(3)
+    sale = payments(3, rows=int(factor * during(rows, 0).sum()), seed=1)
+    rows = pd.concat([rows[~during(rows, 1)], sale[during(sale, 1)].assign(id=lambda sale: -sale.id)])
+    events = [{"name": "sale", "from": day(1), "to": day(1), "subjects": ["row_count"]}]
+    assert paged(monitor(rows, events=events, layers=["schema"]).backfill()) == pages
+
+
 def test_fixed_bands_and_never_page():
     rows = shifted(shifted(payments(6), 1, 5, 3), 1, 5, 100, "amount")
     alerts = {"features": {"age": {"warning": 0.005, "critical": 0.01}, "amount": {"page": False}}}
