@@ -93,7 +93,20 @@ class Engine:
 
     @hiding_values
     def columns(self) -> dict[str, ColumnType]:
-        return self.source.columns()
+        """With the nested fields that the first rows have, and those of a reference that is among these rows."""
+        return _joined(self.source.columns(), self._reference_fields)
+
+    @hiding_values
+    def reference_columns(self) -> dict[str, ColumnType]:
+        """For an engine that reads a reference. If that is undated, all of its rows are looked at for fields."""
+        return self.columns() if self.dated else _joined(self.source.columns(), self.source.nested_fields(None))
+
+    @cached_property
+    def _reference_fields(self) -> dict[str, ColumnType]:
+        reference = self.config.reference
+        if not self.dated or reference.first is None or reference.last is None:
+            return {}
+        return self.source.nested_fields(self.config.calendar.span(reference.first, reference.last))
 
     @hiding_values
     def stamps(self, windows: Sequence[Span]) -> list[str | None]:
@@ -188,6 +201,10 @@ def labels_of(config: MonitorConfig, given: Any) -> Any:
     if given is None and config.labels:
         return config.labels.source
     return given
+
+
+def _joined(columns: dict[str, ColumnType], fields: dict[str, ColumnType]) -> dict[str, ColumnType]:
+    return columns | {name: kind for name, kind in fields.items() if name not in columns}
 
 
 def span_of(windows: Sequence[Span] | None) -> Span | None:

@@ -60,6 +60,7 @@ class BandRule(NamedTuple):
     steady: float = 0.12  # the most movement between windows that something has if it never steps
     prior: float = 0.08  # the movement between windows to assume until history tells
     doubt: float = 0.16  # and how far a weekday that has never been seen may lie from the others
+    most_noise: float = NEVER  # A window whose sampling error is larger, as from one wild label, teaches nothing.
     direction: int = 0  # 1: only a rise counts; -1: only a fall
     weight: float = 1.0  # its part of the layer's budget of false alarms
     yearly: bool = True  # whether last year's season can excuse it

@@ -64,7 +64,9 @@ SKILL = BandRule(
     weight=3,
 )
 # A measure of error, as a ratio to the reference's. A rise of about a quarter pages at once.
-LOSS = BandRule(huge=0.25, huge_in_a_day=log(2.5), sure=1, small=0.15, large=0.25, direction=1, weight=3)
+LOSS = BandRule(
+    huge=0.25, huge_in_a_day=log(2.5), sure=1, small=0.15, large=0.25, most_noise=0.5, direction=1, weight=3
+)
 _CLASSIFIER = BandRule(least=0.06, huge=0.3, small=0.15, steady=0.04, prior=0.04, doubt=0.08, direction=1)
 # Growth is no fault, and a weekday that has not been seen may be closed. Half or twice the rows page at once.
 _VOLUME = BandRule(
@@ -91,7 +93,7 @@ _CALIBRATION = BandRule(
     least=0.1, huge=0.15, huge_in_a_day=0.4, sure=1, small=0.1, large=0.15, prior=0.02, doubt=0.02, direction=1
 )
 # In units of the usual error: predictions that are all off by half of it warn.
-_BIAS = BandRule(least=0.5, huge=1, huge_in_a_day=3, sure=1, small=0.5, large=0.75, prior=0.1)
+_BIAS = BandRule(least=0.5, huge=1, huge_in_a_day=3, sure=1, small=0.5, large=0.75, prior=0.1, most_noise=0.5)
 # As a share of what is usually at stake in a row.
 _BUSINESS = LOSS._replace(least=0.2, huge=0.4, huge_in_a_day=1.5, small=0.2, large=0.3, direction=-1, weight=1)
 # A group that falls a tenth further behind the best one warns, and a fifth pages at once.
@@ -374,6 +376,7 @@ _PERFORMANCE = (
     Metric("business_gain", CURRENCY, compared=False),
     Metric("true_positive_rate", "share", role="fairness", compared=False),
     Metric("false_positive_rate", "share", role="fairness", compared=False),
+    Metric("group_odds_ratio", "ratio", role="fairness", compared=False),
     _parity("true_positive_gap", "share", direction=1),
     _parity("false_positive_gap", "share", direction=1),
     Metric(

@@ -60,6 +60,7 @@ RemarkCode = Literal[
     "estimate_does_not_hold",
     "harm_suspected",
     "harm_confirmed",
+    "stays_without_harm",
     "harm_has_grown",
     "recalibration_changed",
     "found_catching_up",
@@ -260,6 +261,14 @@ class MixExplains(Statement):
 @statement
 class LostMost(Statement):
     slices: list[SliceLoss]
+
+
+@statement
+class OffInSomeRows(Statement):
+    """The model's outputs have left the labels in one slice, and not in another of the same columns."""
+
+    off: Slice
+    sound: Slice
 
 
 @statement

@@ -4,7 +4,7 @@ import os
 from typing import NamedTuple
 
 from drift_lib.facts import statements as facts
-from drift_lib.facts.incident import ABOUT_LABELS, FORGOTTEN, Diagnosis, Incident, MessageFacts
+from drift_lib.facts.incident import ABOUT_LABELS, FORGOTTEN, HARMLESS, Diagnosis, Incident, MessageFacts
 from drift_lib.facts.statements import Bullet, Remark, Statement, Text
 from drift_lib.policy.policy import Policy
 
@@ -68,8 +68,12 @@ def _topic(statement: Statement) -> _Topic | None:
 def resolved(policy: Policy, incident: Incident) -> MessageFacts:
     assert incident.resolution
     title = facts.ResolvedTitle(policy.monitor, incident.headline, incident.resolution)
-    lasted = [] if incident.resolution == FORGOTTEN else [facts.Lasted(_since(incident), incident.last_window)]
-    return MessageFacts(title, [*lasted, Text(link_to(incident.id))])
+    link = Text(link_to(incident.id))
+    if incident.resolution == FORGOTTEN:
+        return MessageFacts(title, [link])
+    if incident.resolution == HARMLESS:
+        return MessageFacts(title, [facts.Remark("stays_without_harm"), link])
+    return MessageFacts(title, [facts.Lasted(_since(incident), incident.last_window), link])
 
 
 def warnings(policy: Policy, window: int, statements: list[Statement]) -> MessageFacts:

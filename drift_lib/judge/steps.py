@@ -218,7 +218,8 @@ class Step:
             memory.changes.jump(baseline, broke, self._level, breaks.miss, breaks.bands)
             memory.streaks.clear(broke)
 
-        teaches = self._is_usable & ~broke
+        is_telling = self._is_usable & (self._sampling <= self._checks.rule.most_noise**2)
+        teaches = is_telling & ~broke
         for step in self._month_end_steps:
             teaches &= step == 0
         value = self._observed.value
@@ -226,9 +227,9 @@ class Step:
         lesson = Lesson(value, self._sampling, slots, self._level - baseline.level, np.sqrt(breaks.bands.usual))
         memory.changes.shift(baseline.learn(lesson, teaches))
 
-        memory.last_year.note(self._window.start, np.where(self._is_usable, self._level, np.nan))
+        memory.last_year.note(self._window.start, np.where(is_telling, self._level, np.nan))
         if self._window.turn is not None:
-            peaks = np.where(self._is_usable, value - expected, 0)
+            peaks = np.where(is_telling, value - expected, 0)
             memory.month_ends.note(self._window.turn, peaks, breaks.bands.spread)
 
     def _harmless(self, is_critical_change: np.ndarray, windows: np.ndarray) -> np.ndarray:

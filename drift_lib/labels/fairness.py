@@ -33,8 +33,10 @@ def by_group(groups: Groups, rows: Outcomes) -> Iterator[tuple[Group, str, Estim
             yield from ((group, metric, estimates[index]) for metric, estimates in by_metric.items())
             members = np.flatnonzero(group_of_row == index)
             if metrics.are_probabilities(rows.scores):
-                error = metrics.calibration_error(rows.scores[members, 0], positive[members], rows.weight[members])
+                of_group = (rows.scores[members, 0], positive[members], rows.weight[members])
+                error = metrics.calibration_error(*of_group)
                 yield group, "calibration_error", error._replace(enough=bool(caught.is_large[index]))
+                yield group, "group_odds_ratio", metrics.odds_ratio_with_error(*of_group)
 
 
 def _rates(division: Division, group_of_row: np.ndarray, predicted: np.ndarray, weights: np.ndarray) -> parity.Rates:

@@ -18,6 +18,7 @@ SURE = 2.5  # standard errors, for a fall or a rise
 SURE_OF_ODDS = 3.5
 LEAST_WINDOWS = 3  # for labels to show that there is no harm. One pool is enough
 PATIENT_WINDOWS = 7  # after which labels that leave a doubt, and prove no harm, are taken to show none
+ODDS_RATIOS = ("odds_ratio", "group_odds_ratio")
 
 Figures = dict[str, Figure]  # by metric
 
@@ -46,7 +47,7 @@ def figures(readings: Iterable[Reading]) -> Figures:
     combined = {}
     for series in sorted(by_series, key=lambda series: series.variant == "pooled"):
         windows = by_series[series]
-        combine = combining.ratio if series.metric == "odds_ratio" else combining.mean
+        combine = combining.ratio if series.metric in ODDS_RATIOS else combining.mean
         value, usual, error, count = combine([combining.Observation(*each[1:4]) for each in windows])
         provisional = any(each.provisional for each in windows)
         combined[series.metric] = Figure(series.metric, value, usual, error, windows[0].unit, count, provisional)

@@ -1,6 +1,7 @@
 """Trying a monitor against its sources and its stored references, without changing anything."""
 
 from collections.abc import Collection
+from contextlib import suppress
 from typing import Any, NamedTuple, get_args
 
 import sqlalchemy as sa
@@ -36,7 +37,7 @@ def check(config: MonitorConfig, fits_reference: bool = True, damaged: Collectio
     """`damaged` names the top-level keys that were faulty in the file. What rests on them is not tried."""
     report = Report()
     has_engine = "engine" not in damaged
-    columns = _columns(config, config.source, report, "source") if has_engine and "source" not in damaged else []
+    columns = _source_columns(config, report) if has_engine and "source" not in damaged else []
     label_columns = _check_labels_source(config, report) if has_engine else []
     if columns:
         _check_columns(config, columns, label_columns, report)
@@ -91,6 +92,14 @@ def _columns(config: MonitorConfig, source: Any, report: Report, *place: str) ->
     with report.trying(*place):
         return list(engine_for(config, source, dated=False).columns())
     return []
+
+
+def _source_columns(config: MonitorConfig, report: Report) -> list[str]:
+    """With the nested fields that only the reference's rows have. A wrong timestamp is reported later."""
+    if columns := _columns(config, config.source, report, "source"):
+        with suppress(DriftError):
+            return list(engine_for(config, config.source).columns())
+    return columns
 
 
 def _check_labels_source(config: MonitorConfig, report: Report) -> list[str]:

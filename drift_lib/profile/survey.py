@@ -210,7 +210,7 @@ def _survey_column(array: pa.Array, typed: bool, categorical: bool, dropped_bits
     if array.null_count == len(array):
         return column
     kind = values.column_type(array.type)
-    if typed:
+    if typed or kind == "other":  # as a list is, within a JSON cell of a CSV file
         column.types = [kind]
 
     if categorical or kind == "boolean":

@@ -81,7 +81,7 @@ def choose_layout(
 
 def _features(engine: Engine, old: Reference | None) -> list[str]:
     config = engine.config
-    candidates = list(engine.columns())
+    candidates = list(engine.reference_columns())
     if config.features is not None:
         return with_fields_for_roots(config.features, candidates)
     if old and old.settings.features is None:  # a column that has appeared since stays a note until it is named

@@ -48,6 +48,7 @@ _REMARKS: dict[RemarkCode, str] = {
     "estimate_does_not_hold": "The estimate of performance does not hold while the data is broken.",
     "harm_suspected": "Labels hint that the model does worse. You are paged if more of them confirm it.",
     "harm_confirmed": "Labels confirm that the model does worse.",
+    "stays_without_harm": "The change is still there, but mature labels show no harm from it. It now only warns.",
     "harm_has_grown": "The model now does much worse than at the last page.",
     "recalibration_changed": "More labels have changed the recalibration.",
     "found_catching_up": "This was found while catching up. The latest window does not show it.",
@@ -293,6 +294,14 @@ def _recalibrate(advice: facts.Recalibrate, calendar: Calendar) -> str:
         text += f", or move the threshold from {advice.threshold:g} to {advice.equivalent_threshold:.3g}"
         text += " for the old trade-off."
     return f"{text} This is a first figure." if advice.is_first_figure else text
+
+
+@words.register
+def _off_in_some_rows(uneven: facts.OffInSomeRows, calendar: Calendar) -> str:
+    return (
+        f"Its outputs have left the labels in {uneven.off.name}, and not in {uneven.sound.name}."
+        " One correction for all rows would be wrong."
+    )
 
 
 @words.register

@@ -35,6 +35,9 @@ class Source(Protocol):
     def columns(self) -> dict[str, ColumnType]:
         """Return each column's name and type. In a format without types, such as CSV, every type is "text"."""
 
+    def nested_fields(self, span: Span | None) -> dict[str, ColumnType]:
+        """Return the fields of nested columns in a sample of a span's rows. `columns` has those of the first rows."""
+
     def batches(self, columns: Sequence[str], span: Span | None = None) -> Iterator[Batch]:
         """Yield the rows of a span, and any undated rows that are read along with them, in batches of bounded size."""
 

@@ -1,9 +1,11 @@
 """The fields of structs and of JSON objects, as columns with dotted names such as `inputs.income`."""
 
 import logging
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 from pydantic_core import from_json
 
@@ -13,11 +15,12 @@ from drift_lib.sources.arrow_types import plain, type_of
 from drift_lib.sources.cells import column_of
 from drift_lib.sources.names import match, root_of
 from drift_lib.sources.parts import Chunk, Part, assemble
-from drift_lib.values import column_type
+from drift_lib.values import column_type, from_numpy
 
 MAX_DEPTH = 8  # dots in a name. What lies deeper stays one nested value
 MAX_FIELDS = 2000  # of one column. With more it is a map, such as from ids to counts, and stays whole
-_LEAST_FILLED = 0.01  # of the first rows must have a field for it to be listed
+_LEAST_FILLED = 0.01  # of the rows that are looked at must have a field for it to be listed
+_SAMPLED_ROWS = 300  # of each batch
 
 Row = dict[str, Any]
 log = logging.getLogger(__name__)
@@ -71,6 +74,20 @@ def fields_in(head: pa.RecordBatch) -> dict[str, dict[str, ColumnType | None]]:
         if _is_nested(array) and (types := _Fields(array).types()):
             found[root] = {f"{root}.{path}": kind for path, kind in types.items()}
     return found
+
+
+def fields_in_sample(batches: Iterable[pa.RecordBatch]) -> dict[str, ColumnType | None]:
+    """The fields in evenly spaced rows of each batch. All of its columns are nested."""
+    cells: dict[str, list[Any]] = defaultdict(list)
+    for batch in batches:
+        rows = np.linspace(0, batch.num_rows - 1, min(batch.num_rows, _SAMPLED_ROWS), dtype=int)
+        for root, array in zip(batch.schema.names, batch.take(from_numpy(rows)).columns, strict=True):
+            cells[root] += _cells(array)
+    return {
+        f"{root}.{path}": kind
+        for root, sampled in cells.items()
+        for path, kind in _Fields(column_of(sampled)).types().items()
+    }
 
 
 def flat(row: Mapping[str, Any], prefix: str = "", depth: int = 1) -> Row:

@@ -16,7 +16,7 @@ from drift_lib.model import ColumnType, Span
 from drift_lib.sources import payloads
 from drift_lib.sources.cells import column_of, usual_type
 from drift_lib.sources.names import match
-from drift_lib.sources.nested import Row, parsed
+from drift_lib.sources.nested import MAX_FIELDS, Row, parsed
 from drift_lib.sources.parts import Chunk, Part, assemble
 from drift_lib.values import from_numpy
 
@@ -137,7 +137,14 @@ def _is_request(layout: Layout, cell: Any) -> bool:
 
 
 def _prefixed(prefix: str, row: Row) -> Row:
-    return {prefix + name: value for name, value in row.items()}
+    """The items of a list are numbered, as in SageMaker's `{"features": [1.5, 16]}`."""
+    cells = {}
+    for name, value in row.items():
+        if isinstance(value, list) and len(value) <= MAX_FIELDS:
+            cells.update({f"{prefix}{name}.{index}": item for index, item in enumerate(value)})
+        else:
+            cells[prefix + name] = value
+    return cells
 
 
 def _source_rows(requests: list[list[Row] | None]) -> pa.Array:

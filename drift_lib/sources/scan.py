@@ -40,6 +40,7 @@ class Scan(ABC):
         self.updated_at = config.updated_at if config else None
         self.timezone = clock.timezone if clock else "UTC"
         time_format = config.time_format if config else None
+        self._nested_columns: list[str] | None = None  # known once the columns are
         self.timestamps = TimestampReader(self.timezone, time_format, self._whole_timestamp_column)
 
     @abstractmethod
@@ -63,6 +64,14 @@ class Scan(ABC):
             for name, kind in zip(names, part.types(), strict=True):
                 types[name] = types.get(name) or kind
         return {name: kind or "text" for name, kind in self._with_fields(types, parts).items()}
+
+    def nested_fields(self, span: Span | None) -> dict[str, ColumnType]:
+        if self._nested_columns is None:
+            self.columns()
+        if not self._nested_columns:
+            return {}
+        batches = (batch.data for batch in self.batches(self._nested_columns, span))
+        return {name: kind or "text" for name, kind in nested.fields_in_sample(batches).items()}
 
     def first_rows(self, part: Part, columns: list[str]) -> pa.RecordBatch:
         return part.head(columns)
@@ -130,6 +139,7 @@ class Scan(ABC):
             if candidates := [name for name in part.names if types.get(name, "number") in ("text", "other", None)]:
                 for root, found in nested.fields_in(self.first_rows(part, candidates)).items():
                     fields[root] |= found
+        self._nested_columns = list(fields)
         unnested: dict[str, ColumnType | None] = {}
         for name, kind in types.items():
             if kind is None and not fields.keys().isdisjoint(roots_of(name)):

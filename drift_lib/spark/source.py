@@ -120,6 +120,9 @@ class SparkSource(Scan):
     def parts(self, span: Span | None) -> list[Part]:
         return [self.part]
 
+    def nested_fields(self, span: Span | None) -> dict[str, ColumnType]:
+        return {}  # The driver gets only the first rows.
+
     def first_rows(self, part: Part, columns: list[str]) -> pa.RecordBatch:
         stored = [name for name in columns if name in self.part.names]
         with explained(self.label):

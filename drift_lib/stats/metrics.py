@@ -111,11 +111,11 @@ def binary(scores: np.ndarray, predicted: np.ndarray, positive: np.ndarray, weig
         metrics["log_loss"] = _log_loss(np.where(positive, scores, 1 - scores), weights)
         metrics["brier_score"] = mean((scores - positive) ** 2, weights)
         metrics["calibration_error"] = calibration_error(scores, positive, weights)
-        metrics["odds_ratio"] = _odds_ratio_with_error(scores, positive, weights)
+        metrics["odds_ratio"] = odds_ratio_with_error(scores, positive, weights)
     return metrics
 
 
-def _odds_ratio_with_error(scores: np.ndarray, positive: np.ndarray, weights: np.ndarray) -> Estimate:
+def odds_ratio_with_error(scores: np.ndarray, positive: np.ndarray, weights: np.ndarray) -> Estimate:
     """Return the factor k on the scores' odds that fits the labels.
 
     ln(k) is the intercept of a logistic regression. Its standard error is sqrt(sum(w^2 * v)) / sum(w * v), where

@@ -122,7 +122,7 @@ def test_a_factor_in_one_slice_is_told_with_that_slice(tmp_path):
 def test_labels_that_show_no_harm_end_a_step_and_leave_its_distance_on_show(tmp_path):
     shop = Timeline(tmp_path, **LABELLED | {"labels": LABELLED["labels"] | {"maturity": "2d"}})
     page, notice = shop.days(12, plus("height", 8))
-    assert "Covariate drift: height" in page and "Resolved, harmless" in notice
+    assert "Covariate drift: height" in page and "Resolved, harmless" in notice and "still there" in notice
     assert shop.monitor.view("actions").query("action == 'harmless'").subject.tolist() == ["height"]
     latest = [each.finding for each in shop.monitor.explain(subject="height") if each.finding.metric == "js_divergence"]
     assert {finding.baseline: finding.status for finding in latest} == {"reference": "warning", "recent": "ok"}

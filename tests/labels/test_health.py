@@ -213,3 +213,11 @@ def test_an_input_that_moves_the_scores_and_not_the_labels_is_no_prior_shift():
     rows = rows.assign(age=rows.age - 10 * moved, score=logistic(np.log(rows.score / (1 - rows.score)) - 3 * moved))
     (page,) = pages(rows)
     assert page.kind == "concept_drift" and "age" in page.title and "did not follow the scores" in page.text
+
+
+def test_a_few_wild_labels_do_not_bend_what_is_expected_of_later_windows():
+    rows = forecasts(14)
+    rows.loc[[rows.index[during(rows, number)][0] for number in (1, 2)], "truth"] = 99_999
+    watching = watch(rows, model=REGRESSION, labels=TRUTH, layers=["performance"])
+    assert not watching.backfill().pages
+    assert set(select(watching.view(), metric="bias").status) == {"ok"}

@@ -12,10 +12,11 @@ import sqlalchemy as sa
 
 from drift_lib import Monitor, UserError, compare
 from drift_lib.config import SourceConfig
+from drift_lib.pipeline.checking import check
 from drift_lib.setup.proposal import propose
 from drift_lib.sources import open_source
 from tests.sources.reading import cells
-from tests.worlds import LABELS, MODEL, comparable, day, during, payments, settings
+from tests.worlds import LABELS, MODEL, comparable, day, during, paged, payments, settings
 
 
 def nested(rows):
@@ -121,3 +122,23 @@ def test_what_is_too_deep_or_is_a_map_stays_whole():
     by_user = [json.dumps({f"user{number}": 1 for number in range(row, row + 5)}) for row in range(0, 3000, 5)]
     columns = open_source(pd.DataFrame({"deep": [deep] * 600, "by_user": by_user})).columns()
     assert columns == {"deep" + ".a" * 8: "other", "by_user": "text"}
+
+
+@pytest.mark.parametrize("features", [["inputs"], ["inputs.age"]])
+def test_a_field_that_the_first_rows_lack_is_found_in_the_reference(tmp_path, features):
+    rows = payments(2, rows=300)
+    ages = (rows.age * np.where(during(rows, 1), 12, 1)).where(rows.index >= 1500)
+    inputs = [
+        json.dumps({"amount": amount} | ({} if np.isnan(age) else {"age": age}))
+        for amount, age in zip(rows.amount, ages, strict=True)
+    ]
+    rows[["id", "ts"]].assign(inputs=inputs).to_csv(tmp_path / "rows.csv", index=False)
+    reference = {"from": day(-30), "to": day(-1)}
+    watching = Monitor(settings(source={"path": str(tmp_path / "rows.csv")}, features=features, reference=reference))
+    assert check(watching.config).problems == []
+    assert (1, "inputs.age") in paged(watching.backfill())
+
+
+def test_a_list_within_json_is_said_to_be_left_out_of_a_csv_file_too(tmp_path):
+    pd.DataFrame({"x": [json.dumps({"a": n % 7, "v": [n, 1]}) for n in range(200)]}).to_csv(tmp_path / "rows.csv")
+    assert "x.v: Left out of drift" in repr(compare(tmp_path / "rows.csv", tmp_path / "rows.csv"))

@@ -141,3 +141,17 @@ def test_malformed_lines_are_counted_and_the_others_are_judged(tmp_path, caplog)
     found = watching.view()
     assert select(found, metric="undated_rows").value.item() == 2 and "2 malformed requests" in caplog.text
     assert select(found, metric="row_count").value.item() == pytest.approx(during(ROWS, 0).sum(), abs=10)
+
+
+@pytest.mark.parametrize("wrap", [lambda row: row, lambda row: {"instances": [row]}])
+def test_the_items_of_a_list_of_features_are_inputs(wrap):
+    line = sagemaker(
+        lambda rows: json.dumps(wrap({"features": rows[["age", "amount"]].iloc[0].tolist()})),
+        lambda rows: str(rows.score.iloc[0]),
+        "application/json",
+    )
+    old, new = (
+        pd.DataFrame([line(rows.iloc[[index]]) for index in range(300)])
+        for rows in (ROWS, ROWS.assign(age=ROWS.age + 30))
+    )
+    assert compare(old, new).drifted == ["inputs.features.0"]

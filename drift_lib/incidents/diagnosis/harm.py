@@ -10,6 +10,7 @@ from drift_lib.facts.incident import Evidence, Member
 from drift_lib.facts.statements import Figure, Remark, Statement
 from drift_lib.incidents.context import IncidentContext
 from drift_lib.incidents.diagnosis.attribution import Attribution, attribute
+from drift_lib.incidents.diagnosis.evenness import off_in_some_rows
 from drift_lib.incidents.diagnosis.signs import Sign
 from drift_lib.labels import harm
 from drift_lib.labels.harm import Figures
@@ -39,6 +40,7 @@ class Outcome:
     odds: float | None = None  # the factor by which the labels' odds have left the scores, if they have
     foretold: bool = False  # the scores account for much of the change in the label rate
     rate_has_held: bool = False  # it is the scores that have moved, and not the labels
+    uneven: facts.OffInSomeRows | None = None
     early: bool = False  # the odds rest on one window or pool, within which the change may have begun
     matures: int | None = None
     signs: list[Sign] = field(default_factory=list)  # that the labels themselves are broken
@@ -72,6 +74,8 @@ def outcome(context: IncidentContext, members: list[Member], data_is_broken: boo
         result.why = attribute(fall, policy.model.task.headline, actual, [finding for _, finding in found])
 
     rows = paged.target.slice if paged else WHOLE
+    if paged and found and not rows.is_subgroup:
+        result.uneven = off_in_some_rows(context, rows, {window for window, _ in found})
     result.statements.append(facts.LabelsShow(rows, _shown(actual)) if is_known else Remark("too_few_labels"))
     result.statements += result.why.statements
     if result.odds:

@@ -51,6 +51,10 @@ class Situation(NamedTuple):
         return bool(self.labels.odds) and not (self.labels.early and self.awaits_labels)
 
     @property
+    def outputs_are_off(self) -> bool:
+        return self.prior_has_moved or self.has_worse(Aspect.CALIBRATION)
+
+    @property
     def awaits_labels(self) -> bool:
         return self.labels.matures is not None and not self.labels.final
 
@@ -80,6 +84,11 @@ def _wait(situation: Situation) -> Advice:
     return Advice("wait", WaitForLabels(situation.labels.matures))
 
 
+def _review_some_rows(situation: Situation) -> Advice:
+    assert situation.labels.uneven
+    return Advice("review the model", situation.labels.uneven)
+
+
 def _recalibrate(situation: Situation) -> Advice:
     labels = situation.labels
     model = situation.model
@@ -105,9 +114,15 @@ RULES = (
     Rule("The model does worse", lambda s: s.is_hurt, "concept_drift", _say("consider retraining", "meaning_changed")),
     Rule(
         "The scores have moved with an input, and the labels have not",
-        lambda s: s.inputs_moved and s.labels.rate_has_held and (s.prior_has_moved or s.has_worse(Aspect.CALIBRATION)),
+        lambda s: s.inputs_moved and s.labels.rate_has_held and s.outputs_are_off,
         "concept_drift",
         _say("fix the data", "labels_did_not_follow"),
+    ),
+    Rule(
+        "The outputs have left the labels in some segments or groups only",
+        lambda s: s.outputs_are_off and s.labels.uneven is not None,
+        "concept_drift",
+        _review_some_rows,
     ),
     Rule("The labels' rate has left the scores", lambda s: s.prior_has_moved, "prior_shift", _recalibrate),
     Rule(
