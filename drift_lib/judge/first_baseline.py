@@ -38,11 +38,13 @@ class _Followed(NamedTuple):
 
 
 def learn_from_reference(memory: Memory, checks: Checks, history: PastCells, calendar: Calendar) -> None:
-    has_enough = (~np.isnan(history.observed.value)).sum(0) >= LEAST_WINDOWS
+    is_telling = history.observed.variance <= np.asarray(checks.rule.most_noise)[history.cells] ** 2
+    telling = np.where(is_telling, history.observed.value, np.nan)
+    has_enough = (~np.isnan(telling)).sum(0) >= LEAST_WINDOWS
     if not has_enough.any():
         return
     cells = history.cells[has_enough]
-    values = history.observed.value[:, has_enough]
+    values = telling[:, has_enough]
     slots = np.array([seasons.slot(calendar, window) for window in history.windows.tolist()])
     groupings = seasons.groupings(calendar)
 

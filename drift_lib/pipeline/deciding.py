@@ -1,6 +1,6 @@
 """The third step of a run: judging what was measured, and updating the incidents in the same transaction."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 import sqlalchemy as sa
 
@@ -69,8 +69,23 @@ def _judge(
     finished = [layer for layer in layers if not _mark_unfinished(job, connection, layer, windows, why)]
     # The layer that joins labels goes last, as the others' verdicts tell whether its estimates hold.
     with workers.started(job, connection, [layer for layer in finished if not LAYERS[layer].joins_labels]) as elsewhere:
-        order = sorted(layers, key=lambda layer: (LAYERS[layer].joins_labels, layer in elsewhere))
-        return {layer: judging.judge(job, connection, layer, elsewhere.get(layer)) for layer in order}
+        rejudged: dict[Layer, judging.Rejudged] = {}
+        for layer in sorted(layers, key=lambda layer: (LAYERS[layer].joins_labels, layer in elsewhere)):
+            since = _first_affected(job, connection, layer, rejudged.values()) if LAYERS[layer].joins_labels else None
+            rejudged[layer] = judging.judge(job, connection, layer, elsewhere.get(layer), since)
+        return rejudged
+
+
+def _first_affected(
+    job: Job, connection: sa.Connection, layer: Layer, others: Iterable[judging.Rejudged]
+) -> int | None:
+    """A run that overlaps this one may have judged the layer before the other layers had their results."""
+    changed = [window for other in others for window in other.remeasured]
+    if not changed:
+        return None
+    column = tables.layers.c
+    is_later = (column.window_start >= min(changed)) & column.measurements.is_not(None)
+    return min(evidence.layer_windows(connection, job.monitor, layer, is_later), default=None)
 
 
 def _mark_unfinished(job: Job, connection: sa.Connection, layer: Layer, windows: Sequence[int], why: str) -> bool:

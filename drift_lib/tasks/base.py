@@ -78,6 +78,10 @@ class Scorer(ABC):
         """Why a figure must not be judged, however many rows it has."""
         return None
 
+    def wild_rows(self, rows: Outcomes) -> np.ndarray:
+        """A mask of the rows whose label is so far off that it would distort what is usual."""
+        return np.zeros(len(rows), bool)
+
     def detail(self, estimate: Estimate) -> Detail | None:
         """What to store beside a metric of a whole window, or of a group of people."""
         return None

@@ -14,6 +14,8 @@ from drift_lib.tasks.outcomes import Outcomes
 
 LEAST_RANKED_ROWS = 10
 WILD_ERROR = 0.5  # the standard error of a mean, over that mean, when three rows or fewer make nearly all of it
+LARGE_LOSS = 0.99  # a quantile
+WILD_LOSS = 20  # times that
 
 
 class RegressionScorer(Scorer):
@@ -33,6 +35,11 @@ class RegressionScorer(Scorer):
 
     def skill(self, rows: Outcomes) -> Skill:
         return skill(rows.scores[:, 0], rows.label)
+
+    def wild_rows(self, rows: Outcomes) -> np.ndarray:
+        losses = np.nan_to_num(self.losses(rows))
+        large = np.quantile(losses[losses > 0], LARGE_LOSS) if losses.any() else 0
+        return np.asarray(losses > WILD_LOSS * large)
 
     def doubt(self, metric: str, estimate: Estimate) -> str | None:
         if metric == "mae" and estimate.value and (estimate.error or 0) > WILD_ERROR * estimate.value:

@@ -215,9 +215,10 @@ def test_an_input_that_moves_the_scores_and_not_the_labels_is_no_prior_shift():
     assert page.kind == "concept_drift" and "age" in page.title and "did not follow the scores" in page.text
 
 
-def test_a_few_wild_labels_do_not_bend_what_is_expected_of_later_windows():
+@pytest.mark.parametrize("days", [(1, 2), (-20,), (-3, -2)])
+def test_a_few_wild_labels_do_not_bend_what_is_expected_of_later_windows(days):
     rows = forecasts(14)
-    rows.loc[[rows.index[during(rows, number)][0] for number in (1, 2)], "truth"] = 99_999
+    rows.loc[[rows.index[during(rows, number)][0] for number in days], "truth"] = 99_999
     watching = watch(rows, model=REGRESSION, labels=TRUTH, layers=["performance"])
-    assert not watching.backfill().pages
+    assert not watching.replay().pages and not watching.backfill().pages
     assert set(select(watching.view(), metric="bias").status) == {"ok"}
