@@ -1,13 +1,18 @@
 """Delta and Iceberg tables, written by their own libraries."""
 
+import json
 import os
+import string
+import struct
 from datetime import UTC, date, datetime
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
 from deltalake import DeltaTable, write_deltalake
 from pyiceberg.catalog import load_catalog
+from pyroaring import BitMap
 
 from drift_lib import Monitor, UserError
 from drift_lib.config import SourceConfig
@@ -106,3 +111,32 @@ def test_an_iceberg_table_by_its_name_in_a_catalog(tmp_path, monkeypatch):
         open_source(SourceConfig(catalog="lake", table="ml.other")).columns()
     with pytest.raises(UserError, match="is not set up"):
         open_source(SourceConfig(catalog="pond", table="ml.scored")).columns()
+
+
+def inline_deletion_vector(rows):
+    """As the Delta protocol lays it out: a magic number and one bucket of a 64-bit Roaring bitmap, in Z85."""
+    raw = struct.pack("<IQI", 1681511377, 1, 0) + BitMap(rows).serialize()
+    alphabet = f"{string.digits}{string.ascii_lowercase}{string.ascii_uppercase}.-:+=^!/*?&<>()[]{{}}@%$#"
+    words = np.frombuffer(raw + bytes(-len(raw) % 4), ">u4").tolist()
+    text = "".join(alphabet[word // 85**place % 85] for word in words for place in (4, 3, 2, 1, 0))
+    return {"storageType": "i", "pathOrInlineDv": text, "sizeInBytes": len(raw), "cardinality": len(rows)}
+
+
+def test_a_deletion_vector_hides_its_rows_and_changes_the_window(tmp_path):
+    """Databricks deletes in this way. deltalake cannot write one, so the commit is made by hand."""
+    rows = pa.table({"ts": [NOONS["instant"](1)] * 4, "id": [10, 11, 12, 13]})
+    write_deltalake(tmp_path, rows, configuration={"delta.enableDeletionVectors": "true"})
+    before = open_source(SourceConfig(path=str(tmp_path)), CLOCK).stamps(DAYS[:1])
+    log = tmp_path / "_delta_log"
+    (added,) = [
+        each["add"] for each in map(json.loads, (log / f"{0:020}.json").read_text().splitlines()) if "add" in each
+    ]
+    commit = [
+        {"remove": {"path": added["path"], "dataChange": True}},
+        {"add": added | {"deletionVector": inline_deletion_vector([1, 2])}},
+    ]
+    (log / f"{1:020}.json").write_text("\n".join(map(json.dumps, commit)))
+
+    source = open_source(SourceConfig(path=str(tmp_path)), CLOCK)
+    assert [id for batch in source.batches(["id"], DAYS[0]) for id in batch.data["id"].to_pylist()] == [10, 13]
+    assert source.stamps(DAYS[:1]) != before

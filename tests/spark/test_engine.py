@@ -13,6 +13,7 @@ from drift_lib.engines import engine_for
 from drift_lib.labels.reading import Join
 from drift_lib.pipeline.measuring import measure_suite
 from tests.layers import suite_cases
+from tests.sources.test_nested import as_text, nested
 from tests.worlds import LABELS, MODEL, comparable, day, during, payments, select, settings
 
 
@@ -148,3 +149,12 @@ def test_a_mistake_that_an_executor_finds_is_the_same_plain_error(spark, tmp_pat
     source = save(payments(0, rows=20).assign(ts="03/04/2025"), tmp_path / "rows")
     with pytest.raises(UserError, match=r"^One partition cannot tell .* Set `time_format`\.$"):
         Monitor(settings(source=source, engine="spark")).fit()
+
+
+@pytest.mark.parametrize("as_stored", [lambda table: table, as_text], ids=["structs", "json"])
+def test_nested_fields(spark, tmp_path, as_stored):
+    rows = payments(1, rows=60, scored=True)
+    source = save(as_stored(nested(rows)).assign(ts=rows.ts), tmp_path / "rows")
+    keys = settings(source=source, id="meta.id", features=["inputs"], model={"score": "out.score"})
+    found = agreed(tmp_path, keys, {}, lambda watching: watching.backfill())
+    assert {"inputs.who.age", "out.score"} <= set(found.subject)
