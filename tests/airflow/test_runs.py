@@ -16,6 +16,8 @@ from tests.airflow import inside, shops
 from tests.incidents.timeline import INPUTS, LABELLED, Timeline, day
 from tests.schedule import mishaps
 
+pytestmark = pytest.mark.long
+
 TEAM_DAGS = """\
 from airflow.providers.standard.operators.empty import EmptyOperator
 from airflow.sdk import DAG, Asset, task

@@ -38,6 +38,7 @@ def drift(monkeypatch, line):
 
 
 @pytest.mark.parametrize("name", ["getting-started", "compare", "monitor", "judging", "labels", "model-life"])
+@pytest.mark.long
 def test_the_examples_run(name, tmp_path, monkeypatch):
     rows = payments(21, rows=300, scored=True).assign(model_version="v1").rename(columns={"fraud": "is_fraud"})
     rows.loc[during(rows, 14, 20), "amount"] *= 3

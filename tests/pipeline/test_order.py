@@ -13,6 +13,8 @@ from drift_lib.pipeline import folding, profiling, workers
 from drift_lib.profile import scans
 from tests.worlds import LABELS, MODEL, comparable, day, during, monitor, payments, select
 
+pytestmark = pytest.mark.long
+
 DAYS = 20
 ROWS = payments(DAYS, scored=True)
 ROWS.loc[during(ROWS, 5, 11), "age"] += 7

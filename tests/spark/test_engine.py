@@ -16,6 +16,8 @@ from tests.layers import suite_cases
 from tests.sources.test_nested import as_text, nested
 from tests.worlds import LABELS, MODEL, comparable, day, during, payments, select, settings
 
+pytestmark = pytest.mark.long
+
 
 def save(rows, folder, files=3):
     """Shuffled, so that every window lies in several partitions."""
