@@ -7,6 +7,7 @@ from sklearn import metrics as oracle
 from sklearn.linear_model import LogisticRegression
 
 from drift_lib import catalog
+from drift_lib.pipeline import deciding, layer_runs, profiling
 from drift_lib.stats import additive
 from tests.labels.test_health import REGRESSION, TRUTH, forecasts, watch, with_noise_for_labels
 from tests.worlds import day, during, logistic, payments, select
@@ -82,3 +83,17 @@ def test_the_catalog_knows_what_each_task_measures_and_estimates():
         watching.backfill()
         expected = {*task.metrics, *(f"estimated_{metric}" for metric in task.estimated), "label_coverage"}
         assert set(pd.unique(watching.view().metric)) == expected
+
+
+def test_an_estimate_is_withdrawn_when_an_overlapping_run_finds_the_inputs_broken():
+    rows = payments(2, scored=True)
+    rows["age"] = rows.age.mask(during(rows, 1))
+    watching = watch(rows)
+    watching.run(day(0), as_of=day(1))
+    job = watching.job()
+    windows = [job.config.calendar.span(day(1)).start]
+    list(profiling.store_profiles(job, windows))
+    for layer, has_estimate in (("performance", True), ("schema", False)):
+        layer_runs.measure(job, layer, windows, job.config.calendar.end(windows[0]))
+        deciding.decide(job, [], notify=False)
+        assert pd.notna(estimates(watching, "accuracy").value[1]) == has_estimate
