@@ -71,6 +71,7 @@ class Detail:
     planned: str | None = None  # the holidays and events that excuse this window
     harmless: bool | None = None  # its alarm has just ended, as labels show no harm
     provisional: bool | None = None  # of a raised figure of performance: more labels are still to come
+    off_most: list[SliceLoss] | None = None  # the slices that hold most of a change in the odds
     lost_most: list[SliceLoss] | None = None  # the slices that hold most of a rise in the model's loss
     from_mix: float | None = None  # of an estimate: what the inputs' mix would give, if they meant what they used to
     unfamiliar: float | None = None  # the share of rows with values that the reference hardly had
@@ -78,6 +79,8 @@ class Detail:
     ceiling: float | None = None
 
     def redacted(self, redaction: Redaction) -> "Detail":
+        if self.off_most:
+            return replace(self, off_most=[each.redacted(redaction) for each in self.off_most])
         if self.lost_most:
             return replace(self, lost_most=[each.redacted(redaction) for each in self.lost_most])
         if self.column is None:
@@ -102,5 +105,9 @@ class Detail:
 
 
 _FIELDS = [field.name for field in fields(Detail)]
-_RECORDS: dict[str, Any] = {"bins": BinShare, "lost_most": SliceLoss}  # the fields that are lists of records
+_RECORDS: dict[str, Any] = {
+    "bins": BinShare,
+    "lost_most": SliceLoss,
+    "off_most": SliceLoss,
+}  # the fields that are lists of records
 NO_DETAIL = Detail()

@@ -17,6 +17,7 @@ class Scale(IntEnum):
     RATE = 4  # a share, by its relative change from the reference's: 1% to 3% is large. Needs `usual`
     RATIO = 5  # a positive number, as the logarithm of its ratio to the reference's. Needs `error` and `usual`
     SIGNED = 6  # any number, less the reference's value, and over its `scale` if it has one. Needs `error` and `usual`
+    HIT_RATE = 7  # as FROM_USUAL, for a share of some of the rows, such as recall
 
 
 class Aspect(Enum):

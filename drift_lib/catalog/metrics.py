@@ -87,7 +87,7 @@ _ODDS = BandRule(least=log(2.5), huge=log(3), huge_in_a_day=log(8), sure=1, smal
 _DECISION = SKILL._replace(
     least=0.15, huge=0.25, huge_in_a_day=0.5, small=0.1, large=0.2, prior=0.05, doubt=0.05, weight=1
 )
-_DECIDING = Judging(Scale.FROM_USUAL, _DECISION, chance=0, large_loss=0.25)
+_DECIDING = Judging(Scale.HIT_RATE, _DECISION, chance=0, large_loss=0.25)
 # Scores that are 10 points further from the labels than they were warn, and 15 page.
 _CALIBRATION = BandRule(
     least=0.1, huge=0.15, huge_in_a_day=0.4, sure=1, small=0.1, large=0.15, prior=0.02, doubt=0.02, direction=1

@@ -9,7 +9,7 @@ from drift_lib.findings import Finding
 from drift_lib.model import Kind, Role
 from drift_lib.records import stored
 from drift_lib.redaction import Redaction
-from drift_lib.series import ColumnValue, Layer, Series, Slice, Subject, Target
+from drift_lib.series import WHOLE, ColumnValue, Layer, Series, Slice, Subject, Target
 
 Fact = TypeVar("Fact")
 # How a member of an incident, or the incident itself, has ended.
@@ -199,6 +199,7 @@ class LabelUnitChanged(Statement):
 @statement
 class MetricFell(Statement):
     figure: Figure
+    rows: Slice = WHOLE
 
 
 # The playbook's answers
@@ -269,6 +270,13 @@ class OffInSomeRows(Statement):
 
     off: Slice
     sound: Slice
+
+
+@statement
+class OffInSlice(Statement):
+    """The same, for some values of a feature against all its others."""
+
+    off: SliceLoss
 
 
 @statement

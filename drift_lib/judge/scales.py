@@ -56,6 +56,18 @@ def _from_usual(numbers: Numbers) -> Observed:
     return Observed(cells, numbers.error**2 * correction, cells)
 
 
+def _hit_rate(numbers: Numbers) -> Observed:
+    """A rate that is low by chance has a small error of its own. What counts is the error of a usual one."""
+    spread = numbers.value * (1 - numbers.value)
+    rows = np.where(spread > 0, spread / numbers.error**2, 1 / numbers.error)  # see `stats.metrics.share`
+    observed = _from_usual(numbers)
+    return observed._replace(variance=np.fmax(observed.variance, numbers.usual * (1 - numbers.usual) / rows))
+
+
+def _share_in_units(cells: np.ndarray, numbers: Numbers) -> np.ndarray:
+    return np.asarray(np.clip(_signed_in_units(cells, numbers), 0, 1))
+
+
 def _rate(numbers: Numbers) -> Observed:
     share = _share(numbers)
     origin = np.nan_to_num(angle(numbers.usual))
@@ -98,7 +110,8 @@ TRANSFORMS = {
     Scale.SHARE: Transform(_share, lambda cells, numbers: share_of(cells)),
     Scale.COUNT: Transform(_count, _count_in_units),
     Scale.PLAIN: Transform(_plain, lambda cells, numbers: np.clip(cells, 0, 1)),
-    Scale.FROM_USUAL: Transform(_from_usual, lambda cells, numbers: np.clip(_signed_in_units(cells, numbers), 0, 1)),
+    Scale.FROM_USUAL: Transform(_from_usual, _share_in_units),
+    Scale.HIT_RATE: Transform(_hit_rate, _share_in_units),
     Scale.RATE: Transform(_rate, _rate_in_units),
     Scale.RATIO: Transform(_ratio, lambda cells, numbers: np.exp(cells) * _ratio_unit(numbers.usual)),
     Scale.SIGNED: Transform(_signed, _signed_in_units),

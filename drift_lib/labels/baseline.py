@@ -52,6 +52,7 @@ class LabelBaseline:
     losses: lost_slices.UsualLosses | None = None
     settled: int = 0  # the age at which nearly all of a window's labels have come
     rows_per_day: float = 0.0
+    wild_from: float | None = None  # see `Scorer.wild_from`
 
     def usual(self, series: Series, age: float) -> float | None:
         line = self._lines.get(series)
@@ -67,7 +68,8 @@ class LabelBaseline:
 
 def learn(scoring: Scoring, rows: Outcomes, row_ages: np.ndarray, dated: bool) -> LabelBaseline:
     """`row_ages` has the age of each row's window. Each figure comes only from windows that have reached its age."""
-    tame = np.flatnonzero(~scoring.scorer.wild_rows(rows))
+    wild_from = scoring.scorer.wild_from(rows)
+    tame = np.flatnonzero(~scoring.scorer.wild_rows(rows, wild_from))
     rows, row_ages = rows[tame], row_ages[tame]
     maturity = scoring.labels.matures_in
     ages = [age for age in _ages(scoring, dated) if age <= row_ages.max()]
@@ -85,6 +87,7 @@ def learn(scoring: Scoring, rows: Outcomes, row_ages: np.ndarray, dated: bool) -
     return LabelBaseline(
         final=bool(row_ages.min() >= maturity),
         ages=ages,
+        wild_from=wild_from,
         series=series,
         table=np.array([[figures.get(key) for figures in by_age] for key in series], float),
         evidence={group: scoring.scorer.evidence(outcomes) / windows for group, outcomes in groups},

@@ -10,6 +10,7 @@ from drift_lib.labels.inputs import Inputs
 from drift_lib.profile.bins import FIRST_ORDERED, Bins
 from drift_lib.records import stored
 from drift_lib.stats.additive import BINS
+from drift_lib.stats.metrics import effective_rows
 from drift_lib.tasks.outcomes import Outcomes
 
 MOST_SLICES = 2
@@ -19,6 +20,7 @@ MOST_SHARE = 0.55  # of the rows. A larger slice says little of where to look
 LEAST_LOST_SHARE = 0.3  # of all the added loss
 LEAST_CONTRAST = 3  # between the added loss of a row inside and one outside
 SURE_Z = 4  # for that contrast. It is high, since every value of every column is tried
+LEAST_SCORE = 0.001
 PRIOR_ROWS = 10  # with the reference's mean loss, that are added to each of its bins
 
 
@@ -52,11 +54,31 @@ def find(
     weights = rows.as_independent_rows().weight
     if np.average(losses, weights=weights) < (1 + LEAST_RISE) * usual.overall:
         return []
+    return _in_features(inputs, features, usual.by_bin, rows, losses, weights)
+
+
+def find_off(inputs: Inputs, features: list[str], rows: Outcomes, odds: float) -> list[SliceLoss]:
+    """The slices that hold most of the factor by which the labels' odds have left a binary model's scores.
+
+    A row's miss is divided by what that factor would add to its score. So if the factor holds for all rows alike, the
+    mean is 1 in every slice.
+    """
+    scores = np.clip(rows.scores[:, 0], LEAST_SCORE, 1 - LEAST_SCORE)
+    added = odds * scores / (odds * scores + 1 - scores) - scores
+    weights = rows.as_independent_rows().weight * np.abs(added)
+    weights *= effective_rows(weights) / weights.sum()
+    no_misses = np.zeros((len(inputs.bins), BINS))
+    return _in_features(inputs, features, no_misses, rows, ((rows.label == 1) - scores) / added, weights)
+
+
+def _in_features(
+    inputs: Inputs, features: list[str], usual: np.ndarray, rows: Outcomes, losses: np.ndarray, weights: np.ndarray
+) -> list[SliceLoss]:
     found = [
         each
         for index, (name, bins) in enumerate(inputs.bins.items())
         if name in features
-        for each in _clearest(name, bins, rows.codes[:, index], usual.by_bin[index], losses, weights)
+        for each in _clearest(name, bins, rows.codes[:, index], usual[index], losses, weights)
     ]
     return [each.loss for each in sorted(found, key=lambda each: -each.z)[:MOST_SLICES]]
 

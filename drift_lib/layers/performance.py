@@ -11,6 +11,7 @@ from drift_lib.catalog.metrics import COVERAGE, CURRENCY
 from drift_lib.details import NO_DETAIL, Detail
 from drift_lib.labels import lost_slices, pooling, weights
 from drift_lib.labels.baseline import LEAST_EVIDENCE, SCATTER, LabelBaseline
+from drift_lib.labels.harm import LEAST_ODDS
 from drift_lib.labels.join import JoinedWindow
 from drift_lib.labels.scoring import Scoring
 from drift_lib.measurements import Measurement
@@ -26,6 +27,8 @@ LEAST_COVERAGE = 1 / 3  # of what a slow window of the reference had at the same
 MOST_UNKNOWN_LABELS = 0.005  # as a share of the rows, before they warn
 SHOWN_UNKNOWN_LABELS = 10
 MOST_THIN_ROWS = 100_000  # of a window with too few labels of one class, for it to be kept for a pool
+
+MOST_WILD_SHARE = 0.02  # of the rows, that are left out for their labels
 
 
 @stored
@@ -175,6 +178,7 @@ class Performance:
         scoring = self._scoring
         if not len(rows):
             return [self._no_figure(rows_slice)]
+        rows = self._without_wild_labels(rows)
         windows, sizes = np.unique(rows.window, return_counts=True)
         ages = {window: self._age(window) for window in windows.tolist()}
         is_young = min(ages.values()) < scoring.labels.matures_in
@@ -194,6 +198,11 @@ class Performance:
                 measurements += _totals(measurement, float(rows.weight.sum()))
         return measurements
 
+    def _without_wild_labels(self, rows: Outcomes) -> Outcomes:
+        """A few of them would drown the errors of all other rows. Many are a fault, and stay to show it."""
+        is_wild = self._scoring.scorer.wild_rows(rows, self._baseline.wild_from)
+        return rows[np.flatnonzero(~is_wild)] if 0 < is_wild.sum() <= MOST_WILD_SHARE * len(rows) else rows
+
     def _metric(self, group: _Group, series: Series, estimate: Estimate, rows: float, scatter: float) -> Measurement:
         """`rows` is how many independent ones the group is worth."""
         scorer = self._scoring.scorer
@@ -204,6 +213,7 @@ class Performance:
             detail = Detail(rows=round(estimate.rows))
         elif series.slice._replace(group=()) == self._scoring.whole:
             detail = detail or scorer.detail(estimate) or self._lost_most(series.metric, group)
+            detail = detail or self._off_most(series.metric, estimate, group)
         enough = estimate.value is not None and estimate.enough and len(group.rows) >= LEAST_EVIDENCE
         shown = Measurement(
             series,
@@ -244,6 +254,12 @@ class Performance:
         losses = scoring.scorer.losses(group.rows)
         found = lost_slices.find(scoring.inputs, self._baseline.features or [], usual, group.rows, losses)
         return Detail(lost_most=found) if found else None
+
+    def _off_most(self, metric: str, odds: Estimate, group: _Group) -> Detail | None:
+        if metric != "odds_ratio" or not odds.value or 1 / LEAST_ODDS < odds.value < LEAST_ODDS:
+            return None
+        found = lost_slices.find_off(self._scoring.inputs, self._baseline.features or [], group.rows, odds.value)
+        return Detail(off_most=found) if found else None
 
     def _usual(self, series: Series, group: _Group) -> float | None:
         """The reference's value at the ages of the group's windows, weighted by their rows."""

@@ -21,6 +21,7 @@ KINDS: dict[Kind, str] = {
 }
 LONGEST_LINE = 200  # characters of a change or of advice, so that a message stays short enough for a phone
 
+_NO_ONE_CORRECTION = "One correction for all rows would be wrong."
 _IF_EXPECTED = "If the change is expected, accept it as the new normal."
 _REMARKS: dict[RemarkCode, str] = {
     "no_fault": "No sign of it in the schema, volume, nulls, units or model version.",
@@ -184,7 +185,7 @@ def _label_unit_changed(change: facts.LabelUnitChanged, calendar: Calendar) -> s
 
 @words.register
 def _metric_fell(fall: facts.MetricFell, calendar: Calendar) -> str:
-    return f"model {_figure(fall.figure)}{wording.finality(fall.figure.provisional)}"
+    return f"model {_figure(fall.figure)}{wording.inside(fall.rows)}{wording.finality(fall.figure.provisional)}"
 
 
 @words.register
@@ -299,9 +300,13 @@ def _recalibrate(advice: facts.Recalibrate, calendar: Calendar) -> str:
 @words.register
 def _off_in_some_rows(uneven: facts.OffInSomeRows, calendar: Calendar) -> str:
     return (
-        f"Its outputs have left the labels in {uneven.off.name}, and not in {uneven.sound.name}."
-        " One correction for all rows would be wrong."
+        f"Its outputs have left the labels in {uneven.off.name}, and not in {uneven.sound.name}. {_NO_ONE_CORRECTION}"
     )
+
+
+@words.register
+def _off_in_slice(uneven: facts.OffInSlice, calendar: Calendar) -> str:
+    return f"Its outputs have left the labels mostly in {wording.slice_name(uneven.off)}. {_NO_ONE_CORRECTION}"
 
 
 @words.register

@@ -89,9 +89,12 @@ def finality(provisional: bool | None) -> str:
     return {True: " (provisional)", False: " (final)", None: ""}[provisional]
 
 
+def slice_name(loss: SliceLoss) -> str:
+    return f"{loss.column}={loss.bin}" if loss.kind == "value" else f"{loss.column} {loss.bin}"
+
+
 def lost_slice(loss: SliceLoss) -> str:
-    name = f"{loss.column}={loss.bin}" if loss.kind == "value" else f"{loss.column} {loss.bin}"
-    return f"{name} ({percent(loss.share)} of rows, error {shift(loss.was, loss.now, 'score')})"
+    return f"{slice_name(loss)} ({percent(loss.share)} of rows, error {shift(loss.was, loss.now, 'score')})"
 
 
 def change(finding: Finding) -> str:

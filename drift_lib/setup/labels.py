@@ -9,6 +9,7 @@ from drift_lib.setup.columns import ColumnSample
 from drift_lib.setup.outputs import is_made_from
 from drift_lib.setup.role_names import DOUBTFUL_LABEL, EVENT_FLAG, LABEL, PREDICTION, SCORE
 from drift_lib.setup.targets import is_target, may_be_target
+from drift_lib.stats.skill import rank_correlation
 
 Outputs = dict[str, ColumnSample]  # by class if there are several, and empty if no output of a model is known
 
@@ -117,7 +118,7 @@ def _is_related(output: np.ndarray, outcome: np.ndarray) -> bool:
         return False
     if np.isin(outcome, (0, 1)).all():
         return auc(output, outcome) >= _RELATED_AUC
-    return bool(np.corrcoef(output, outcome)[0, 1] >= _RELATED_CORRELATION)
+    return rank_correlation(output, outcome) >= _RELATED_CORRELATION
 
 
 def _names_outcome(output: ColumnSample, column: ColumnSample) -> bool:

@@ -36,10 +36,9 @@ class RegressionScorer(Scorer):
     def skill(self, rows: Outcomes) -> Skill:
         return skill(rows.scores[:, 0], rows.label)
 
-    def wild_rows(self, rows: Outcomes) -> np.ndarray:
-        losses = np.nan_to_num(self.losses(rows))
-        large = np.quantile(losses[losses > 0], LARGE_LOSS) if losses.any() else 0
-        return np.asarray(losses > WILD_LOSS * large)
+    def wild_from(self, reference: Outcomes) -> float | None:
+        losses = np.nan_to_num(self.losses(reference))
+        return WILD_LOSS * float(np.quantile(losses[losses > 0], LARGE_LOSS)) if losses.any() else None
 
     def doubt(self, metric: str, estimate: Estimate) -> str | None:
         if metric == "mae" and estimate.value and (estimate.error or 0) > WILD_ERROR * estimate.value:

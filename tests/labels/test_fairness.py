@@ -181,10 +181,10 @@ def test_the_calibration_of_a_period_is_that_of_its_rows_together():
     assert metrics.merged_calibration_error(points).value == pytest.approx(together.value, abs=0.003)
 
 
-@pytest.mark.parametrize("keys", [{"fairness": {"groups": ["sex"]}}, {"segments": ["sex"]}])
 @pytest.mark.parametrize(
-    ("who", "advice"), [(["F"], "in sex=F, and not in sex=M"), (["F", "M"], "Multiply the scores")]
+    "keys", [{"fairness": {"groups": ["sex"]}}, {"segments": ["sex"]}, {"features": ["age", "sex"]}]
 )
+@pytest.mark.parametrize(("who", "advice"), [(["F"], "in sex=F"), (["F", "M"], "Multiply the scores")])
 def test_one_factor_is_advised_only_if_the_odds_have_moved_for_everybody(keys, who, advice):
     rows, random = people(8, rows=1000), np.random.default_rng(5)
     has_moved = during(rows, 2, 7) & rows.sex.isin(who)

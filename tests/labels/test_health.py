@@ -3,8 +3,12 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import binom
 
 from drift_lib import UserError
+from drift_lib.catalog.judging import Scale
+from drift_lib.judge.scales import TRANSFORMS, Numbers
+from drift_lib.stats import metrics
 from tests.worlds import LABELS, MODEL, comparable, day, during, logistic, monitor, payments, select
 
 FEATURES = ["amount", "age", "merchant", "country"]
@@ -222,3 +226,30 @@ def test_a_few_wild_labels_do_not_bend_what_is_expected_of_later_windows(days):
     watching = watch(rows, model=REGRESSION, labels=TRUTH, layers=["performance"])
     assert not watching.replay().pages and not watching.backfill().pages
     assert set(select(watching.view(), metric="bias").status) == {"ok"}
+
+
+def test_a_placeholder_in_a_few_labels_of_every_day_hides_no_loss_and_raises_no_alarm():
+    rows, random = forecasts(10), np.random.default_rng(1)
+    rows["truth"] = (rows.truth + 3 * during(rows, 6, 9)).mask(random.random(len(rows)) < 0.004, 99_999)
+    (page,) = pages(rows, model=REGRESSION, labels=TRUTH, layers=["performance"])
+    assert page.window >= str(day(6)) and page.kind == "concept_drift"
+
+
+def test_a_class_that_has_become_more_common_is_no_reason_to_retrain():
+    rows, random = payments(10, rows=1000, scored=True), np.random.default_rng(1)
+    chances = np.exp(random.normal(size=(len(rows), 3)))
+    true = chances * np.where(during(rows, 2, 9).to_numpy()[:, None], [1, 1, 5], 1)
+    drawn = (random.random((len(rows), 1)) > (true / true.sum(1, keepdims=True)).cumsum(1)).sum(1)
+    rows[["a", "b", "c"]] = chances / chances.sum(1, keepdims=True)
+    rows["kind"] = np.array(["a", "b", "c"])[drawn]
+    model = {"task": "multiclass", "scores": {name: name for name in "abc"}}
+    sent = pages(rows, model=model, labels=LABELS | {"column": "kind"}, layers=["performance"])
+    assert sent[-1].kind == "prior_shift" and "retraining" not in str(sent)
+
+
+@pytest.mark.parametrize("hits", [0, 1, 6])
+def test_a_recall_that_is_low_by_chance_is_judged_by_the_error_of_a_usual_one(hits):
+    recall = metrics.share(np.arange(12) < hits, np.ones(12), np.ones(12))
+    numbers = Numbers(*np.array([[recall.value], [12], [recall.error], [0.5], [1], [0]]))
+    with np.errstate(all="ignore"):
+        assert TRANSFORMS[Scale.HIT_RATE].to_cells(numbers).variance == pytest.approx(binom(12, 0.5).var() / 12**2)

@@ -1,16 +1,18 @@
 """Whether the outputs have left the labels in all rows alike. Only then can one correction mend them."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from typing import NamedTuple
 
-from drift_lib.facts.statements import Figure, OffInSomeRows
+from drift_lib.facts.incident import Evidence
+from drift_lib.facts.statements import Figure, OffInSlice, OffInSomeRows
 from drift_lib.incidents.context import IncidentContext
 from drift_lib.labels import harm
 from drift_lib.series import Slice
 from drift_lib.warehouse.tables import results, series
 
 _METRICS = (*harm.ODDS_RATIOS, "bias")
+LEAST_OF_WINDOWS = 0.25  # must point to one feature. Young ones have too few labels to
 MOST_OF_SOUND = 0.5  # of the worst slice's shift, which a sound one stays below even at the end of its interval
 
 
@@ -33,6 +35,17 @@ def off_in_some_rows(context: IncidentContext, whole: Slice, windows: set[int]) 
         if is_sure and sound.size + harm.SURE * sound.error < MOST_OF_SOUND * off.size:
             return OffInSomeRows(off.rows, sound.rows)
     return None
+
+
+def off_in_slice(found: list[Evidence]) -> OffInSlice | None:
+    """Among the features, as the windows' own labels have shown it."""
+    odds = [finding for _, finding in found if finding.series.metric == "odds_ratio"]
+    slices = [finding.detail.off_most[0] for finding in odds if finding.detail.off_most]
+    if not slices:
+        return None
+    ((column, windows),) = Counter(each.column for each in slices).most_common(1)
+    latest = [each for each in slices if each.column == column][-1]
+    return OffInSlice(latest) if windows >= LEAST_OF_WINDOWS * len(odds) else None
 
 
 def _shifts(context: IncidentContext, whole: Slice, windows: set[int]) -> list[_Shift]:

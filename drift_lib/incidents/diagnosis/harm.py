@@ -10,7 +10,7 @@ from drift_lib.facts.incident import Evidence, Member
 from drift_lib.facts.statements import Figure, Remark, Statement
 from drift_lib.incidents.context import IncidentContext
 from drift_lib.incidents.diagnosis.attribution import Attribution, attribute
-from drift_lib.incidents.diagnosis.evenness import off_in_some_rows
+from drift_lib.incidents.diagnosis.evenness import off_in_slice, off_in_some_rows
 from drift_lib.incidents.diagnosis.signs import Sign
 from drift_lib.labels import harm
 from drift_lib.labels.harm import Figures
@@ -40,7 +40,10 @@ class Outcome:
     odds: float | None = None  # the factor by which the labels' odds have left the scores, if they have
     foretold: bool = False  # the scores account for much of the change in the label rate
     rate_has_held: bool = False  # it is the scores that have moved, and not the labels
-    uneven: facts.OffInSomeRows | None = None
+    rows: Slice = WHOLE  # that the figures are of
+    uneven: Statement | None = None  # tells where the outputs are off, if that is not in all rows alike
+    classes_moved: bool = False  # the share of one of several classes has changed
+    ranks_as_well: bool = False  # its accuracy has fallen, and its AUC has not
     early: bool = False  # the odds rest on one window or pool, within which the change may have begun
     matures: int | None = None
     signs: list[Sign] = field(default_factory=list)  # that the labels themselves are broken
@@ -69,13 +72,15 @@ def outcome(context: IncidentContext, members: list[Member], data_is_broken: boo
     result.evidence = [each for each in found if each.finding.status in ("warning", "critical")][-SHOWN_EVIDENCE:]
     _note_harm(result, policy.model, found, actual)
     _note_odds(result, actual)
+    result.classes_moved = result.ranks_as_well and _classes_moved(context, found)
     result.signs = _broken_labels(policy.model, found, actual) if paged else []
     if (fall := result.harms.get(Aspect.SKILL) or result.harms.get(Aspect.DECISIONS)) and not data_is_broken:
         result.why = attribute(fall, policy.model.task.headline, actual, [finding for _, finding in found])
 
     rows = paged.target.slice if paged else WHOLE
+    result.rows = rows._replace(model_class=None)
     if paged and found and not rows.is_subgroup:
-        result.uneven = off_in_some_rows(context, rows, {window for window, _ in found})
+        result.uneven = off_in_some_rows(context, rows, {window for window, _ in found}) or off_in_slice(found)
     result.statements.append(facts.LabelsShow(rows, _shown(actual)) if is_known else Remark("too_few_labels"))
     result.statements += result.why.statements
     if result.odds:
@@ -100,6 +105,14 @@ def _note_harm(result: Outcome, model: ModelFacts, found: list[Evidence], actual
         result.warns |= any(statuses.get(figure.metric) in RAISED for figure in figures)
         if worse := [figure for figure in figures if _is_worse(figure, actual, statuses.get(figure.metric, "ok"))]:
             result.harms[aspect] = worse[0]
+    if (fall := result.harms.get(Aspect.SKILL)) and fall.metric == "accuracy" and "roc_auc" in actual:
+        result.ranks_as_well = harm.severity(actual["roc_auc"], actual) < 1
+
+
+def _classes_moved(context: IncidentContext, found: list[Evidence]) -> bool:
+    windows = [window for window, _ in found]
+    rates = context.findings_of("performance", "label_rate", min(windows), max(windows))
+    return any(finding.series.slice.model_class and finding.status in RAISED for _, finding in rates)
 
 
 def _is_worse(figure: Figure, actual: Figures, status: Status) -> bool:

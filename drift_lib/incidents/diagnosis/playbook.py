@@ -57,7 +57,9 @@ def diagnose(context: IncidentContext, members: list[Member], open_fault: int | 
     named = _named(paged if rule.kind == "unknown" else members, situation.signs)
     changes = summary.changes(situation.signs, ranked, {member.subject for member in named})
     if labels.fall and (situation.performance_paged or not situation.signs):
-        changes = summary.with_fall(changes, labels.fall, leads=situation.performance_paged and not situation.signs)
+        changes = summary.with_fall(
+            changes, labels.fall, labels.rows, leads=situation.performance_paged and not situation.signs
+        )
     why = labels.why.statements if situation.is_hurt else []
     return Diagnosis(
         kind=rule.kind,

@@ -34,7 +34,8 @@ class Situation(NamedTuple):
 
     @property
     def is_hurt(self) -> bool:
-        return self.has_worse(Aspect.SKILL)
+        """Accuracy also falls when the classes' shares leave the scores, and that needs no retraining."""
+        return self.has_worse(Aspect.SKILL) and not (self.labels.ranks_as_well and self.labels.classes_moved)
 
     @property
     def mix_explains(self) -> bool:
@@ -47,7 +48,7 @@ class Situation(NamedTuple):
         if not self.performance_paged:
             return False
         if not self.inputs_moved:
-            return bool(self.labels.odds) or self.label_rate_moved
+            return bool(self.labels.odds) or self.label_rate_moved or self.labels.classes_moved
         return bool(self.labels.odds) and not (self.labels.early and self.awaits_labels)
 
     @property
@@ -119,7 +120,7 @@ RULES = (
         _say("fix the data", "labels_did_not_follow"),
     ),
     Rule(
-        "The outputs have left the labels in some segments or groups only",
+        "The outputs have left the labels in some of the rows only",
         lambda s: s.outputs_are_off and s.labels.uneven is not None,
         "concept_drift",
         _review_some_rows,

@@ -8,7 +8,7 @@ from drift_lib.facts.statements import Changed, Figure, Statement
 from drift_lib.findings import Finding
 from drift_lib.incidents.context import IncidentContext
 from drift_lib.incidents.diagnosis.signs import Sign, has_lost_rows
-from drift_lib.series import ALL, MODEL, Subject
+from drift_lib.series import ALL, MODEL, Slice, Subject
 
 MOST_CHANGES = 3
 LEAST_FURTHER_PART = 0.25  # of the first bin's part of the divergence. A bin with less has only made room
@@ -47,14 +47,14 @@ def changes(signs: list[Sign], ranked: list[Evidence], named: set[Subject]) -> l
     return chosen[:MOST_CHANGES]
 
 
-def with_fall(chosen: list[Statement], fall: Figure, leads: bool) -> list[Statement]:
+def with_fall(chosen: list[Statement], fall: Figure, rows: Slice, leads: bool) -> list[Statement]:
     """The changes, with the figure of the harm over all its windows in place of that of one window.
 
     The model's other figures then give way to the columns.
     """
     others = [each for each in chosen if not (isinstance(each, Changed) and each.finding.series.metric == fall.metric)]
     in_one_slice = [each for each in chosen if each not in others and not _is_whole(each)]
-    harm = in_one_slice[0] if in_one_slice else facts.MetricFell(fall)
+    harm = in_one_slice[0] if in_one_slice else facts.MetricFell(fall, rows)
     others.sort(key=lambda each: isinstance(each, Changed) and each.finding.series.subject == MODEL)
     others = others[: MOST_CHANGES - 1]
     return [harm, *others] if leads else [*others, harm]
