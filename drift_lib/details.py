@@ -105,9 +105,6 @@ class Detail:
 
 
 _FIELDS = [field.name for field in fields(Detail)]
-_RECORDS: dict[str, Any] = {
-    "bins": BinShare,
-    "lost_most": SliceLoss,
-    "off_most": SliceLoss,
-}  # the fields that are lists of records
+# The fields that are lists of records.
+_RECORDS: dict[str, Any] = {"bins": BinShare, "lost_most": SliceLoss, "off_most": SliceLoss}
 NO_DETAIL = Detail()

@@ -19,6 +19,7 @@ from drift_lib.model import Limit, Status, worst
 from drift_lib.policy.policy import WindowPolicy
 from drift_lib.records import stored
 from drift_lib.series import Series, Slice
+from drift_lib.stats.metrics import rows_of_share
 
 ALLOWANCE = 0.5  # standard errors in each window
 PAGING_PRESSURE = 5.0
@@ -104,5 +105,5 @@ def _error_at(finding: Finding, bound: float) -> float | None:
         return None
     if finding.unit not in ("share", "auc") or not 0 < bound < 1:
         return error
-    rows = value * (1 - value) / error**2 if 0 < value < 1 else 1 / error
+    rows = float(rows_of_share(value, error))
     return max(error, sqrt(bound * (1 - bound) / rows))

@@ -7,6 +7,7 @@ import numpy as np
 
 from drift_lib.catalog.judging import Scale
 from drift_lib.judge.checks import Observed, angle, nudge, share_of
+from drift_lib.stats.metrics import rows_of_share
 
 COUNT_BEND = 25  # A count's noise is that of Poisson below about this many rows, and a share of the count above.
 ASSUMED_RATE = 0.1  # where the reference has none
@@ -58,8 +59,7 @@ def _from_usual(numbers: Numbers) -> Observed:
 
 def _hit_rate(numbers: Numbers) -> Observed:
     """A rate that is low by chance has a small error of its own. What counts is the error of a usual one."""
-    spread = numbers.value * (1 - numbers.value)
-    rows = np.where(spread > 0, spread / numbers.error**2, 1 / numbers.error)  # see `stats.metrics.share`
+    rows = rows_of_share(numbers.value, numbers.error)
     observed = _from_usual(numbers)
     return observed._replace(variance=np.fmax(observed.variance, numbers.usual * (1 - numbers.usual) / rows))
 

@@ -69,8 +69,10 @@ class LabelBaseline:
 def learn(scoring: Scoring, rows: Outcomes, row_ages: np.ndarray, dated: bool) -> LabelBaseline:
     """`row_ages` has the age of each row's window. Each figure comes only from windows that have reached its age."""
     wild_from = scoring.scorer.wild_from(rows)
-    tame = np.flatnonzero(~scoring.scorer.wild_rows(rows, wild_from))
-    rows, row_ages = rows[tame], row_ages[tame]
+    is_wild = scoring.scorer.wild_rows(rows, wild_from)
+    if is_wild.any():
+        tame = np.flatnonzero(~is_wild)
+        rows, row_ages = rows[tame], row_ages[tame]
     maturity = scoring.labels.matures_in
     ages = [age for age in _ages(scoring, dated) if age <= row_ages.max()]
     by_age = [_figures(scoring, rows[np.flatnonzero(row_ages >= age)].at_age(age if dated else np.inf)) for age in ages]

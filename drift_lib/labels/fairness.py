@@ -18,6 +18,7 @@ def by_group(groups: Groups, rows: Outcomes) -> Iterator[tuple[Group, str, Estim
         return
     predicted = predicted_classes(rows.scores, rows.threshold)[:, 0]
     positive = rows.label == 1
+    are_probabilities = metrics.are_probabilities(rows.scores)
     for division in groups.divisions():
         group_of_row = division.group_of_cell[rows.cell]
         caught = _rates(division, group_of_row, predicted, rows.weight * positive)
@@ -32,7 +33,7 @@ def by_group(groups: Groups, rows: Outcomes) -> Iterator[tuple[Group, str, Estim
             group = division.groups[index]
             yield from ((group, metric, estimates[index]) for metric, estimates in by_metric.items())
             members = np.flatnonzero(group_of_row == index)
-            if metrics.are_probabilities(rows.scores):
+            if are_probabilities:
                 of_group = (rows.scores[members, 0], positive[members], rows.weight[members])
                 error = metrics.calibration_error(*of_group)
                 yield group, "calibration_error", error._replace(enough=bool(caught.is_large[index]))

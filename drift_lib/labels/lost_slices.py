@@ -10,6 +10,7 @@ from drift_lib.labels.inputs import Inputs
 from drift_lib.profile.bins import FIRST_ORDERED, Bins
 from drift_lib.records import stored
 from drift_lib.stats.additive import BINS
+from drift_lib.stats.calibration import with_odds_times
 from drift_lib.stats.metrics import effective_rows
 from drift_lib.tasks.outcomes import Outcomes
 
@@ -64,7 +65,7 @@ def find_off(inputs: Inputs, features: list[str], rows: Outcomes, odds: float) -
     mean is 1 in every slice.
     """
     scores = np.clip(rows.scores[:, 0], LEAST_SCORE, 1 - LEAST_SCORE)
-    added = odds * scores / (odds * scores + 1 - scores) - scores
+    added = with_odds_times(scores, odds) - scores
     weights = rows.as_independent_rows().weight * np.abs(added)
     weights *= effective_rows(weights) / weights.sum()
     no_misses = np.zeros((len(inputs.bins), BINS))

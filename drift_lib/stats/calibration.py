@@ -48,6 +48,11 @@ def logistic(log_odds: np.ndarray | float) -> np.ndarray:
     return (1 + np.tanh(np.asarray(log_odds) / 2)) / 2
 
 
+def with_odds_times(scores: np.ndarray, factor: float) -> np.ndarray:
+    """Return the probabilities whose odds are `factor` times those of the scores."""
+    return factor * scores / (factor * scores + 1 - scores)
+
+
 def odds_ratio(scores: np.ndarray, positive: np.ndarray, weights: np.ndarray) -> float | None:
     """Return the factor on every score's odds that makes the mean score equal to the share of positives.
 

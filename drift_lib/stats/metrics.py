@@ -6,7 +6,7 @@ import numpy as np
 
 from drift_lib.records import stored
 from drift_lib.stats import ranking
-from drift_lib.stats.calibration import odds_ratio
+from drift_lib.stats.calibration import odds_ratio, with_odds_times
 
 CALIBRATION_BINS = 10  # The calibration curve has a point for each decile of the scores.
 LEAST_DECISIONS = 10  # flagged rows for a precision to be judged, and positives for a recall
@@ -61,6 +61,12 @@ def share(hits: np.ndarray, among: np.ndarray, weights: np.ndarray) -> Estimate:
         return UNDEFINED
     rows = effective_rows(weights * among)
     return Estimate(value, error if 0 < value < 1 else 1 / rows, enough=rows >= LEAST_DECISIONS)
+
+
+def rows_of_share(value: np.ndarray | float, error: np.ndarray | float) -> np.ndarray:
+    """Return how many rows a result of `share` rests on, going by its error."""
+    spread = value * (1 - value)
+    return np.where(spread > 0, spread / error**2, 1 / error)
 
 
 def are_probabilities(scores: np.ndarray) -> bool:
@@ -124,7 +130,7 @@ def odds_ratio_with_error(scores: np.ndarray, positive: np.ndarray, weights: np.
     factor = odds_ratio(scores, positive, weights)
     if not factor:
         return UNDEFINED
-    fitted = factor * scores / (factor * scores + 1 - scores)
+    fitted = with_odds_times(scores, factor)
     variances = np.maximum(fitted * (1 - fitted), _MIN_VARIANCE)
     intercept_error = float(np.sqrt(weights**2 @ variances) / (weights @ variances))
     return Estimate(factor, factor * intercept_error)

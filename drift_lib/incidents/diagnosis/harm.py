@@ -42,8 +42,7 @@ class Outcome:
     rate_has_held: bool = False  # it is the scores that have moved, and not the labels
     rows: Slice = WHOLE  # that the figures are of
     uneven: Statement | None = None  # tells where the outputs are off, if that is not in all rows alike
-    classes_moved: bool = False  # the share of one of several classes has changed
-    ranks_as_well: bool = False  # its accuracy has fallen, and its AUC has not
+    classes_moved: bool = False  # accuracy has fallen under a steady AUC, and the share of a class has changed
     early: bool = False  # the odds rest on one window or pool, within which the change may have begun
     matures: int | None = None
     signs: list[Sign] = field(default_factory=list)  # that the labels themselves are broken
@@ -72,7 +71,7 @@ def outcome(context: IncidentContext, members: list[Member], data_is_broken: boo
     result.evidence = [each for each in found if each.finding.status in ("warning", "critical")][-SHOWN_EVIDENCE:]
     _note_harm(result, policy.model, found, actual)
     _note_odds(result, actual)
-    result.classes_moved = result.ranks_as_well and _classes_moved(context, found)
+    result.classes_moved = _only_accuracy_fell(result, actual) and _classes_moved(context, found)
     result.signs = _broken_labels(policy.model, found, actual) if paged else []
     if (fall := result.harms.get(Aspect.SKILL) or result.harms.get(Aspect.DECISIONS)) and not data_is_broken:
         result.why = attribute(fall, policy.model.task.headline, actual, [finding for _, finding in found])
@@ -105,8 +104,13 @@ def _note_harm(result: Outcome, model: ModelFacts, found: list[Evidence], actual
         result.warns |= any(statuses.get(figure.metric) in RAISED for figure in figures)
         if worse := [figure for figure in figures if _is_worse(figure, actual, statuses.get(figure.metric, "ok"))]:
             result.harms[aspect] = worse[0]
-    if (fall := result.harms.get(Aspect.SKILL)) and fall.metric == "accuracy" and "roc_auc" in actual:
-        result.ranks_as_well = harm.severity(actual["roc_auc"], actual) < 1
+
+
+def _only_accuracy_fell(result: Outcome, actual: Figures) -> bool:
+    fall = result.harms.get(Aspect.SKILL)
+    if not fall or fall.metric != "accuracy" or "roc_auc" not in actual:
+        return False
+    return harm.severity(actual["roc_auc"], actual) < 1
 
 
 def _classes_moved(context: IncidentContext, found: list[Evidence]) -> bool:

@@ -35,7 +35,7 @@ class Situation(NamedTuple):
     @property
     def is_hurt(self) -> bool:
         """Accuracy also falls when the classes' shares leave the scores, and that needs no retraining."""
-        return self.has_worse(Aspect.SKILL) and not (self.labels.ranks_as_well and self.labels.classes_moved)
+        return self.has_worse(Aspect.SKILL) and not self.labels.classes_moved
 
     @property
     def mix_explains(self) -> bool:
